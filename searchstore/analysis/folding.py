@@ -1,0 +1,41 @@
+"""The differences between spellings that a search overlooks."""
+
+import unicodedata
+
+import regex
+
+from searchstore.analysis.hangul import keystrokes
+
+# Marks are optional in these scripts. In others, such as Devanagari, they tell words apart.
+_ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}\d])\p{Mn}+|(?<=е)\u0308|(?<=\p{Cyrillic})\u0301")
+_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"})
+_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u0640]+")
+_JOINERS = regex.compile(r"[-_'&,]|(?<!\d)\.|\.(?!\d)")
+_PUNCTUATION = str.maketrans("’ʼ‐‑", "''--")
+
+
+def lowered(word: str) -> str:
+    """The word as a person would write it in lower case, accents and all."""
+    if word.isascii():
+        return word.lower()
+    visible = _INVISIBLE.sub("", word).translate(_PUNCTUATION)
+    return unicodedata.normalize("NFKC", visible).replace("İ", "i").lower()
+
+
+def unaccented(word: str) -> str:
+    if word.isascii():
+        return word
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFD", word.casefold()))
+    return unicodedata.normalize("NFC", bare.translate(_LETTERS))
+
+
+def joined(word: str) -> str:
+    """`wi-fi` as `wifi`. A point between digits stays, since 3.12 is not 312."""
+    return word if word.isalnum() else _JOINERS.sub("", word)
+
+
+def spelling(word: str) -> str:
+    """The keys that one presses to write a word. Prefixes and typos are measured on these."""
+    if word.isascii():
+        return joined(word.lower())
+    return keystrokes(unaccented(joined(lowered(word))))

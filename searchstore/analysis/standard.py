@@ -1,0 +1,153 @@
+"""The analyzer behind every name but `whitespace`. Each script is cut in the way that suits it."""
+
+import threading
+from collections.abc import Sequence
+from importlib.metadata import version
+
+import regex
+import Stemmer
+
+from searchstore import limits
+from searchstore.analysis.analyzer import Analyzer, Reading, Token, shortened
+from searchstore.analysis.folding import joined, lowered, spelling, unaccented
+from searchstore.analysis.hangul import PARTICLES, Segmenter, is_hangul
+from searchstore.analysis.stopwords import stop_words
+
+MAX_WIDTH = 8
+"""A compound of more parts than this, such as a long path, gets no joined term."""
+
+_KANA = r"\p{Hiragana}\p{Katakana}ーｰ"
+_UNSPACED = rf"[[\p{{Han}}{_KANA}\p{{Thai}}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}]&&[\p{{L}}\p{{N}}]]"
+_MARK = r"[\p{M}ﾞﾟ\u00ad\u200c\u200d\u2060]"
+_HANGUL = r"[\p{Hangul}&&\p{L}]"
+_LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}--[\p{{Hangul}}ﾞﾟʼ]]"
+_CONTRACTION = rf"(?:['’ʼ](?i:s|t|d|m|re|ve|ll)(?!{_LETTER}))?"
+_PART = rf"{_LETTER}[{_LETTER}{_MARK}]*(?:(?<=\d),\d{{3}}(?!\d))*{_CONTRACTION}"
+_LANGUAGE_NAME = rf"[A-Za-zＡ-Ｚａ-ｚ](?:[+＋]{{2}}|[#＃](?!{_LETTER}))"
+_COMPOUND = rf"{_PART}(?:[-‐‑－_＿.．'’ʼ&](?!{_LANGUAGE_NAME}){_PART})*"
+
+_WORDS = regex.compile(
+    rf"{_LANGUAGE_NAME}|{_COMPOUND}|{_HANGUL}{{1,{limits.TERM_CHARACTERS}}}"
+    rf"|{_UNSPACED}[{_UNSPACED}{_MARK}]*|\p{{Emoji_Presentation}}",
+    regex.V1,
+)
+_SCRIPT = regex.compile(rf"(?P<hangul>{_HANGUL})|(?P<unspaced>{_UNSPACED})", regex.V1)
+_PARTS = regex.compile(rf"{_LANGUAGE_NAME}|{_PART}", regex.V1)
+_CAMEL_CASE = regex.compile(r"[a-z]{2,}\d*(?:[A-Z]+[a-z\d]*+)++")
+_HUMPS = regex.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*")
+_CHARACTERS = regex.compile(rf".{_MARK}{{0,8}}")
+_HAN = regex.compile(r"\p{Han}")
+_UNSPACED_WORDS = regex.compile(r"\p{Han}+|[\p{Katakana}ーｰﾞﾟ]+|[^\p{Han}\p{Hiragana}\p{Katakana}ーｰ]+")
+_CLITIC = regex.compile(r"'(?:s|d|m|re|ve|ll)$")
+
+# ASCII that no word can hold becomes a space.
+_SEPARATORS = bytes(code if code > 127 or chr(code).isalnum() or chr(code) in "-_.'&,+#" else 32 for code in range(256))
+_LONGEST_UNSPACED_WORD = 12
+
+
+class StandardAnalyzer(Analyzer):
+    pattern = _WORDS
+
+    def __init__(self, language: str | None, korean: Segmenter) -> None:
+        super().__init__()
+        self._language = language
+        self._korean = korean
+        self._thread = threading.local()  # A Snowball stemmer serves one thread.
+        if language:
+            self.stop_words = stop_words(language) | PARTICLES
+            self.versions = (".".join(version("pystemmer").split(".")[:2]), *korean.versions)
+
+    def chunks(self, text: str) -> list[bytes]:
+        return text.encode().translate(_SEPARATORS).replace(b", ", b"  ").replace(b". ", b"  ").split()
+
+    def words(self, chunk: str) -> list[str]:
+        return [chunk] if chunk.isascii() and chunk.isalnum() else super().words(chunk)
+
+    def tokens(self, word: str) -> Sequence[Token]:
+        if word.isascii():
+            if word.isalnum() and (word.islower() or not word[0].islower()):
+                return [self._token(word, 0, 1, 0, len(word))]
+        elif script := _SCRIPT.match(word):
+            return self._hangul(word) if script.lastgroup == "hangul" else _unspaced(word)
+        return self._compound(word)
+
+    def reading(self, word: str) -> Reading:
+        script = None if word.isascii() else _SCRIPT.match(word)
+        if script and script.lastgroup == "hangul" and lowered(word):
+            terms, needed, bonus = self._korean.query(lowered(word))
+            return Reading(tuple(terms), tuple(Token(term, 0, 1, 0, len(word), "") for term in needed), tuple(bonus))
+        tokens = tuple(self.tokens(word))
+        if script:
+            # A Chinese character means something alone. A kana or a Thai letter does not.
+            telling = [token for token in tokens if token.width > 1 or _HAN.match(token.term)]
+        else:
+            telling = [token for token in tokens if token.word not in self.stop_words]
+        return Reading(tuple(token.term for token in telling or tokens), tokens)
+
+    def completion(self, word: str, typed: str | None) -> tuple[Token, ...]:
+        script = None if word.isascii() else _SCRIPT.match(word)
+        if not script:
+            return (self._token(word, 0, 1, 0, len(word)),)
+        if typed is not None:
+            covered = next(end for end in range(1, len(word) + 1) if len(spelling(word[:end])) >= len(typed))
+        if typed is None or script.lastgroup == "unspaced":
+            return self.reading(word if typed is None else word[:covered]).path
+        pieces = self._korean.pieces(word)
+        needed = 1 + next((n for n, piece in enumerate(pieces) if piece.end >= covered), len(pieces))
+        return tuple(Token(piece.term, 0, 1, 0, len(word), "") for piece in pieces[:needed])
+
+    def _compound(self, word: str) -> list[Token]:
+        """Each part of `Wi-Fi`, `get_user` or `getUser`, after the whole."""
+        spans = []
+        for part in _PARTS.finditer(word):
+            humps = _HUMPS.finditer(word, *part.span()) if _CAMEL_CASE.fullmatch(part[0]) else [part]
+            spans += [hump.span() for hump in humps]
+        parts = [self._token(word[start:end], n, 1, start, end) for n, (start, end) in enumerate(spans)]
+        if len(parts) == 1 or len(parts) > MAX_WIDTH:
+            return parts
+        return [self._token(word, 0, max(1, len(parts)), 0, len(word)), *parts]
+
+    def _token(self, written: str, position: int, width: int, start: int, end: int) -> Token:
+        word = term = lowered(written)
+        if not word.isalnum():
+            word = _CLITIC.sub("", word)
+            term = joined(word) or word
+        if len(word) > limits.TERM_CHARACTERS:
+            return Token(shortened(unaccented(term)), position, width, start, end, "")
+        return Token(self._stem(term) or written, position, width, start, end, word)
+
+    def _stem(self, word: str) -> str:
+        if self._language is None:
+            return unaccented(word)
+        try:
+            stem = self._thread.stem
+        except AttributeError:
+            stem = self._thread.stem = Stemmer.Stemmer(self._language, 0).stemWord
+        # English accents are decoration, but other languages' suffix rules read them.
+        stemmed: str = stem(unaccented(word)) if self._language == "english" else unaccented(stem(word.casefold()))
+        return stemmed
+
+    def _hangul(self, written: str) -> list[Token]:
+        """All of a Korean word's terms share one position, and each marks the whole word."""
+        word = lowered(written)
+        if not is_hangul(word):
+            return []
+        pieces = self._korean.pieces(word)
+        return [Token(piece.term, 0, 1, 0, len(written), "" if n else word) for n, piece in enumerate(pieces)]
+
+
+def _unspaced(run: str) -> list[Token]:
+    """Each character of a script written without spaces, and each pair of neighbours."""
+    words = {
+        match.start(): lowered(match[0])
+        for match in _UNSPACED_WORDS.finditer(run)
+        if 1 < len(match[0]) <= _LONGEST_UNSPACED_WORD
+    }
+    tokens: list[Token] = []
+    for position, match in enumerate(_CHARACTERS.finditer(run)):
+        term, (start, end) = lowered(match[0]) or match[0], match.span()
+        if tokens:
+            before = tokens[-1]
+            tokens.append(Token(before.term + term, position - 1, 2, before.start, end, ""))
+        tokens.append(Token(term, position, 1, start, end, words.get(start, "")))
+    return tokens

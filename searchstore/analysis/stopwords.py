@@ -1,0 +1,34 @@
+"""Words that a query usually does not mean. Documents are indexed with all of them."""
+
+_LISTS = {
+    "english": """
+        a an the this that these those some any each such other
+        i me my we our you your he him his she her it its they them their there
+        am is are was were be been being do does did has have had having
+        can could may might must shall should will would
+        what which who whom whose when where why how
+        and or but nor if then than so as because while also not no very
+        about after at before between by during for from in into of on onto over through to under upon with within
+        many much
+    """,
+    "german": """
+        der die das des dem den ein eine einer eines einem einen dieser diese dieses
+        ich du er sie es wir ihr sich man ist sind war waren wird werden wurde wurden hat haben hatte
+        was wer wie wo wann warum welche welcher welches welchen welchem
+        und oder aber dass als auch nicht so wenn
+        an am auf aus bei durch für im in mit nach über um von vom vor zu zum zur
+    """,
+    "french": """
+        le la les l un une des du de d ce cet cette ces je j tu il elle on nous vous ils elles se s
+        est sont était a ont qui que qu quoi quel quelle quels quelles où quand comment pourquoi
+        et ou mais si ne n pas à au aux avec dans en par pour sur
+    """,
+    "spanish": """
+        el la los las un una unos unas lo este esta estos estas se su sus es son fue era ha han
+        qué que quién cuál cuándo dónde cómo y e o u pero si no a al con de del en para por sobre
+    """,
+}
+
+
+def stop_words(language: str) -> frozenset[str]:
+    return frozenset(_LISTS.get("english" if language == "porter" else language, "").split())

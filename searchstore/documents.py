@@ -1,0 +1,123 @@
+"""What a document is: a JSON object with an id, whose values are reached by dotted keys."""
+
+import math
+import os
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import orjson
+
+from searchstore import limits
+from searchstore.errors import DocumentError
+
+Document: TypeAlias = dict[str, Any]
+Scalar: TypeAlias = str | int | float | bool | None
+
+PASSAGE = "_passage"
+"""The key under which a passage names its source."""
+
+INTEGERS = range(-(2**63), 2**63)
+
+
+class Record(NamedTuple):
+    """A valid document, ready to be stored."""
+
+    key: str
+    document: Document
+    body: str
+    values: dict[str, list[Any]]
+    source: str | None
+
+
+def record(document: Mapping[str, Any]) -> Record:
+    """Check a document and give it an id. The caller's object is left as it is."""
+    if not isinstance(document, Mapping):
+        raise DocumentError(f"a document must be a JSON object, not {type(document).__name__}")
+    given = document.get("id")
+    key = os.urandom(16).hex() if given is None else as_key(given)
+    document = {**document, "id": key}
+    try:
+        values = flatten(document)
+        body = orjson.dumps(document)
+        if len(body) > limits.DOCUMENT_BYTES:
+            raise DocumentError(f"it takes {len(body):,} bytes, and the limit is {limits.DOCUMENT_BYTES:,}")
+        if b"\\u0000" in body and b"\\u0000" in body.replace(b"\\\\", b""):
+            raise DocumentError("it holds a NUL character, which a database cannot store as text; remove it")
+    except (DocumentError, orjson.JSONEncodeError) as error:
+        raise DocumentError(f"document {key!r}: {error}") from None
+    source = as_key(values[f"{PASSAGE}.source"][0]) if f"{PASSAGE}.source" in values else None
+    return Record(key, document, body.decode(), values, source)
+
+
+def as_key(value: object) -> str:
+    """The string that stands for an id."""
+    if isinstance(value, int) and not isinstance(value, bool) and value.bit_length() < limits.ID_BYTES:
+        return str(int(value))
+    if not isinstance(value, str):
+        raise DocumentError(f"an id must be a string or an integer, not {type(value).__name__}")
+    if not value or not is_storable(value):
+        raise DocumentError(f"an id cannot be empty, or hold NUL or a lone surrogate: {value[:40]!r}")
+    if len(value.encode()) > limits.ID_BYTES:
+        raise DocumentError(f"the id {value[:40]!r}… is longer than the limit of {limits.ID_BYTES:,} bytes")
+    return value
+
+
+def is_storable(text: str) -> bool:
+    """Whether a database can hold the text: NUL and lone surrogates it cannot."""
+    return "\0" not in text and (text.isascii() or text.encode(errors="ignore").decode() == text)
+
+
+def flatten(document: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """The scalars under each dotted key. Lists dissolve, and a key that holds none has an empty list."""
+    values: dict[str, list[Any]] = {}
+    if _collect(document, "", values, 1) > limits.DOCUMENT_VALUES:
+        raise DocumentError(f"it holds more than the limit of {limits.DOCUMENT_VALUES:,} values")
+    return values
+
+
+def _collect(members: Mapping[str, Any], prefix: str, values: dict[str, list[Any]], depth: int) -> int:
+    count = 0
+    for name, value in members.items():
+        if not isinstance(name, str):
+            raise DocumentError(f"the key {name!r} is not a string")
+        key = prefix + name
+        if len(key) > limits.KEY_CHARACTERS:
+            raise DocumentError(f"the key {key[:40]!r}… is longer than the limit of {limits.KEY_CHARACTERS} characters")
+        values.setdefault(key, [])
+        count += _collect_value(value, key, values, depth)
+    return count
+
+
+def _collect_value(value: object, key: str, values: dict[str, list[Any]], depth: int) -> int:
+    if isinstance(value, str) or value is None:
+        pass
+    elif isinstance(value, int):
+        if not INTEGERS.start <= value < INTEGERS.stop:
+            raise DocumentError(f"{key!r} holds an integer that does not fit in 64 bits; store it as a string")
+    elif isinstance(value, float):
+        if not math.isfinite(value):
+            raise DocumentError(f"{key!r} holds {value}, which JSON cannot express; use null")
+    elif depth >= limits.DOCUMENT_DEPTH:
+        raise DocumentError(f"it is nested deeper than the limit of {limits.DOCUMENT_DEPTH} levels")
+    elif isinstance(value, dict):
+        return 1 + _collect(value, key + ".", values, depth + 1)
+    elif isinstance(value, list | tuple):
+        return sum(_collect_value(item, key, values, depth + 1) for item in value)
+    else:
+        raise DocumentError(f"{key!r} holds a {type(value).__name__}, which is not a JSON value; convert it first")
+    values[key].append(value)
+    return 1
+
+
+def searched_texts(
+    document: Document, values: Mapping[str, list[Any]], declared: Mapping[str, float] | None
+) -> list[tuple[str, str]]:
+    """Each (field, text) that is indexed. A declared field is searched by its numbers too, such as a part number."""
+    if declared is None:
+        return [(key, item) for key in document if key != "id" for item in values[key] if isinstance(item, str)]
+    return [
+        (key, str(item))
+        for key in declared
+        for item in values.get(key, ())
+        if item is not None and not isinstance(item, bool)
+    ]

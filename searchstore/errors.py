@@ -1,0 +1,37 @@
+"""Everything that the library raises on purpose."""
+
+
+class SearchStoreError(Exception):
+    """The base of every error in this package."""
+
+
+class DocumentError(SearchStoreError):
+    """A document cannot be stored as it is."""
+
+
+class InputError(SearchStoreError):
+    """A file cannot be read. The message names the file, and the line where there is one."""
+
+
+class QueryError(SearchStoreError):
+    """A query, a filter or an option is not valid."""
+
+
+class SettingsError(SearchStoreError):
+    """The fields or the analyzer are not valid, or are not the store's."""
+
+
+class DatabaseError(SearchStoreError):
+    """The database cannot be opened, read or written."""
+
+
+class NoStoreError(DatabaseError):
+    """There is no store to open, and none was to be created."""
+
+
+class BusyError(DatabaseError):
+    """Another writer held the store for longer than the timeout."""
+
+
+class MissingExtraError(SearchStoreError):
+    """An optional dependency is not installed."""

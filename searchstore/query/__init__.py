@@ -1,0 +1,1 @@
+"""What the user asks for, as trees. Nothing here knows the index."""

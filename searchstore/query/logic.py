@@ -1,0 +1,61 @@
+"""Boolean trees. Queries, filters and their SQL shapes differ only in their leaves."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+Tree = TypeVar("Tree")
+"""A union of And, Or, Not and some kinds of leaf."""
+
+
+@dataclass(frozen=True, slots=True)
+class And:
+    """With no operands it is true."""
+
+    operands: tuple[Any, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Or:
+    """With no operands it is false."""
+
+    operands: tuple[Any, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Not:
+    operand: Any
+
+
+def all_of(operands: Iterable[Tree]) -> Tree | And:
+    flat = _flattened(And, operands)
+    return flat[0] if len(flat) == 1 else And(tuple(flat))
+
+
+def any_of(operands: Iterable[Tree]) -> Tree | Or:
+    flat = _flattened(Or, operands)
+    return flat[0] if len(flat) == 1 else Or(tuple(flat))
+
+
+def _flattened(kind: type[And | Or], operands: Iterable[Tree]) -> list[Tree]:
+    flat: list[Any] = []
+    for each in operands:
+        flat += each.operands if isinstance(each, kind) else (each,)
+    return flat
+
+
+def leaves(tree: Any) -> Iterator[Any]:
+    if isinstance(tree, And | Or):
+        for operand in tree.operands:
+            yield from leaves(operand)
+    elif isinstance(tree, Not):
+        yield from leaves(tree.operand)
+    else:
+        yield tree
+
+
+def mapped(tree: Any, change: Callable[[Any], Tree]) -> Tree | And | Or | Not:
+    """The same tree with each leaf changed, from left to right."""
+    if isinstance(tree, And | Or):
+        return type(tree)(tuple(mapped(operand, change) for operand in tree.operands))
+    return Not(mapped(tree.operand, change)) if isinstance(tree, Not) else change(tree)
