@@ -1,0 +1,97 @@
+"""Where transactions come from."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from searchstore.database.dialect import Table
+from searchstore.database.schema import Schema
+from searchstore.database.transaction import Transaction
+from searchstore.errors import DatabaseError
+
+
+class _Writing(threading.local):
+    transaction: Transaction | None = None
+
+
+class Database(ABC):
+    path: Path | None = None
+    """The SQLite file, if there is one."""
+    application_engine: sa.Engine | None = None
+    serial = False
+    """Whether an open read keeps everyone else waiting."""
+
+    def __init__(self, schema: Schema, name: str, read_only: bool, timeout: float) -> None:
+        self.schema = schema
+        self.name = name
+        self.read_only = read_only
+        self.timeout = timeout
+        self._writing = _Writing()
+
+    @property
+    def files(self) -> set[str]:
+        """Opening and closing one of these in this process would drop SQLite's locks."""
+        return {f"{self.path}{suffix}" for suffix in ("", "-wal", "-shm", "-journal", "-lock") if self.path}
+
+    def reading(self) -> AbstractContextManager[Transaction]:
+        """One snapshot. A thread that is writing reads its own changes."""
+        current = self._writing.transaction
+        return nullcontext(current) if current else self._begin(write=False)
+
+    @contextmanager
+    def writing(self) -> Iterator[Transaction]:
+        """All or nothing, also when it is nested in another write."""
+        if current := self._writing.transaction:
+            if current.has_writer:
+                raise DatabaseError("the documents that are being added cannot themselves write to the store")
+            with current.savepoint():
+                yield current
+            return
+        self._refuse_if_read_only()
+        with self._begin(write=True) as transaction:
+            transaction.cacheable = False
+            self._writing.transaction = transaction
+            try:
+                yield transaction
+            finally:
+                self._writing.transaction = None
+            transaction.ensure_open()
+
+    def run_untrusted(self, sql: str, seconds: float, max_rows: int, own_tables_only: bool) -> Table:
+        with self.reading() as transaction, transaction.explaining_errors():
+            only = self.schema.names if own_tables_only else None
+            return self.schema.dialect.run_untrusted(transaction.driver, sql, seconds, max_rows, only)
+
+    def compact(self) -> None:
+        self._refuse_if_read_only()
+        self.refuse_inside_transaction("compact")
+        with self._without_transaction() as connection:
+            for statement in self.schema.dialect.compaction(self.schema.metadata.sorted_tables):
+                if any(row[0] for row in connection.execute(statement)):
+                    raise DatabaseError(f"a long read of {self.name} keeps old pages in its log; compact again later")
+
+    def refuse_inside_transaction(self, action: str) -> None:
+        if self._writing.transaction:
+            raise DatabaseError(f"{action} cannot run inside a transaction")
+
+    def _refuse_if_read_only(self) -> None:
+        if self.read_only:
+            raise DatabaseError(f"{self.name} is open read-only")
+
+    @abstractmethod
+    def _begin(self, write: bool) -> AbstractContextManager[Transaction]: ...
+
+    @abstractmethod
+    def _without_transaction(self) -> AbstractContextManager[Transaction]:
+        """A connection on which each statement commits."""
+
+    @abstractmethod
+    def migrating(self) -> AbstractContextManager[sa.Connection]:
+        """A write transaction for Alembic, which no other migration can overlap."""
+
+    @abstractmethod
+    def close(self) -> None: ...

@@ -1,0 +1,142 @@
+"""What differs between one kind of database and another."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+import sqlalchemy as sa
+
+from searchstore import limits
+from searchstore.arrays import Ints
+from searchstore.errors import DatabaseError
+
+Expression: TypeAlias = sa.ColumnElement[Any]
+Select: TypeAlias = "sa.Select[*tuple[Any, ...]]"
+Columns: TypeAlias = Mapping[str, Sequence[Any] | Ints]
+Driver: TypeAlias = Any
+"""A DB-API connection."""
+
+
+class Table(list[tuple[Any, ...]]):
+    """The rows of a statement that a user wrote."""
+
+    def __init__(self, columns: list[str], rows: Iterable[tuple[Any, ...]], truncated: bool = False) -> None:
+        super().__init__(rows)
+        self.columns = columns
+        self.truncated = truncated
+
+    def plain(self) -> list[list[Any]]:
+        """The rows with nothing but JSON's types. Bytes are given in hexadecimal."""
+        return [[_plain(value) for value in row] for row in self]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() and abs(value) < 2**63 else float(value)
+    if isinstance(value, bytes):
+        return value.hex()
+    return value if value is None or isinstance(value, str | int | float | list | dict) else str(value)
+
+
+class Dialect(ABC):
+    compiler: sa.Dialect
+    errors: type[Exception]
+    """The base of the driver's exceptions."""
+    list_tables: str
+    begin_read: str
+    begin_write: str
+    begins_lazily: bool
+    """Whether the driver waits for the first write before it begins a transaction."""
+    confines_statements: bool
+    """Whether a user's statement can be kept away from other tables in the database."""
+
+    # Lists reach a statement as one JSON parameter, so its text does not depend on their lengths.
+
+    @abstractmethod
+    def elements(self, array: Expression, type_: Any, name: str | None = None) -> tuple[sa.FromClause, Expression]:
+        """A table of the scalars in a JSON array, and its one column."""
+
+    @abstractmethod
+    def records(self, array: Expression, **types: Any) -> Select:
+        """A JSON array of arrays as rows with these columns."""
+
+    @abstractmethod
+    def json_string(self, literal: Expression) -> Expression:
+        """The string that a JSON string literal stands for."""
+
+    @abstractmethod
+    def concatenated(self, column: Expression, separator: str) -> Expression:
+        """All of a column in one string, which reaches Python five times as fast as rows do."""
+
+    @abstractmethod
+    def join_in_order(self, left: sa.FromClause, right: sa.FromClause, on: Expression) -> sa.Join:
+        """An inner join that looks `right` up for each row of `left`."""
+
+    @abstractmethod
+    def insert(self, driver: Driver, table: sa.Table, columns: Columns, add_to: Sequence[str]) -> None:
+        """Insert many rows. Where one exists already, the columns in `add_to` are summed or concatenated."""
+
+    @abstractmethod
+    def in_transaction(self, driver: Driver) -> bool: ...
+
+    @abstractmethod
+    def autocommits(self, driver: Driver) -> bool: ...
+
+    @abstractmethod
+    def explain_error(self, error: BaseException, name: str) -> DatabaseError: ...
+
+    @abstractmethod
+    def run_untrusted(self, driver: Driver, sql: str, seconds: float, max_rows: int, only: set[str] | None) -> Table:
+        """Run a user's statement so that it can only read, and only the tables in `only` if that is given."""
+
+    def number(self, value: float) -> Any:
+        """A number as a parameter that compares exactly with `attributes.number`."""
+        return value
+
+    def settings_for(self, write: bool, timeout: float) -> list[str]:
+        """Statements that open a transaction of the store's own."""
+        return []
+
+    def migration_lock(self) -> list[str]:
+        return []
+
+    def after_bulk_load(self, tables: Sequence[sa.Table]) -> list[str]:
+        return []
+
+    @abstractmethod
+    def compaction(self, tables: Sequence[sa.Table]) -> list[str]:
+        """Statements, run outside any transaction, that give space back and leave no trace of deleted rows."""
+
+    def damage(self, driver: Driver) -> list[str]:
+        """What the database's own integrity check finds."""
+        return []
+
+    def backup(self, driver: Driver, path: str) -> None:
+        raise DatabaseError("backup copies a SQLite file; use pg_dump, or copy the store to a file with `copy`")
+
+
+def as_list(column: Sequence[Any] | Ints) -> Sequence[Any]:
+    return column if isinstance(column, Sequence) else column.tolist()
+
+
+def on_conflict(table: sa.Table, add_to: Sequence[str], concatenate: Callable[[str, str], str]) -> str:
+    if not add_to:
+        return ""
+    changes = []
+    for name in add_to:
+        old, new = f"{table.name}.{name}", f"excluded.{name}"
+        binary = isinstance(table.c[name].type, sa.LargeBinary)
+        changes.append(f"{name} = {concatenate(old, new) if binary else f'{old} + {new}'}")
+    return f" ON CONFLICT ({', '.join(table.primary_key.columns.keys())}) DO UPDATE SET {', '.join(changes)}"
+
+
+def first_rows(columns: list[str], cursor: Iterable[tuple[Any, ...]], max_rows: int) -> Table:
+    rows: list[tuple[Any, ...]] = []
+    size = 0
+    for row in cursor:
+        if len(rows) == max_rows or size > limits.FILE_BYTES:
+            return Table(columns, rows, truncated=True)
+        rows.append(tuple(row))
+        size += sum(len(value) for value in row if isinstance(value, str | bytes))
+    return Table(columns, rows)

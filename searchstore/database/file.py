@@ -1,0 +1,100 @@
+"""A SQLite database whose connections the store owns."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from searchstore.database.base import Database
+from searchstore.database.engine import EngineDatabase
+from searchstore.database.pool import FilePool, MemoryPool
+from searchstore.database.schema import Schema
+from searchstore.database.transaction import Transaction
+from searchstore.errors import BusyError, DatabaseError
+
+_POLL_SECONDS = 0.002
+
+
+class FileDatabase(Database):
+    def __init__(self, path: Path | None, schema: Schema, read_only: bool, timeout: float) -> None:
+        super().__init__(schema, str(path or ":memory:"), read_only, timeout)
+        self.path = path.resolve() if path else None
+        self.serial = path is None
+        self._pool = FilePool(self.path, read_only, timeout) if self.path else MemoryPool(timeout)
+
+    @contextmanager
+    def _begin(self, write: bool) -> Iterator[Transaction]:
+        with self._exclusive() if write else self._connection() as transaction:
+            try:
+                transaction.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                yield transaction
+                if write:
+                    transaction.execute("COMMIT")
+            finally:
+                with transaction.explaining_errors():
+                    transaction.driver.rollback()
+
+    @contextmanager
+    def _connection(self) -> Iterator[Transaction]:
+        try:
+            connection = self._pool.take()
+        except sqlite3.Error as error:
+            raise self.schema.dialect.explain_error(error, self.name) from error
+        try:
+            yield Transaction(self.schema, connection, self.name)
+        finally:
+            self._pool.give_back(connection)
+
+    @contextmanager
+    def _exclusive(self) -> Iterator[Transaction]:
+        """Writers queue on a lock file, which they hold until the commit's checkpoint is over.
+
+        SQLite's own lock ends before the checkpoint, and in most releases up to 3.51 a checkpoint that races
+        another connection's commit can corrupt the file.
+        """
+        import filelock
+
+        with ExitStack() as stack:
+            if self.path:
+                lock = filelock.FileLock(f"{self.path}-lock", self.timeout)
+                try:
+                    stack.enter_context(lock.acquire(poll_interval=_POLL_SECONDS))
+                except filelock.Timeout:
+                    raise BusyError(
+                        f"another writer held {self.name} for {self.timeout:g} s; try again, or raise the timeout"
+                    ) from None
+                except OSError as error:
+                    raise DatabaseError(f"cannot write to {self.name}: {error.strerror}") from error
+            yield stack.enter_context(self._connection())
+
+    _without_transaction = _exclusive
+
+    @contextmanager
+    def migrating(self) -> Iterator[sa.Connection]:
+        with self._exclusive() as transaction:
+            if not transaction.execute(self.schema.dialect.list_tables):  # An application's file keeps its own mode.
+                _use_write_ahead_log(transaction, self.timeout)
+            engine = sa.create_engine("sqlite://", creator=lambda: transaction.driver, poolclass=sa.StaticPool)
+            database = EngineDatabase(engine, self.schema, self.read_only, self.timeout, owned=False)
+            database.name = self.name
+            with database.migrating() as connection:
+                yield connection
+
+    def close(self) -> None:
+        self._pool.close()
+
+
+def _use_write_ahead_log(transaction: Transaction, timeout: float) -> None:
+    """The switch ignores SQLite's busy timeout, so a process that is just looking at the new file makes it fail."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            transaction.execute("PRAGMA journal_mode = WAL")
+            return
+        except BusyError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(_POLL_SECONDS)

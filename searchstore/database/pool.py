@@ -1,0 +1,144 @@
+"""Connections to a SQLite file or to a database in memory."""
+
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from pathlib import Path
+
+from searchstore.errors import BusyError, DatabaseError
+
+_MAPPED_BYTES = 2**31 - 2**16
+_LOG_BYTES_KEPT = 16 * 1024 * 1024
+_FORK_PATIENCE = 5.0
+
+
+class FilePool:
+    """A connection for each transaction in progress, and none left open across a fork."""
+
+    def __init__(self, path: Path, read_only: bool, timeout: float) -> None:
+        self._path = path
+        self._read_only = read_only
+        self._timeout = timeout
+        self._idle: list[sqlite3.Connection] = []
+        self._busy: dict[sqlite3.Connection, tuple[int, bool]] = {}
+        """For each connection in use, its thread and whether it can be used again."""
+        self._gate = threading.Lock()
+        self._closed = False
+        _POOLS.add(self)
+
+    def take(self) -> sqlite3.Connection:
+        if self._closed:
+            raise DatabaseError(f"{self._path} is closed")
+        with self._gate:
+            try:
+                connection, reusable = self._idle.pop(), True
+            except IndexError:
+                connection, reusable = self._connect()
+            self._busy[connection] = (threading.get_ident(), reusable)
+        return connection
+
+    def give_back(self, connection: sqlite3.Connection) -> None:
+        if self._busy[connection][1] and not self._closed:
+            self._idle.append(connection)
+        else:
+            connection.close()
+        del self._busy[connection]
+
+    def close(self) -> None:
+        self._closed = True
+        self._close_idle()
+
+    def _close_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _connect(self) -> tuple[sqlite3.Connection, bool]:
+        if self._path in _INHERITED:
+            raise DatabaseError(
+                f"this process was forked while {self._path} was in use, and SQLite could lose its writes; "
+                "fork outside a transaction, or use the spawn start method"
+            )
+        # Without a log to share or a folder to create one in, SQLite can only read the file as immutable.
+        # Its owner may write later, so such a connection serves one transaction.
+        frozen = (
+            self._read_only and not os.access(self._path.parent, os.W_OK) and not Path(f"{self._path}-wal").exists()
+        )
+        mode = "immutable=1" if frozen else "mode=ro" if self._read_only else "mode=rwc"
+        connection = _connect(f"{self._path.as_uri()}?{mode}", self._timeout)
+        try:
+            connection.execute("PRAGMA synchronous = FULL")
+            connection.execute(f"PRAGMA mmap_size = {_MAPPED_BYTES}")
+            connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES_KEPT}")
+        except BaseException:
+            connection.close()
+            raise
+        return connection, not frozen
+
+    def before_fork(self) -> None:
+        """A child that inherits an open connection believes that it holds the parent's locks."""
+        self._gate.acquire()
+        deadline = time.monotonic() + _FORK_PATIENCE
+        me = threading.get_ident()
+        while any(thread != me for thread, _ in list(self._busy.values())) and time.monotonic() < deadline:
+            time.sleep(0.001)
+        self._close_idle()
+
+    def after_fork(self, in_child: bool) -> None:
+        if in_child and (self._busy or self._idle):
+            _INHERITED[self._path] = [*self._busy, *self._idle]  # Kept, because closing them would do harm too.
+            self._idle = []
+        self._gate.release()
+
+
+class MemoryPool:
+    """The one connection that is the database, lent to one thread at a time."""
+
+    def __init__(self, timeout: float) -> None:
+        self._connection = _connect(":memory:", timeout)
+        self._timeout = timeout
+        self._lock = threading.RLock()
+
+    def take(self) -> sqlite3.Connection:
+        if not self._lock.acquire(timeout=self._timeout):
+            raise BusyError(":memory: is held by another thread; try again, or raise the timeout")
+        return self._connection
+
+    def give_back(self, connection: sqlite3.Connection) -> None:
+        self._lock.release()
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+
+def _connect(uri: str, timeout: float) -> sqlite3.Connection:
+    connection = sqlite3.connect(uri, timeout, isolation_level=None, check_same_thread=False, uri=True)
+    connection.execute("PRAGMA secure_delete = FAST")
+    return connection
+
+
+_POOLS: "weakref.WeakSet[FilePool]" = weakref.WeakSet()
+_INHERITED: dict[Path, list[sqlite3.Connection]] = {}
+_forking: list[FilePool] = []
+_fork_lock = threading.Lock()
+
+
+def _before_fork() -> None:
+    _fork_lock.acquire()
+    _forking[:] = _POOLS
+    for pool in _forking:
+        pool.before_fork()
+
+
+def _after_fork(in_child: bool) -> None:
+    while _forking:
+        _forking.pop().after_fork(in_child)
+    _fork_lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=lambda: _after_fork(False), after_in_child=lambda: _after_fork(True)
+    )

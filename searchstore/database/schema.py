@@ -1,0 +1,82 @@
+"""The tables of one store in one dialect: all that it takes to build a statement."""
+
+import re
+from collections.abc import Callable, Hashable, Mapping
+from functools import cache, lru_cache
+from typing import Any, TypeAlias, TypeVar, cast
+
+import orjson
+import sqlalchemy as sa
+from sqlalchemy.sql import visitors
+
+from searchstore.database.dialect import Dialect, Expression
+from searchstore.database.tables import Tables
+
+Builder: TypeAlias = Callable[..., sa.ClauseElement]
+"""Takes a Schema and a hashable *shape*, and returns a statement with named parameters."""
+
+Statement = TypeVar("Statement", bound=sa.ClauseElement)
+
+_SQL_PIECES = re.compile(r"('[^']*'|\((?:SELECT|WITH|VALUES)?|\)| *\n *| GROUP BY| ORDER BY)")
+
+
+class Schema(Tables):
+    def __init__(self, prefix: str, dialect: Dialect) -> None:
+        super().__init__(prefix)
+        self.dialect = dialect
+        self.compiled = lru_cache(512)(self._compiled)
+
+    def among(self, column: Expression, name: str) -> Expression:
+        """`column IN (…)`, with the values in the JSON parameter `name`."""
+        type_ = sa.Text() if isinstance(column.type, sa.String) else column.type
+        table, value = self.dialect.elements(sa.bindparam(name, type_=sa.Text), type_)
+        return column.in_(sa.select(value).select_from(table))
+
+    def compile(self, statement: sa.ClauseElement) -> tuple[str, dict[str, Any]]:
+        """The SQL, and the values of the constants in it."""
+        compiled: Any = statement.compile(dialect=self.dialect.compiler)
+        return compiled.string, {name: value for name, value in compiled.params.items() if value is not None}
+
+    def as_text(self, statement: sa.ClauseElement) -> str:
+        """The statement with its values written out, indented for reading."""
+        compiler = type(self.dialect.compiler)(paramstyle="named")  # type: ignore[call-arg]
+        compiler._backslash_escapes = False  # type: ignore[attr-defined]
+        return _indented(str(statement.compile(dialect=compiler, compile_kwargs={"literal_binds": True}))) + ";"
+
+    def _compiled(self, builder: Builder, *shape: Hashable) -> tuple[str, dict[str, Any]]:
+        # Building and compiling costs thirty times what running a small statement does.
+        return self.compile(builder(self, *shape))
+
+
+def _indented(sql: str) -> str:
+    """Each clause on a line of its own, indented by how deep its subquery is."""
+    pieces, opened = [], []
+    for piece in _SQL_PIECES.split(sql):
+        if piece in ("(", "(SELECT", "(WITH", "(VALUES"):
+            opened.append(piece != "(")
+            piece = "(\n" + "  " * sum(opened) + piece[1:] if opened[-1] else piece
+        elif piece == ")":
+            piece = "\n" + "  " * sum(opened) + ")" if opened.pop() else piece
+        elif piece.strip(" ") == "\n" or piece in (" GROUP BY", " ORDER BY"):
+            piece = "\n" + "  " * sum(opened) + piece.strip()
+        pieces.append(piece)
+    return "".join(pieces)
+
+
+get_schema = cache(Schema)
+
+
+def json_array(values: Any) -> str:
+    """A list or a contiguous array as a parameter for `Schema.among`."""
+    return orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+def with_values(statement: Statement, values: Mapping[str, Any]) -> Statement:
+    """The statement with its named parameters filled in, so that it can stand alone or inside another."""
+
+    def replace(element: Any, **_: Any) -> Any:
+        if isinstance(element, sa.BindParameter) and element.key in values:
+            return sa.literal(values[element.key], element.type)
+        return None
+
+    return cast(Statement, visitors.replacement_traverse(statement, {}, replace))

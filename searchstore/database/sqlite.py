@@ -1,0 +1,144 @@
+"""SQLite's side of the dialect."""
+
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+import orjson
+import sqlalchemy as sa
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.ext.compiler import compiles
+
+from searchstore.arrays import Ints
+from searchstore.database.dialect import Columns, Dialect, Driver, Expression, Select, Table, as_list, on_conflict
+from searchstore.errors import BusyError, DatabaseError
+
+_MAX_PARAMETERS = 100_000
+_PACKING_FROM_ROWS = 500
+_REMEDIES = {
+    sqlite3.SQLITE_NOTADB: "it is not a search store",
+    sqlite3.SQLITE_CORRUPT: "the file is damaged; restore a backup, or salvage it with .recover in the sqlite3 shell",
+    sqlite3.SQLITE_FULL: "nothing was written; free some space and try again",
+    sqlite3.SQLITE_CANTOPEN: "check that the folder exists and that you may use it",
+}
+
+
+class _CrossJoin(sa.Join):
+    """SQLite's planner never reorders a CROSS JOIN."""
+
+    inherit_cache = True
+
+
+@compiles(_CrossJoin)
+def _compile_cross_join(join: _CrossJoin, compiler: Any, **options: Any) -> str:
+    options.pop("asfrom", None)
+    left, right = (compiler.process(side, asfrom=True, **options) for side in (join.left, join.right))
+    options.pop("from_linter", None)
+    return f"{left}\nCROSS JOIN {right} ON {compiler.process(join.onclause, **options)}"
+
+
+class SQLite(Dialect):
+    compiler = sqlite.dialect(paramstyle="named")  # type: ignore[no-untyped-call, unused-ignore]
+    errors = sqlite3.Error
+    list_tables = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND substr(name, 1, 7) != 'sqlite_'"
+    begin_read = "BEGIN"
+    begin_write = "BEGIN IMMEDIATE"  # A transaction that reads first would fail instead of waiting for the lock.
+    begins_lazily = True
+    confines_statements = True
+
+    def elements(self, array: Expression, type_: Any, name: str | None = None) -> tuple[sa.FromClause, Expression]:
+        table = sa.func.json_each(array).table_valued(sa.column("value", type_), name=name, joins_implicitly=True)
+        return table, table.c.value
+
+    def records(self, array: Expression, **types: Any) -> Select:
+        table, row = self.elements(array, sa.Text)
+        return sa.select(
+            *(
+                sa.func.json_extract(row, sa.literal_column(f"'$[{n}]'"), type_=type_).label(name)
+                for n, (name, type_) in enumerate(types.items())
+            )
+        ).select_from(table)
+
+    def json_string(self, literal: Expression) -> Expression:
+        return sa.func.json_extract(literal, sa.literal_column("'$'"), type_=sa.Text)
+
+    def concatenated(self, column: Expression, separator: str) -> Expression:
+        return sa.func.group_concat(column, separator)
+
+    def join_in_order(self, left: sa.FromClause, right: sa.FromClause, on: Expression) -> sa.Join:
+        return _CrossJoin(left, right, on)
+
+    def insert(self, driver: Driver, table: sa.Table, columns: Columns, add_to: Sequence[str]) -> None:
+        # OR FAIL spares SQLite a journal for each statement. A failure rolls back the whole write anyway.
+        head = f"INSERT OR FAIL INTO {table.name} ({', '.join(columns)})"
+        count = len(next(iter(columns.values())))
+        arrays = [column for column in columns.values() if isinstance(column, np.ndarray)]
+        if len(arrays) == len(columns) and count >= _PACKING_FROM_ROWS and not add_to and (packed := _packed(arrays)):
+            driver.execute(f"{head} SELECT {packed[0]} FROM json_each(?)", packed[1:])
+            return
+        width = len(columns)
+        values: list[Any] = [None] * (count * width)
+        for n, column in enumerate(columns.values()):
+            values[n::width] = as_list(column)
+        row = f"({','.join('?' * width)})"
+        tail = on_conflict(table, add_to, "CAST({} || {} AS BLOB)".format)
+        # Statements of 1, 16, 256, … rows: few enough kinds to stay prepared, and few enough calls to be fast.
+        most = min(_MAX_PARAMETERS, driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)) // width
+        done = 0
+        for rows in (most, min(most, 256), min(most, 16), 1):
+            step = rows * width
+            if starts := range(done, len(values) - step + 1, step):
+                sql = f"{head} VALUES {','.join([row] * rows)}{tail}"
+                driver.executemany(sql, (values[start : start + step] for start in starts))
+                done = starts[-1] + step
+
+    def in_transaction(self, driver: Driver) -> bool:
+        return bool(driver.in_transaction)
+
+    def autocommits(self, driver: Driver) -> bool:
+        return driver.isolation_level is None or getattr(driver, "autocommit", None) is True
+
+    def explain_error(self, error: BaseException, name: str) -> DatabaseError:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            return BusyError(f"{name} is held by another writer; try again, or raise the timeout")
+        return DatabaseError(f"{name}: {error}" + (f"; {_REMEDIES[code]}" if code in _REMEDIES else ""))
+
+    def run_untrusted(self, driver: Driver, sql: str, seconds: float, max_rows: int, only: set[str] | None) -> Table:
+        from searchstore.database.sandbox import run_sandboxed
+
+        tables = {name for (name,) in driver.execute(self.list_tables)}
+        return run_sandboxed(driver, sql, seconds, max_rows, tables - only if only else set())
+
+    def compaction(self, tables: Sequence[sa.Table]) -> list[str]:
+        return ["VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"]
+
+    def damage(self, driver: Driver) -> list[str]:
+        return [line for (line,) in driver.execute("PRAGMA integrity_check(10)") if line != "ok"]
+
+    def backup(self, driver: Driver, path: str) -> None:
+        with closing(sqlite3.connect(path)) as copy:
+            driver.backup(copy)
+
+
+def _packed(columns: list[Ints]) -> tuple[str, str] | None:
+    """Rows of integers as one JSON array with a number for each, and the SQL that takes a number apart.
+
+    SQLite then inserts them all in one step, during which other Python threads can run.
+    """
+    packed = np.zeros(len(columns[0]), np.int64)
+    expressions, shift = [], 0
+    for column in columns:
+        lowest = int(column.min())
+        bits = (int(column.max()) - lowest).bit_length()
+        if shift + bits > 62:
+            return None
+        packed |= (column - lowest).astype(np.int64, copy=False) << shift
+        expressions.append(f"(value >> {shift} & {(1 << bits) - 1}) + {lowest}")
+        shift += bits
+    return ", ".join(expressions), orjson.dumps(packed, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+SQLITE = SQLite()
