@@ -1,0 +1,92 @@
+"""Keeps `blocks` in step with `postings`. A write touches only the blocks that its documents are in."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from searchstore.arrays import Floats, Ints, overlap, ranges, run_starts
+from searchstore.database import Schema, Transaction
+from searchstore.database.schema import json_array
+from searchstore.index import blocks
+from searchstore.indexing.inversion import Inverted
+
+
+def append(transaction: Transaction, batch: Inverted, first_doc: int, lengths: Ints, weights: Floats) -> None:
+    """Add documents whose ids are above all others. `weights` is indexed by field id."""
+    if not len(batch.docs):
+        return
+    terms, docs = batch.term_ids[batch.entry_starts], batch.docs[batch.entry_starts]
+    weighted_tfs = np.add.reduceat(weights[batch.field_ids] * batch.term_freqs, batch.entry_starts)
+    entries = blocks.pack_entries(docs + first_doc, blocks.codes(weighted_tfs, lengths, docs))
+    positions = blocks.pack_positions(batch.occurrences)
+
+    term_starts = run_starts(terms).nonzero()[0]
+    counts = (np.diff(term_starts, append=len(terms)) - 1) // blocks.FULL_ENTRIES + 1
+    starts = term_starts.repeat(counts) + ranges(0 * counts, counts) * blocks.FULL_ENTRIES
+    ends = np.append(starts[1:], len(terms))
+    bounds = docs[ends - 1] + first_doc
+    bounds[counts.cumsum() - 1] = blocks.OPEN
+
+    # A term's open block is closed once it is full, or when whole new blocks must come after it.
+    tails = terms[term_starts] << 32 | blocks.OPEN
+    for closing, size in ((tails[counts == 1], blocks.FULL_ENTRIES * blocks.ENTRY.itemsize), (tails[counts > 1], 0)):
+        if len(closing):
+            transaction.change(_close, ids=json_array(closing), size=size, by=blocks.OPEN - (first_doc - 1))
+    position_cuts = np.append(batch.occurrence_starts[starts], len(batch.occurrences))
+    _write(transaction, terms[starts] << 32 | bounds, entries, np.append(0, ends), positions, position_cuts)
+
+
+def remove(transaction: Transaction, pairs: Ints) -> None:
+    """Take out entries, each given as term id << 32 | document id, in order."""
+    rows = sorted(transaction.rows(_take_blocks, pairs=json_array(pairs)))
+    if not rows:
+        return
+    ids = np.array([row[0] for row in rows], np.int64)
+    cuts = np.cumsum([0, *(len(row[1]) // blocks.ENTRY.itemsize for row in rows)])
+    entries = np.frombuffer(b"".join([row[1] for row in rows]), blocks.ENTRY)
+    positions = b"".join([row[2] for row in rows])
+    sizes = np.diff(blocks.position_offsets(positions))
+
+    kept = np.ones(len(entries), np.bool_)
+    kept[overlap((ids & ~blocks.OPEN).repeat(np.diff(cuts)) | entries["doc"], pairs)[0]] = False
+    entry_cuts = np.append(0, kept.cumsum())[cuts]
+    position_cuts = np.append(0, (sizes * kept).cumsum())[cuts]
+    kept_positions = np.frombuffer(positions, f"V{blocks.POSITION.itemsize}")[kept.repeat(sizes)].tobytes()
+    left = run_starts(entry_cuts)  # A block that has lost all its entries is not written back.
+    _write(transaction, ids[left[1:]], entries[kept].tobytes(), entry_cuts[left], kept_positions, position_cuts[left])
+
+
+def _write(
+    transaction: Transaction, ids: Ints, entries: bytes, entry_cuts: Ints, positions: bytes, position_cuts: Ints
+) -> None:
+    def pieces(data: bytes, cuts: Ints) -> list[bytearray]:
+        whole = bytearray(data)  # sqlite3 binds a bytearray directly, but looks for an adapter for bytes.
+        return [whole[start:end] for start, end in pairwise(cuts.tolist())]
+
+    transaction.insert(
+        transaction.schema.blocks,
+        {
+            "id": ids,
+            "entries": pieces(entries, entry_cuts * blocks.ENTRY.itemsize),
+            "positions": pieces(positions, position_cuts * blocks.POSITION.itemsize),
+        },
+        add_to=("entries", "positions"),
+    )
+
+
+def _close(db: Schema) -> sa.Update:
+    block = db.blocks.c
+    full = sa.or_(
+        sa.func.length(block.entries) >= sa.bindparam("size", type_=sa.Integer),
+        sa.func.length(block.positions) >= blocks.FULL_POSITION_BYTES,
+    )
+    return db.blocks.update().where(db.among(block.id, "ids"), full).values(id=block.id - sa.bindparam("by"))
+
+
+def _take_blocks(db: Schema) -> Any:
+    pairs, pair = db.dialect.elements(sa.bindparam("pairs", type_=sa.Text), sa.BigInteger)
+    later = db.blocks.alias("later")
+    holder = sa.select(sa.func.min(later.c.id)).where(later.c.id >= pair).correlate(pairs).scalar_subquery()
+    return db.blocks.delete().where(db.blocks.c.id.in_(sa.select(holder).select_from(pairs))).returning(*db.blocks.c)
