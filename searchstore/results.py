@@ -1,0 +1,198 @@
+"""What the store hands back."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, overload
+
+from searchstore.documents import PASSAGE, Document, Scalar
+from searchstore.highlight import SNIPPET_CHARACTERS, Highlighter, Snippet
+
+Progress = Callable[[int], object]
+"""Is told how many more documents or files are done."""
+
+
+@dataclass(slots=True)
+class Hit:
+    id: str
+    score: float
+    document: Document
+    _highlighter: Callable[[], Highlighter] = field(repr=False, compare=False)
+
+    def snippet(self, size: int = SNIPPET_CHARACTERS, field: str | None = None) -> Snippet:
+        """The best passage of about `size` characters, from any searched field or from the one named."""
+        passage = self.document.get(PASSAGE)
+        line = passage.get("line") if isinstance(passage, dict) else None
+        return self._highlighter().snippet(self.document, size, field, line if isinstance(line, int) else 1)
+
+    def as_json(self) -> dict[str, Any]:
+        found = self.snippet()
+        snippet = {**vars(found), "html": found.html}
+        return {"id": self.id, "score": self.score, "document": self.document, "snippet": snippet}
+
+
+@dataclass(eq=False)
+class Results(Sequence[Hit]):
+    hits: list[Hit]
+    total: int | None = None
+    """How many hits all pages hold together, if `count=True` asked for it."""
+    facets: dict[str, dict[Scalar, int]] = field(default_factory=dict)
+    ignored: Sequence[str] = ()
+    """The query's stop words."""
+    excluded: Sequence[str] = ()
+    """What `-` and NOT excluded."""
+    respell: Callable[[], str | None] = field(default=lambda: None, repr=False)
+
+    @cached_property
+    def suggestion(self) -> str | None:
+        """The query with its unknown words respelled. It is worked out when first read, so the store must be open."""
+        return self.respell()
+
+    @overload
+    def __getitem__(self, index: int) -> Hit: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Hit]: ...
+    def __getitem__(self, index: int | slice) -> Hit | list[Hit]:
+        return self.hits[index]
+
+    def __iter__(self) -> Iterator[Hit]:
+        return iter(self.hits)
+
+    def __len__(self) -> int:
+        return len(self.hits)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Results | list) and self.hits == list(other)
+
+    def as_json(self) -> dict[str, Any]:
+        """What `search --json` prints and the HTTP API answers."""
+        return {
+            "hits": [hit.as_json() for hit in self.hits],
+            "total": self.total,
+            "facets": self.facets,
+            "suggestion": self.suggestion,
+            "ignored": self.ignored,
+            "excluded": self.excluded,
+        }
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """A number, what it is, and the numbers that it comes from."""
+
+    value: float
+    description: str
+    children: tuple["Explanation", ...] = ()
+
+    def lines(self, depth: int = 0) -> Iterator[str]:
+        yield f"{'  ' * depth}{self.value:.6g}  {self.description}"
+        for child in self.children:
+            yield from child.lines(depth + 1)
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines())
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """One term's part in a score."""
+
+    term: str
+    word: str
+    score: float
+    tf: float
+    field_freqs: dict[str, int]
+    doc_freq: int
+    idf: float
+    boost: float
+
+
+@dataclass(frozen=True)
+class Verdict(Explanation):
+    """Why a document scores what it does, or does not match. The children's values add up to `score`."""
+
+    matches: bool = False
+    terms: tuple[Contribution, ...] = ()
+    length: int = 0
+    average_length: float = 0.0
+    reasons: tuple[str, ...] = ()
+    """Why the document is no hit."""
+    missing: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+
+    @property
+    def score(self) -> float:
+        return self.value
+
+    def as_json(self) -> dict[str, Any]:
+        return {"score": self.score, **asdict(self)}
+
+    def lines(self, depth: int = 0) -> Iterator[str]:
+        yield from super().lines(depth)
+        yield from (f"no match: {reason}" for reason in self.reasons)
+        if self.missing:
+            yield f"not in this document: {', '.join(self.missing)}"
+        if self.ignored:
+            yield f"ignored as stop words: {', '.join(self.ignored)}"
+
+
+@dataclass(frozen=True)
+class Posting:
+    id: str
+    field: str
+    term_freq: int
+    length: int
+
+
+@dataclass(frozen=True)
+class Term:
+    term: str
+    doc_freq: int
+    idf: float
+    postings: list[Posting]
+    others: list["Term"] = field(default_factory=list)
+    """The rest of the terms of a word that has several, such as `Wi-Fi` or `도서관`."""
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A row for each term and a column for each document."""
+
+    values: Any
+    """A `scipy.sparse.csr_array`."""
+    terms: list[str]
+    ids: list[str]
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    problems: list[str]
+    repaired: list[str] = field(default_factory=list)
+    """What was wrong before a repair."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+
+@dataclass
+class SyncReport:
+    """How many files met each fate."""
+
+    added: int = 0
+    updated: int = 0
+    removed: int = 0
+    unchanged: int = 0
+    errors: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    changes: dict[str, str] = field(default_factory=dict)
+    """`added`, `updated` or `removed`, by path within the folder."""
+
+
+@dataclass
+class ImportReport:
+    added: int = 0
+    """Documents added or replaced."""
+    skipped: list[str] = field(default_factory=list)
+    """The place and the fault of each bad row that `skip_bad` passed over."""
+    notes: list[str] = field(default_factory=list)

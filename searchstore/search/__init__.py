@@ -1,0 +1,1 @@
+"""Searching flows one way: request, plan, matches and candidates, SQL, hits."""

@@ -1,0 +1,128 @@
+"""Takes a score apart. Every number comes from the statements that rank."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import sqlalchemy as sa
+
+from searchstore.arrays import Ints
+from searchstore.database import Schema, Select
+from searchstore.database.schema import json_array
+from searchstore.index.reader import Stored
+from searchstore.query.logic import And, Not, Or
+from searchstore.results import Contribution, Explanation, Verdict
+from searchstore.scoring import describe, gain
+from searchstore.search.plan import Condition, Holds
+from searchstore.search.ranking import select_contributions
+from searchstore.search.searcher import Search
+
+
+def explain(search: Search, stored: Stored) -> Verdict:
+    doc = np.array([stored.id], np.int64)
+    state, request = search.index.state, search.request
+    terms = sorted(_contributions(search, doc), key=lambda each: -each.score)
+    score = sum(each.score for each in terms) + 0.0
+
+    reasons = list(_unmet(search, search.plan.condition, doc)) if search.plan.condition is not None else []
+    if search.plan.wordless and request.where is None and request.sort is None:
+        reasons.append("the query has no words to look for")
+    if search.sieve and not len(search.sieve.passing(doc)):
+        reasons.append("it does not pass the filter")
+    if not reasons and request.min_score is not None and score < request.min_score:
+        reasons.append(f"its score of {score:.6g} is below min_score")
+
+    held = {each.word for each in terms}
+    return Verdict(
+        0.0 if reasons else score,
+        f"score of {stored.key!r} ({describe(search.scorer.model)})",
+        () if reasons else tuple(_tree(search, each, stored.length) for each in terms),
+        matches=not reasons,
+        terms=tuple(terms),
+        length=stored.length,
+        average_length=state.average_length,
+        reasons=tuple(reasons),
+        missing=tuple(dict.fromkeys(slot.word for slot in search.plan.slots if slot.word not in held)),
+        ignored=tuple(search.plan.ignored),
+    )
+
+
+def _contributions(search: Search, doc: Ints) -> Iterator[Contribution]:
+    scorer, transaction = search.scorer, search.index.transaction
+    names = {field.id: name for name, field in scorer.state.fields.items()}
+    # Each term gets a slot of its own here, so that SQL reports on all, and the best of each real slot is kept.
+    rows = [(n, choice) for n, column in enumerate(scorer.columns) for choice, _ in column.held_by(doc)]
+    query = [
+        (row, choice.postings.term_id, choice.weight, field_id, doc.tolist())
+        for row, (n, choice) in enumerate(rows)
+        for field_id in scorer.slots[n].field_ids
+    ]
+    shape = scorer.shape._replace(bounded=True)
+    scored = transaction.rows(select_contributions, shape, query=json_array(query), **scorer.values) if query else []
+    best = {rows[row][0]: (rows[row][1], score) for _, _, row, score in sorted(scored, key=lambda each: each[3])}
+    for n, (choice, score) in sorted(best.items()):
+        slot, doc_freq, idf, _ = scorer.slots[n]
+        postings = transaction.rows(_select_postings, term=choice.postings.term_id, doc=int(doc[0]))
+        freqs = {id_: freq for id_, freq in postings if slot.fields is None or id_ in slot.fields}
+        tf = sum(scorer.field_weights[id_] * freq for id_, freq in freqs.items())
+        boost = slot.boost * dict(slot.terms)[choice.term]
+        by_name = {names[id_]: freq for id_, freq in freqs.items()}
+        yield Contribution(choice.term, slot.word, score, tf, by_name, doc_freq, idf, boost)
+
+
+def _tree(search: Search, part: Contribution, length: int) -> Explanation:
+    state, weights = search.index.state, search.scorer.field_weights
+    fields = tuple(
+        Explanation(
+            freq * weights[state.fields[name].id], f"{freq} in {name}, at weight {weights[state.fields[name].id]:g}"
+        )
+        for name, freq in part.field_freqs.items()
+    )
+    counts = (
+        Explanation(part.doc_freq, "df, documents with the term"),
+        Explanation(state.doc_count, "N, all documents"),
+    )
+    inputs = (
+        Explanation(part.tf, "tf, summed over fields", fields),
+        Explanation(length, "length of this document"),
+        Explanation(state.average_length, "average length"),
+    )
+    factors = [
+        Explanation(part.idf, "idf", counts),
+        Explanation(
+            gain(search.scorer.model, part.tf, length, state.average_length), "gain from tf and length", inputs
+        ),
+    ]
+    if part.boost != 1:
+        factors.append(Explanation(part.boost, "boost, for repeats, ^ or an inexact match"))
+    source = "" if part.word == part.term else f" (from {part.word!r})"
+    return Explanation(part.score, f"term {part.term!r}{source}, the product of", tuple(factors))
+
+
+def _unmet(search: Search, condition: Condition, doc: Ints) -> Iterator[str]:
+    if len(search.matcher.matching(condition, doc)):
+        return
+    if isinstance(condition, And):
+        for operand in condition.operands:
+            yield from _unmet(search, operand, doc)
+    elif isinstance(condition, Not):
+        yield f"it holds {_described(condition.operand)}, which is excluded"
+    else:
+        yield f"it does not hold {_described(condition)}"
+
+
+def _described(condition: Condition) -> str:
+    if isinstance(condition, And | Or):
+        return f"({(' and ' if isinstance(condition, And) else ' or ').join(map(_described, condition.operands))})"
+    if isinstance(condition, Not):
+        return f"not {_described(condition.operand)}"
+    where = "" if condition.fields is None else " in the fields searched for it"
+    if isinstance(condition, Holds):
+        return " or ".join(map(repr, condition.terms[:10])) + (" or …" if condition.terms[10:] else "") + where
+    words = " ".join("+".join(token.term for token in word) for word in condition.words)
+    return f'"{words}"{f"~{condition.slop}" if condition.slop else ""}{where}'
+
+
+def _select_postings(db: Schema) -> Select:
+    posting = db.postings.c
+    wanted = (posting.term_id == sa.bindparam("term"), posting.doc_id == sa.bindparam("doc"))
+    return sa.select(posting.field_id, posting.term_freq).where(*wanted).order_by(posting.field_id)

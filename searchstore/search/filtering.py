@@ -1,0 +1,79 @@
+"""Applies a `where` filter: to all documents, or as a check on candidates."""
+
+from functools import cached_property
+
+import sqlalchemy as sa
+
+from searchstore.arrays import Ints, intersection, union
+from searchstore.database import Schema, Select, Transaction, ValueType
+from searchstore.database.schema import json_array
+from searchstore.query.filters import Filter
+from searchstore.query.logic import And, Or
+from searchstore.search.predicates import Compare, Parameters, Shape, fetch_ids, holds_for, select_ids, select_passing
+
+NARROW = 1_000
+"""A comparison that no more values than this pass supplies the candidates."""
+
+
+class Sieve:
+    def __init__(self, transaction: Transaction, tree: Filter) -> None:
+        self._transaction = transaction
+        parameters = Parameters(transaction.schema)
+        self._shape = parameters.filter(tree)
+        self._values = parameters.values
+
+    def passing(self, docs: Ints) -> Ints:
+        if len(docs) > NARROW and self.narrowed is not None:
+            docs = intersection(docs, self.narrowed)
+        if not len(docs):
+            return docs
+        return fetch_ids(self._transaction, _select_among, self._shape, docs=json_array(docs), **self._values)
+
+    def everything(self) -> Ints:
+        if self.narrowed is not None:
+            return self.passing(self.narrowed)
+        return fetch_ids(self._transaction, _select_all, self._shape, **self._values)
+
+    @cached_property
+    def narrowed(self) -> Ints | None:
+        """A short list that holds every document that passes, if the index of values gives one quickly."""
+        return self._narrowed(self._shape)
+
+    def _narrowed(self, shape: Shape) -> Ints | None:
+        if isinstance(shape, And):
+            return next((docs for docs in map(self._narrowed, shape.operands) if docs is not None), None)
+        if isinstance(shape, Or):
+            found = []
+            for operand in shape.operands:
+                if (docs := self._narrowed(operand)) is None:
+                    return None
+                found.append(docs)
+            return union(found)
+        if not isinstance(shape, Compare) or self._transaction.rows(_select_beyond_narrow, shape, **self._values):
+            return None
+        return fetch_ids(self._transaction, _select_narrow, shape, **self._values)
+
+
+def sieve_for(transaction: Transaction, tree: Filter | None) -> Sieve | None:
+    return None if tree is None or tree == And(()) else Sieve(transaction, tree)
+
+
+def _select_among(db: Schema, shape: Shape) -> Select:
+    docs, doc_id = db.dialect.elements(sa.bindparam("docs", type_=sa.Text), sa.BigInteger, "candidate")
+    return select_ids(
+        db, sa.select(doc_id.label("id")).select_from(docs).where(holds_for(db, shape, doc_id, probing=True))
+    )
+
+
+def _select_all(db: Schema, shape: Shape) -> Select:
+    return select_ids(db, sa.select(db.documents.c.id).where(holds_for(db, shape, db.documents.c.id, probing=False)))
+
+
+def _select_beyond_narrow(db: Schema, leaf: Compare) -> Select:
+    if leaf.type is ValueType.LONG_STRING:  # Comparing one means reading its document, so they count unread.
+        leaf = leaf._replace(operator="")
+    return select_passing(db, leaf).offset(NARROW).limit(1)
+
+
+def _select_narrow(db: Schema, leaf: Compare) -> Select:
+    return select_ids(db, select_passing(db, leaf))

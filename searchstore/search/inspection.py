@@ -1,0 +1,106 @@
+"""Views of the index itself: its totals, a term's postings, and the term-document matrix."""
+
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from searchstore.analysis import DEFAULT_ANALYZER
+from searchstore.database import ValueType
+from searchstore.documents import PASSAGE
+from searchstore.errors import QueryError
+from searchstore.extras import extra
+from searchstore.index import Index
+from searchstore.query.syntax import cleaned
+from searchstore.results import Matrix, Posting, Term
+from searchstore.scoring import Model, gain
+
+_FACET_SAMPLE, _FACET_VALUES = 1_000, 50
+
+
+def stats(index: Index) -> dict[str, Any]:
+    db, state = index.transaction.schema, index.state
+    counts = (sa.select(sa.func.count()).select_from(table).scalar_subquery() for table in (db.terms, db.postings))
+    ((terms, postings),) = index.transaction.run(sa.select(*counts))
+    return {
+        "documents": state.doc_count,
+        "terms": terms,
+        "postings": postings,
+        "average_length": state.average_length,
+        "analyzer": state.analyzer_name or DEFAULT_ANALYZER,
+        "fields": {name: field.weight for name, field in state.fields.items()},
+        "model": {"name": state.model.name, **state.model.parameters},
+    }
+
+
+def facet_keys(index: Index) -> list[str]:
+    """The keys whose values repeat among the newest documents, those with the fewest values first."""
+    db = index.transaction.schema
+    row = db.attributes.c
+    newest = sa.select(db.documents.c.id).order_by(db.documents.c.id.desc()).limit(_FACET_SAMPLE)
+    kinds = sa.func.count(row.number.distinct()) + sa.func.count(row.string.distinct()) - 1
+    found = (
+        sa.select(row.key)
+        .where(row.doc_id.in_(newest), row.type.between(int(ValueType.BOOLEAN), int(ValueType.STRING)))
+        .group_by(row.key)
+        .having(kinds <= _FACET_VALUES, 3 * kinds <= 2 * sa.func.count())
+        .order_by(kinds, row.key)
+    )
+    return [key for (key,) in index.transaction.run(found) if not key.startswith(PASSAGE)]
+
+
+def term(index: Index, word: str, limit: int) -> Term:
+    analyzer = index.state.analyzer
+    terms = [each for written in analyzer.pattern.findall(cleaned(word)) for each in analyzer.reading(written).terms]
+    if not terms:
+        raise QueryError(f"{word!r} holds no word")
+    first, *others = (_term(index, each, limit) for each in dict.fromkeys(terms))
+    first.others.extend(others)
+    return first
+
+
+def _term(index: Index, text: str, limit: int) -> Term:
+    db, state = index.transaction.schema, index.state
+    rows = index.transaction.run(sa.select(db.terms.c.id, db.terms.c.doc_freq).where(db.terms.c.term == text))
+    if not rows:
+        return Term(text, 0, 0.0, [])
+    ((term_id, doc_freq),) = rows
+    posting, document = db.postings.c, db.documents.c
+    order = (posting.term_freq.desc(), posting.doc_id, posting.field_id)
+    top = sa.select(db.postings).where(posting.term_id == term_id).order_by(*order).limit(limit).subquery()
+    found = (
+        sa.select(document.key, db.fields.c.name, top.c.term_freq, document.length)
+        .join_from(top, db.documents, document.id == top.c.doc_id)
+        .join(db.fields, db.fields.c.id == top.c.field_id)
+        .order_by(top.c.term_freq.desc(), top.c.doc_id, top.c.field_id)
+    )
+    postings = [Posting(*row) for row in index.transaction.run(found)]
+    return Term(text, doc_freq, state.model.idf(doc_freq, state.doc_count), postings)
+
+
+def matrix(index: Index, model: Model | None) -> Matrix:
+    """Plain counts, or what each term would score in each document."""
+    with extra("matrix"):
+        from scipy import sparse
+    db, state, run = index.transaction.schema, index.state, index.transaction.run
+    terms = run(sa.select(db.terms.c.id, db.terms.c.term, db.terms.c.doc_freq).order_by(db.terms.c.term))
+    documents = run(sa.select(db.documents.c.id, db.documents.c.key, db.documents.c.length).order_by(db.documents.c.id))
+    term_ids, doc_ids = (np.array([row[0] for row in rows], np.int64) for rows in (terms, documents))
+    by_id = term_ids.argsort()
+    steps = np.array([row[2] for row in terms], np.int64)[by_id].cumsum() // 200_000
+    pages = [np.zeros((0, 4), np.int64)]
+    for page in np.split(term_ids[by_id], np.flatnonzero(np.diff(steps)) + 1) if terms else ():
+        within = db.postings.c.term_id.between(int(page[0]), int(page[-1]))
+        pages.append(np.array(run(sa.select(db.postings).where(within)), np.int64).reshape(-1, 4))
+    posted_terms, posted_docs, field_ids, freqs = np.concatenate(pages).T
+
+    weights = np.array([0, *(field.weight for field in state.fields.values())])
+    cells = (by_id[term_ids.searchsorted(posted_terms, sorter=by_id)], doc_ids.searchsorted(posted_docs))
+    values = sparse.csr_array(
+        (freqs * weights[field_ids] if model else freqs, cells), shape=(len(terms), len(documents))
+    )
+    if model and terms:
+        lengths = np.array([row[2] for row in documents])[values.indices]
+        idfs = np.array([model.idf(row[2], state.doc_count) for row in terms]).repeat(np.diff(values.indptr))
+        values.data = idfs * gain(model, values.data, lengths, state.average_length)
+    return Matrix(values, [row[1] for row in terms], [row[1] for row in documents])

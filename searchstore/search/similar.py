@@ -1,0 +1,52 @@
+"""A query made from a document's most telling terms."""
+
+import math
+from collections import Counter
+
+import orjson
+import sqlalchemy as sa
+
+from searchstore.database import Schema, Select
+from searchstore.database.schema import json_array
+from searchstore.documents import Document, flatten, searched_texts
+from searchstore.index import Index
+from searchstore.index.reader import Stored
+from searchstore.query.filters import Filter, Test
+from searchstore.query.logic import Not, all_of
+from searchstore.results import Results
+from searchstore.scoring import BM25
+from searchstore.search.plan import Holds, Plan, Slot, searched_fields
+from searchstore.search.request import Request
+from searchstore.search.searcher import Search
+
+TERMS = 25
+
+
+def search_similar(index: Index, stored: Stored, request: Request) -> Results:
+    others: Filter = Not(Test("id", "$in", (stored.key,)))
+    request.filter = others if request.filter is None else all_of([request.filter, others])
+    return Search(index, _plan(index, orjson.loads(stored.body), request), request).results()
+
+
+def _plan(index: Index, document: Document, request: Request) -> Plan:
+    state = index.state
+    analyzer = state.analyzer
+    counts = Counter(
+        term
+        for _, text in searched_texts(document, flatten(document), state.declared)
+        for word in analyzer.pattern.findall(text)
+        if word.lower() not in analyzer.stop_words
+        for term in analyzer.known_reading(word).terms
+    )
+    # A term that no other document holds can find nothing.
+    shared = index.transaction.rows(_select_shared, terms=json_array(list(counts)))
+    boosts = {term: 1 + math.log(counts[term]) for term, _ in shared}
+    shared.sort(key=lambda row: (-boosts[row[0]] * BM25().idf(row[1], state.doc_count), row[0]))
+    terms, fields = tuple(term for term, _ in shared[:TERMS]), searched_fields(state, request)
+    return Plan(Holds(terms, fields), [Slot(((term, 1.0),), fields, boosts[term], term) for term in terms])
+
+
+def _select_shared(db: Schema) -> Select:
+    return sa.select(db.terms.c.term, db.terms.c.doc_freq).where(
+        db.among(db.terms.c.term, "terms"), db.terms.c.doc_freq > 1
+    )
