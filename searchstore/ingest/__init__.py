@@ -1,0 +1,1 @@
+"""Takes files and folders into a store."""

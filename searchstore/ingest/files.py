@@ -1,0 +1,83 @@
+"""Imports files of documents."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from searchstore.database import Database
+from searchstore.documents import Record, searched_texts
+from searchstore.errors import DocumentError, InputError
+from searchstore.indexing import Writer, open_writer
+from searchstore.passages import prepare
+from searchstore.readers import ReadOptions, Row, read_rows
+from searchstore.results import ImportReport, Progress
+
+
+def import_files(
+    database: Database,
+    paths: Sequence[str | Path],
+    options: Mapping[str, Any],
+    chunk: int | None,
+    skip_bad: bool,
+    progress: Progress,
+) -> ImportReport:
+    report = ImportReport()
+    for path in paths:
+        if str(Path(path).resolve()) in database.files:
+            raise InputError(f"{path} is the store's own file")
+    with database.writing() as transaction, open_writer(transaction) as writer:
+        for path in paths:
+            _import(
+                writer,
+                read_rows(path, ReadOptions(**options, note=report.notes.append)),
+                path,
+                report,
+                chunk,
+                skip_bad,
+                progress,
+            )
+    return report
+
+
+def _import(
+    writer: Writer,
+    rows: Iterable[Row],
+    path: str | Path,
+    report: ImportReport,
+    chunk: int | None,
+    skip_bad: bool,
+    progress: Progress,
+) -> None:
+    findable, sample = False, None
+    for place, document in rows:
+        try:
+            if isinstance(document, InputError):
+                raise document
+            key, records = prepare(document, chunk)
+        except (InputError, DocumentError) as error:
+            message = str(error) if isinstance(error, InputError) else f"{place}: {error}"
+            if not skip_bad:
+                raise InputError(message) from None
+            report.skipped.append(message)
+            continue
+        writer.put(key, records)
+        report.added += 1
+        findable, sample = findable or is_findable(writer, records[0]), records[0]
+        progress(1)
+    if sample and not findable:
+        raise unfindable(writer, path, sample)
+
+
+def is_findable(writer: Writer, record: Record) -> bool:
+    return bool(searched_texts(record.document, record.values, writer.state.declared))
+
+
+def unfindable(writer: Writer, path: str | Path, sample: Record) -> InputError:
+    declared = writer.state.declared
+    searched = (
+        f"the store searches {', '.join(declared)}" if declared else "only top-level strings are searched by default"
+    )
+    keys = ", ".join(list(sample.values)[:20])
+    return InputError(
+        f"{path}: no searched field occurs, so nothing could be found; {searched}, and the keys are {keys}"
+    )

@@ -1,0 +1,1 @@
+"""The store inside other libraries: SQLAlchemy's ORM, and LangChain."""

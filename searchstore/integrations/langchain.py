@@ -1,0 +1,52 @@
+"""A LangChain retriever."""
+
+from typing import Any
+
+from searchstore.extras import extra
+from searchstore.repository import SearchStore
+
+with extra("langchain"):
+    from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, CallbackManagerForRetrieverRun
+    from langchain_core.documents import Document
+    from langchain_core.retrievers import BaseRetriever
+    from langchain_core.runnables import run_in_executor
+
+
+class SearchStoreRetriever(BaseRetriever):
+    """Each hit's `content_key` becomes the page content. Its other keys and its score become the metadata."""
+
+    store: SearchStore
+    k: int = 4
+    content_key: str = "text"
+    search_kwargs: dict[str, Any] = {}  # noqa: RUF012  Pydantic copies it.
+    """Options of `search`. A `where` given to `invoke` narrows the one here, and never replaces it."""
+
+    def _get_relevant_documents(
+        self,
+        query: str,
+        *,
+        run_manager: CallbackManagerForRetrieverRun | None = None,
+        k: int | None = None,
+        **options: Any,
+    ) -> list[Document]:
+        filters = [each["where"] for each in (self.search_kwargs, options) if each.get("where") is not None]
+        merged: Any = (
+            {"limit": self.k} | self.search_kwargs | options | {"where": {"$and": filters} if filters else None}
+        )
+        if k is not None:
+            merged["limit"] = k
+        documents = []
+        for hit in self.store.search(query, **merged):
+            metadata: dict[str, Any] = {"score": hit.score} | hit.document
+            content = (
+                metadata.pop(self.content_key)
+                if isinstance(metadata.get(self.content_key), str)
+                else hit.snippet(4000).text
+            )
+            documents.append(Document(content, id=hit.id, metadata=metadata))
+        return documents
+
+    async def _aget_relevant_documents(
+        self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, **options: Any
+    ) -> list[Document]:
+        return await run_in_executor(None, self._get_relevant_documents, query, **options)

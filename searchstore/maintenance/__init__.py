@@ -1,0 +1,1 @@
+"""Upkeep: checking a store, rebuilding it, and making copies."""

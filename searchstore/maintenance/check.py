@@ -1,0 +1,202 @@
+"""Audits a store against its documents. It shares no code with the writer, so that one fault cannot hide in both.
+
+What the documents imply is summed into a checksum for each term, so memory grows with the vocabulary alone.
+"""
+
+import struct
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+
+from searchstore.analysis import spelling
+from searchstore.database import Database, Transaction, ValueType
+from searchstore.database.tables import LOCATOR_BASE
+from searchstore.documents import PASSAGE, flatten, searched_texts
+from searchstore.errors import SearchStoreError
+from searchstore.index import blocks
+from searchstore.index.reader import Stored, stored_pages
+from searchstore.index.state import read_state
+
+_EXAMPLES = 3
+_PAGE_ROWS = 50_000
+
+
+def find_problems(database: Database) -> list[str]:
+    found: dict[str, list[object]] = defaultdict(list)
+    counts: Counter[str] = Counter()
+    failure = []
+    try:
+        with database.reading() as transaction, transaction.explaining_errors():
+            if damage := transaction.schema.dialect.damage(transaction.driver):
+                return [f"the database file is damaged: {line}" for line in damage]
+            for problem, example in _Audit(transaction).problems():
+                counts[problem] += 1
+                if counts[problem] <= _EXAMPLES:
+                    found[problem].append(example)
+    except (SearchStoreError, TypeError, ValueError, LookupError, struct.error) as error:
+        failure = [f"the store cannot be read to its end: {error}"]
+    return [f"{problem} ({counts[problem]:,}): {', '.join(map(repr, found[problem]))}" for problem in found] + failure
+
+
+class _Audit:
+    def __init__(self, transaction: Transaction) -> None:
+        self._transaction = transaction
+        self._db = transaction.schema
+        self._state = read_state(transaction)
+        self._lengths: dict[int, int] = {}
+        self._doc_freqs: Counter[str] = Counter()
+        self._word_freqs: Counter[str] = Counter()
+        self._posting_sums: dict[str, int] = defaultdict(int)
+        self._position_sums: dict[str, int] = defaultdict(int)
+
+    def problems(self) -> Iterator[tuple[str, object]]:
+        attribute_rows = 0
+        for page in stored_pages(self._transaction):
+            attributes = defaultdict(list)
+            within = self._db.attributes.c.doc_id.between(page[0].id, page[-1].id)
+            for doc_id, *row in self._transaction.run(sa.select(self._db.attributes).where(within)):
+                attributes[doc_id].append(row)
+            for stored in page:
+                attribute_rows += len(attributes[stored.id])
+                yield from self._document(stored, attributes[stored.id])
+        if stray := self._count(self._db.attributes) - attribute_rows:
+            yield "attributes has rows of no document", stray
+        yield from self._totals()
+        yield from self._terms()
+        yield from self._words()
+
+    def _document(self, stored: Stored, attributes: list[list[Any]]) -> Iterator[tuple[str, object]]:
+        self._lengths[stored.id] = 0
+        try:
+            document = orjson.loads(stored.body)
+            values = flatten(document)
+        except (orjson.JSONDecodeError, AttributeError, SearchStoreError):
+            yield "documents.body is not a valid document", stored.key
+            return
+        source = values.get(f"{PASSAGE}.source")
+        if values.pop("id", None) != [stored.key] or stored.source != (str(source[0]) if source else None):
+            yield "documents.key or source differs from the body", stored.key
+        expected = {(key, n): _typed(each) for key, found in values.items() for n, each in enumerate(found or [()])}
+        if expected != {(key, n): _decoded(stored.body, *cell) for key, n, *cell in attributes}:
+            yield "attributes differ from the document", stored.key
+
+        freqs: Counter[tuple[str, int]] = Counter()
+        words: set[str] = set()
+        next_position: Counter[str] = Counter()
+        for name, text in searched_texts(document, values | {"id": [stored.key]}, self._state.declared):
+            if name not in self._state.fields:
+                yield "fields lacks a searched key", name
+                continue
+            field_id, origin = self._state.fields[name].id, next_position[name]
+            for term, position, width, _, _, word in self._state.analyzer.analyze(text):
+                freqs[term, field_id] += 1
+                words.add(word)
+                self._position_sums[term] += hash((stored.id, field_id, origin + position, width))
+                next_position[name] = origin + position + width + blocks.ITEM_GAP
+        for (term, field_id), freq in freqs.items():
+            self._posting_sums[term] += hash((stored.id, field_id, freq))
+        self._doc_freqs.update({term for term, _ in freqs})
+        self._word_freqs.update(words - {""})
+        self._lengths[stored.id] = freqs.total()
+        if stored.length != freqs.total():
+            yield "documents.length is wrong", stored.key
+
+    def _totals(self) -> Iterator[tuple[str, object]]:
+        if self._state.doc_count != len(self._lengths):
+            yield f"store.doc_count should be {len(self._lengths)}", self._state.doc_count
+        if self._state.total_length != sum(self._lengths.values()):
+            yield f"store.total_length should be {sum(self._lengths.values())}", self._state.total_length
+        if self._state.last_doc_id < max(self._lengths, default=0):
+            yield "store.last_doc_id is below a document's id", self._state.last_doc_id
+
+    def _terms(self) -> Iterator[tuple[str, object]]:
+        db, run = self._db, self._transaction.run
+        weights = dict(self._state.fields.values())
+        posting_rows = block_rows = 0
+        for page in self._term_pages():
+            first, last = page[0][0], page[-1][0]
+            postings, packed = defaultdict(list), defaultdict(list)
+            for term_id, *row in run(sa.select(db.postings).where(db.postings.c.term_id.between(first, last))):
+                postings[term_id].append(tuple(row))
+            for block in sorted(
+                run(sa.select(db.blocks).where(db.blocks.c.id.between(first << 32, last << 32 | blocks.OPEN)))
+            ):
+                packed[block[0] >> 32].append(block)
+            for term_id, term, doc_freq in page:
+                posting_rows += len(postings[term_id])
+                block_rows += len(packed[term_id])
+                if doc_freq != self._doc_freqs.pop(term, None):
+                    yield "terms.doc_freq is wrong", term
+                if sum(map(hash, postings[term_id])) != self._posting_sums.get(term, 0):
+                    yield "postings differ from the documents", term
+                elif not self._blocks_agree(term, packed[term_id], postings[term_id], weights):
+                    yield "blocks differ from the documents", term
+        yield from (("terms lacks a term", term) for term in self._doc_freqs)
+        for table, known in ((db.postings, posting_rows), (db.blocks, block_rows)):
+            if stray := self._count(table) - known:
+                yield f"{table.name} has rows of no term", stray
+
+    def _term_pages(self) -> Iterator[list[tuple[Any, ...]]]:
+        page, size = [], 0
+        for row in self._transaction.run(sa.select(self._db.terms).order_by(self._db.terms.c.id)):
+            page.append(row)
+            size += self._doc_freqs[row[1]] + 1
+            if size >= _PAGE_ROWS:
+                yield page
+                page, size = [], 0
+        if page:
+            yield page
+
+    def _blocks_agree(self, term: str, rows: list[Any], postings: list[Any], weights: dict[int, float]) -> bool:
+        tfs: dict[int, float] = defaultdict(float)
+        for doc, field_id, freq in postings:
+            tfs[doc] += weights[field_id] * freq
+        listed, checksum, bound = [], 0, 0
+        for block_id, entries, positions in rows:
+            if not entries or len(entries) % 6 or len(positions) % 5:
+                return False
+            docs = []
+            for doc, code in struct.iter_unpack("<IH", entries):
+                if not (bound < doc <= block_id & blocks.OPEN and doc in tfs and code < len(_CORNERS)):
+                    return False
+                if _CORNERS[code][0] < tfs[doc] * (1 - 1e-12) or _CORNERS[code][1] > self._lengths[doc]:
+                    return False
+                docs.append(doc)
+            listed += docs
+            bound, owners, owner = block_id & blocks.OPEN, iter(docs), 0
+            for low, high in struct.iter_unpack("<IB", positions):
+                owner = next(owners, 0) if low & 1 else owner
+                checksum += hash((owner, high << 2 | low >> 30, low >> 4 & 2**26 - 1, (low >> 1 & 7) + 1))
+        return listed == sorted(tfs) and checksum == self._position_sums.get(term, 0)
+
+    def _words(self) -> Iterator[tuple[str, object]]:
+        for spelled, word, doc_freq in self._transaction.run(sa.select(self._db.words)):
+            if doc_freq != self._word_freqs.pop(word, None) or spelled != spelling(word):
+                yield "words has a wrong row", word
+        yield from (("words lacks a word", word) for word in self._word_freqs)
+
+    def _count(self, table: sa.Table) -> int:
+        count: int = self._transaction.run(sa.select(sa.func.count()).select_from(table))[0][0]
+        return count
+
+
+_CORNERS = list(zip(blocks.CLASS_TF.tolist(), blocks.CLASS_LENGTH.tolist(), strict=True))
+
+
+def _typed(value: object) -> tuple[bool, object]:
+    return isinstance(value, bool), value
+
+
+def _decoded(body: str, type_: int, number: Any, string: str) -> tuple[bool, object]:
+    if type_ == ValueType.LONG_STRING:
+        start, size = divmod(int(number), LOCATOR_BASE)
+        try:
+            return _typed(orjson.loads(body[start - 1 : start - 1 + size]))
+        except orjson.JSONDecodeError:
+            return _typed(...)
+    exact = int(number) if number == int(number) and -(2**63) <= number < 2**63 else float(number)
+    values = {ValueType.NOTHING: (), ValueType.NULL: None, ValueType.BOOLEAN: bool(number), ValueType.NUMBER: exact}
+    return _typed(string if type_ == ValueType.STRING else values.get(ValueType(type_)))

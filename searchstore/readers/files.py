@@ -1,0 +1,127 @@
+"""Chooses the reader for a file, and gives every document an id."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from searchstore.documents import Document
+from searchstore.errors import InputError
+from searchstore.readers import prose, records, tables
+from searchstore.readers.ids import content_id, id_key, with_id
+from searchstore.readers.source import Entry, ReadOptions, Source, open_source
+from searchstore.readers.tally import tally
+
+_MANY: dict[str, Callable[[Source], Iterator[Entry]]] = {
+    "jsonl": records.read_json_lines,
+    "json": records.read_json,
+    "csv": tables.read_csv,
+    "tsv": tables.read_csv,
+    "xlsx": tables.read_xlsx,
+    "trec": records.read_trec,
+}
+_ONE: dict[str, Callable[[Source], Document]] = {
+    "text": prose.read_text,
+    "markdown": prose.read_markdown,
+    "html": prose.read_html,
+    "pdf": prose.read_pdf,
+}
+FORMATS = (*_MANY, *_ONE)
+
+_SUFFIXES = {
+    "ndjson": "jsonl",
+    "tab": "tsv",
+    "xlsm": "xlsx",
+    "txt": "text",
+    "md": "markdown",
+    "mdx": "markdown",
+    "htm": "html",
+}
+_ARRAY_OR_PRETTY = re.compile(rb'\[\s*[{\]]|\{[ \t\r]*\n\s*"')
+_REPEATS_NAMED = 5
+
+
+class Row(NamedTuple):
+    place: str
+    document: Document | InputError
+
+
+def read_documents(path: str | Path, **options: Any) -> Iterator[Document]:
+    """The documents of a file, each with an id. `options` are those of ReadOptions."""
+    for _, document in read_rows(path, ReadOptions(**options)):
+        if isinstance(document, InputError):
+            raise document
+        yield document
+
+
+def read_rows(path: str | Path, options: ReadOptions) -> Iterator[Row]:
+    """A row that is bad comes as its error, and reading goes on. A file that is bad raises."""
+    with open_source(path, options) as source:
+        kind = options.format or _format(source)
+        if kind not in FORMATS:
+            raise InputError(f"unknown format {kind!r}; choose from {', '.join(FORMATS)}")
+        if kind in _MANY:
+            yield from _identified(source, _MANY[kind](source))
+            return
+        document = _ONE[kind](source)
+        where = {"id": file_id(source.path), "path": source.name} if source.path else {"id": content_id("", document)}
+        yield Row(source.name, where | document)
+
+
+def read_whole(path: Path, note: Callable[[str], object]) -> Document | None:
+    """Any file as one document, or None if it is binary."""
+    with open_source(path, ReadOptions(note=note)) as source:
+        kind = _named_format(source)
+        if kind not in _ONE and _is_binary(source.binary().read(8192)):
+            return None
+        return _ONE.get(kind or "", prose.read_text)(source)
+
+
+def file_id(path: str | Path) -> str:
+    return str(path).replace(os.sep, "/").encode(errors="backslashreplace").decode()
+
+
+def _is_binary(head: bytes) -> bool:
+    return not head.startswith((b"\xff\xfe", b"\xfe\xff")) and bool(re.search(rb"[\x00-\x06\x0e-\x19]", head))
+
+
+def _named_format(source: Source) -> str | None:
+    suffix = source.suffix.removeprefix(".")
+    return suffix if suffix in FORMATS else _SUFFIXES.get(suffix)
+
+
+def _format(source: Source) -> str:
+    named, raw = _named_format(source), source.binary().read(8192)
+    head = raw.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    if named in (None, "text") and head[:5].upper() == b"<DOC>":
+        return "trec"
+    if named in (None, "jsonl", "json"):
+        if _ARRAY_OR_PRETTY.match(head):
+            return "json"
+        if re.match(rb"\{.*\}\s*\n\s*\{", head) or (not named and (head.startswith(b'{"') or source.path is None)):
+            return "jsonl"
+    if not named and _is_binary(raw):
+        raise InputError(f"{source.name}: this kind of file cannot be read; the formats are {', '.join(FORMATS)}")
+    return named or "text"
+
+
+def _identified(source: Source, entries: Iterator[Entry]) -> Iterator[Row]:
+    named, note, repeats = source.options.id, source.options.note, 0
+    with tally() as times_seen:
+        for place, document in entries:
+            if isinstance(document, InputError):
+                pass
+            elif (key := id_key(document, named)) and document[key] is not None:
+                document = with_id(document, key)
+                if times_seen(str(document["id"])) > 1 and (repeats := repeats + 1) <= _REPEATS_NAMED:
+                    note(f"{place}: the id {document['id']!r} is repeated; the last document with it is kept")
+            elif named:
+                document = InputError(f"{place}: there is no id under {named!r}; the keys are {', '.join(document)}")
+            else:
+                id_ = content_id(str(source.path or ""), document)
+                times = times_seen(id_)
+                document = {"id": "", **document} | {"id": id_ if times == 1 else f"{id_}-{times}"}
+            yield Row(place, document)
+    if repeats > _REPEATS_NAMED:
+        note(f"{source.name}: {repeats:,} ids are repeated in all")

@@ -1,0 +1,176 @@
+"""CSV, TSV and xlsx. A table is read twice: once to learn its columns, and once for its documents."""
+
+import csv
+import datetime
+import io
+import re
+import warnings
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, islice
+from typing import Any, TypeAlias
+
+from searchstore import limits
+from searchstore.documents import Document
+from searchstore.errors import InputError
+from searchstore.extras import extra
+from searchstore.readers.ids import id_key
+from searchstore.readers.numbers import PLAIN, ColumnSurvey, Style
+from searchstore.readers.source import Entry, Source
+
+Rows: TypeAlias = Iterator[tuple[str, list[str]]]
+
+_PREVIEW_ROWS = 50
+_DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+
+
+def read_csv(source: Source) -> Iterator[Entry]:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT_BYTES))
+    preview = [line[:10_000] for line in islice(source.lines(), _PREVIEW_ROWS)]
+    declared = _DECLARED_DELIMITER.fullmatch(preview[0]) if preview else None
+    given = source.options.delimiter
+    delimiter = (
+        {"\\t": "\t", "tab": "\t"}.get(given, given)
+        if given
+        else declared[1]
+        if declared
+        else _delimiter(source, preview)
+    )
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise InputError(f"the delimiter must be one character, not {delimiter!r}")
+
+    def rows(quoting: Any = csv.QUOTE_MINIMAL) -> Rows:
+        skipped, line = bool(declared), 0
+        lines = islice(source.lines(), skipped, None)
+        reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=spaced)
+        try:
+            for cells in reader:
+                yield f"{source.name}:{line + skipped + 1}", cells
+                line = reader.line_num
+        except csv.Error as error:
+            raise _QuotingError(f"{source.name}:{line + skipped + 1}: {error}; check the quotes in this row") from None
+
+    # `a, b, c` in the header means that the spaces belong to the delimiter.
+    spaced = any(0 < line.count(delimiter) == line.count(f"{delimiter} ") for line in preview[bool(declared) :][:1])
+    try:
+        return _documents(source, rows, delimiter != ",")
+    except _QuotingError:
+        if delimiter != "\t":
+            raise
+        return _documents(source, partial(rows, csv.QUOTE_NONE), True)  # Outside spreadsheets, TSV has no quoting.
+
+
+class _QuotingError(InputError):
+    pass
+
+
+def _delimiter(source: Source, preview: list[str]) -> str:
+    def evenness(delimiter: str) -> tuple[int, int]:
+        widths = Counter(len(row) for row in csv.reader(preview, delimiter=delimiter) if len(row) > 1)
+        return max(((rows, width) for width, rows in widths.items()), default=(0, 0))
+
+    return max("\t,;" if source.suffix == ".tsv" else ",;\t|", key=evenness)
+
+
+def read_xlsx(source: Source) -> Iterator[Entry]:
+    with extra("files"):
+        import openpyxl
+    data = io.BytesIO(source.all_bytes(limits.FILE_BYTES))
+
+    def rows(sheet: Any) -> Rows:
+        sheet.reset_dimensions()  # Some programs record them wrongly.
+        for number, cells in enumerate(sheet.iter_rows(), 1):
+            yield f"{source.name}:{sheet.title}:{number}", [_cell_text(cell) for cell in cells]
+
+    try:
+        if sum(member.file_size for member in zipfile.ZipFile(data).infolist()) > 4 * limits.FILE_BYTES:
+            raise InputError(f"{source.name}: the workbook unpacks past the limit of {4 * limits.FILE_BYTES:,} bytes")
+        with warnings.catch_warnings(action="ignore"):
+            workbook = openpyxl.load_workbook(data, read_only=True, data_only=True)
+        for sheet in workbook.worksheets:
+            if sheet.sheet_state == "visible":
+                yield from _documents(source, partial(rows, sheet), False)
+            else:
+                source.options.note(f"{source.name}: skipped the hidden sheet {sheet.title!r}")
+    except (zipfile.BadZipFile, KeyError, ValueError, TypeError, SyntaxError) as error:
+        raise InputError(f"{source.name}: not a readable xlsx workbook: {error}") from error
+
+
+def _cell_text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float) and value == int(value) and abs(value) < 2**63:
+        return str(int(value)).zfill(0 if cell.number_format.strip("0") else len(cell.number_format))
+    return "" if value is None else str(value)
+
+
+def _documents(source: Source, rows: Callable[[], Rows], commas_may_be_points: bool) -> Iterator[Entry]:
+    """The survey runs at once, and the documents follow lazily."""
+
+    def filled() -> Rows:
+        return (row for row in rows() if any(cell.strip("\x1a \t") for cell in row[1]))
+
+    remaining = filled()
+    if not (preview := list(islice(remaining, _PREVIEW_ROWS))):
+        return iter(())
+    at = _header_row([cells for _, cells in preview])
+    names = _names(source, *preview[at])
+    surveys = [ColumnSurvey(commas_may_be_points) for _ in names]
+    for _, cells in chain(preview[at + 1 :], remaining):
+        for survey, cell in zip(surveys, cells, strict=False):
+            survey.see(cell)
+
+    if at:
+        source.options.note(f"{preview[at][0]}: taken as the header; the {at} row(s) above it were skipped")
+    ids = id_key(names, source.options.id)
+    styles = [None if name == ids else survey.style for name, survey in zip(names, surveys, strict=True)]
+    for name, survey, style in zip(names, surveys, styles, strict=True):
+        if style and style is not PLAIN:
+            source.options.note(
+                f"{source.name}: column {name!r} was read as numbers with the decimal mark {style.point!r}"
+            )
+        elif not style and survey.obstacle and name != ids:
+            source.options.note(f"{source.name}: column {name!r} stays text, because of {survey.obstacle[:40]!r}")
+    return (
+        (place, source.undecodable("".join(cells), place) or _document(place, names, styles, ids, cells))
+        for place, cells in islice(filled(), at + 1, None)
+    )
+
+
+def _header_row(preview: list[list[str]]) -> int:
+    """The first row that fills most of the table's width. Those above it are titles."""
+    counts = [sum(bool(cell.strip()) for cell in cells) for cells in preview]
+    usual = sorted(counts)[len(counts) // 2]
+    return next(n for n, count in enumerate(counts) if 2 * count > usual)
+
+
+def _names(source: Source, place: str, header: list[str]) -> list[str]:
+    if error := source.undecodable("".join(header), place):
+        raise error
+    names = [cell.strip().lstrip("\ufeff") for cell in header]
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise InputError(f"{place}: the header names {repeated[0]!r} twice; rename one of those columns")
+    return names
+
+
+def _document(
+    place: str, names: list[str], styles: list[Style | None], ids: str | None, cells: list[str]
+) -> Document | InputError:
+    if any(cell.strip() for cell in cells[len(names) :]):
+        return InputError(
+            f"{place}: the row has {len(cells)} cells and the header {len(names)}; quote cells that hold the delimiter"
+        )
+    document: Document = {}
+    for n, (name, style, cell) in enumerate(zip(names, styles, cells + [""] * len(names), strict=False), 1):
+        value: Any = cell.strip() if name == ids else cell.replace("\r\n", "\n")
+        if style:
+            number = style.read(cell.strip())
+            value = number if number is not None else cell if cell.strip() else None
+        if name or cell.strip():
+            document[name or f"column_{n}"] = value
+    return document
