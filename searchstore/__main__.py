@@ -1,0 +1,3 @@
+from searchstore.commands import main
+
+main(prog_name="searchstore")

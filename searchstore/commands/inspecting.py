@@ -1,0 +1,135 @@
+"""Commands that show the index and the ranking from inside."""
+
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from searchstore import limits
+from searchstore.commands import options
+from searchstore.commands.options import Location, QueryCommand, located
+from searchstore.commands.output import print_csv, print_json, print_lines, print_table, tell
+from searchstore.scoring import MODEL_NAMES, choose_model, describe
+from searchstore.search.request import written_options
+
+_MATRIX_DOCUMENTS = 50
+
+
+@click.command()
+@located
+@options.as_json
+def stats(location: Location, as_json: bool) -> None:
+    """Show the store's size and settings."""
+    store = location.open()
+    found = store.stats()
+    if as_json:
+        print_json(found)
+        return
+    shown = found | {
+        "average_length": round(found["average_length"], 2),
+        "fields": ", ".join(f"{name}={weight:g}" for name, weight in found["fields"].items()),
+        "model": describe(store.model),
+    }
+    print_lines(f"{name.replace('_', ' '):16}{value}" for name, value in shown.items())
+
+
+@click.command(cls=QueryCommand)
+@located
+@click.argument("query")
+@click.argument("id")
+@options.matching
+@options.scoring
+@options.as_json
+def explain(location: Location, query: str, id: str, as_json: bool, **given: Any) -> None:
+    """Show why a document scores as it does, or does not match."""
+    store = location.open()
+    verdict = store.explain(query, id, **written_options(lambda: store.model, **given))
+    if as_json:
+        print_json(verdict.as_json())
+    else:
+        print_lines(verdict.lines())
+
+
+@click.command(cls=QueryCommand)
+@located
+@click.argument("text")
+@click.option("--analyzer", metavar="NAME", help="Default: the store's, or english if there is no store.")
+@options.as_json
+def analyze(location: Location, text: str, analyzer: str | None, as_json: bool) -> None:
+    """Show the terms that a text is indexed under."""
+    store = Location(":memory:", "", 0).open(create=True, analyzer=analyzer) if analyzer else location.preview()
+    columns = ("term", "position", "start", "end")
+    rows = [[getattr(token, name) for name in columns] for token in store.tokens(text)]
+    if as_json:
+        print_json([dict(zip(columns, row, strict=True)) for row in rows])
+    else:
+        print_table(columns, rows)
+
+
+@click.command()
+@located
+@click.argument("word")
+@click.option("--limit", metavar="N", default=20, help="How many postings to show. Default: 20.")
+@options.as_json
+def term(location: Location, word: str, limit: int, as_json: bool) -> None:
+    """Show a word's df, idf and postings."""
+    found = location.open().term(word, limit)
+    if as_json:
+        print_json(asdict(found))
+        return
+    for each in (found, *found.others):
+        print_lines([f"term {each.term!r}: df {each.doc_freq:,}, idf {each.idf:.4f}"])
+        if each.postings:
+            print_table(
+                ("id", "field", "term_freq", "length"), (list(vars(posting).values()) for posting in each.postings)
+            )
+
+
+@click.command()
+@located
+@click.argument("select")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+@click.option("--seconds", default=10.0, help="The time limit. Default: 10.")
+@click.option("--max-rows", default=limits.HITS, help=f"The row limit. Default: {limits.HITS:,}.")
+@options.as_json
+def sql(location: Location, select: str, as_csv: bool, as_json: bool, **limit: Any) -> None:
+    """Run one statement that can only read.
+
+    \b
+      searchstore sql "SELECT key, term_freq FROM named_postings WHERE term = 'cat'"
+    """
+    table = location.open().sql(select, **limit)
+    if as_json:
+        print_json([dict(zip(_unique(table.columns), row, strict=True)) for row in table.plain()])
+    else:
+        (print_csv if as_csv else print_table)(table.columns, table.plain())
+    if table.truncated:
+        tell(f"Stopped after {len(table):,} rows; --max-rows raises the limit.")
+
+
+def _unique(names: list[str]) -> list[str]:
+    return [f"{name}:{n}" if name in names[:n] else name for n, name in enumerate(names)]
+
+
+@click.command()
+@located
+@click.option("--model", type=click.Choice(MODEL_NAMES), help="Show this model's scores. Default: counts.")
+@options.parameters
+@options.as_json
+def matrix(location: Location, model: str | None, k1: float | None, b: float | None, as_json: bool) -> None:
+    """Show the term-document matrix of a small store."""
+    store = location.open()
+    if len(store) > _MATRIX_DOCUMENTS:
+        raise click.ClickException(f"a table shows at most {_MATRIX_DOCUMENTS} documents; use store.matrix() in Python")
+    found = store.matrix(None if (model, k1, b) == (None, None, None) else choose_model(store.model, model, k1, b))
+    values = found.values.toarray().tolist()
+    if as_json:
+        print_json({"terms": found.terms, "ids": found.ids, "values": values})
+    else:
+        rows = (
+            [name, *(round(value, 3) or None for value in row)] for name, row in zip(found.terms, values, strict=True)
+        )
+        print_table(["term", *found.ids], rows)
+
+
+COMMANDS = [stats, explain, analyze, term, sql, matrix]

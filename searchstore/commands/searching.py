@@ -1,0 +1,173 @@
+"""Commands that search."""
+
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from searchstore.commands import options
+from searchstore.commands.options import Location, QueryCommand, located
+from searchstore.commands.output import counted, harmless, print_json, print_lines, tell
+from searchstore.commands.writing import Fields, add_files, sync_folder
+from searchstore.documents import PASSAGE
+from searchstore.query.filters import parse_expressions
+from searchstore.repository import SearchStore
+from searchstore.results import Hit, Results
+from searchstore.search.request import written_options
+
+_FACET_VALUES_SHOWN = 12
+
+
+@click.command(cls=QueryCommand)
+@located
+@click.argument("query", nargs=-1)
+@click.option(
+    "--from",
+    "source",
+    type=click.Path(exists=True, allow_dash=True),
+    help="Index this file or folder first: into a temporary store, unless --db is given.",
+)
+@options.settings
+@options.chunk
+@options.matching
+@options.scoring
+@options.paging
+@click.option("--sql", is_flag=True, help="Print the SQL that ranks, instead of running it.")
+@options.as_json
+def search(
+    location: Location,
+    query: tuple[str, ...],
+    source: str | None,
+    fields: Fields,
+    analyzer: str | None,
+    chunk: int | None,
+    sql: bool,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Search, and print the best hits.
+
+    A query can hold "a phrase", "near words"~3, +must, -not, pre*, typo~, title:word, word^2, AND, OR, NOT and
+    parentheses.
+
+    \b
+      searchstore search '"noise cancelling" -wired' --where 'price<=200' --facet tags
+      searchstore search --from ~/notes 회의록
+    """
+    if not query and not given["where"] and not given["sort"]:
+        raise click.UsageError("give a query, or list documents with --where or --sort")
+    if chunk and not source:
+        raise click.UsageError("--chunk only applies with --from")
+    store = (
+        _indexed(location, source, fields, analyzer, chunk)
+        if source
+        else location.open(fields=fields, analyzer=analyzer)
+    )
+    chosen = written_options(lambda: store.model, count=True, **given)
+    if sql:
+        click.echo("\n".join(map(harmless, store.search_sql(" ".join(query), **chosen).split("\n"))))
+    else:
+        _print_results(store.search(" ".join(query), **chosen), given["offset"], as_json)
+
+
+def _indexed(location: Location, source: str, fields: Fields, analyzer: str | None, chunk: int | None) -> SearchStore:
+    context = click.get_current_context()
+    if context.get_parameter_source("db") is not ParameterSource.COMMANDLINE:
+        location = replace(location, db=f"{context.with_resource(TemporaryDirectory())}/searchstore.db")
+    store = location.open(create=True)
+    if Path(source).is_dir():
+        sync_folder(store, source, fields, analyzer, chunk=chunk)
+    else:
+        add_files(store, (source,), fields, analyzer, chunk=chunk)
+    return store
+
+
+@click.command()
+@located
+@click.argument("id")
+@options.scoring
+@options.paging
+@options.as_json
+def similar(location: Location, id: str, as_json: bool, **given: Any) -> None:
+    """Find the documents most like one."""
+    store = location.open()
+    _print_results(
+        store.similar(id, **written_options(lambda: store.model, count=True, **given)), given["offset"], as_json
+    )
+
+
+@click.command()
+@located
+@click.argument("prefix")
+@click.option("--limit", metavar="N", default=10, help="How many words to show. Default: 10.")
+@options.where
+@options.as_json
+def suggest(location: Location, prefix: str, limit: int, where: tuple[str, ...], as_json: bool) -> None:
+    """Complete a prefix with words of the documents."""
+    (print_json if as_json else print_lines)(location.open().suggest(prefix, limit, where=parse_expressions(where)))
+
+
+def _print_results(results: Results, offset: int, as_json: bool) -> None:
+    if as_json:
+        print_json(results.as_json())
+    for rank, hit in enumerate(() if as_json else results, offset + 1):
+        _print_hit(rank, hit)
+    for key, counts in ({} if as_json else results.facets).items():
+        values = [f"{value} ({count:,})" for value, count in counts.items()]
+        print_lines(
+            [f"{key}: {', '.join(values[:_FACET_VALUES_SHOWN])}{', …' if values[_FACET_VALUES_SHOWN:] else ''}"]
+        )
+    if not as_json:
+        if sys.stdout.isatty() or not results:
+            tell(f"{len(results):,} of {counted(results.total or 0, 'result')}." if results.total else "No results.")
+        if results.excluded:
+            tell(f"Excluded: {', '.join(results.excluded)} (--plain reads these as words).")
+        if results.suggestion:
+            tell(f"Did you mean: {results.suggestion}")
+
+
+def _print_hit(rank: int, hit: Hit) -> None:
+    snippet, title = hit.snippet(), hit.document.get("title")
+    place = _place(hit, snippet.line)
+    if not sys.stdout.isatty():
+        click.echo("\t".join(map(harmless, (place, f"{hit.score:.4f}", " ".join(snippet.text.split())))))
+        return
+    heading = click.style(harmless(title[:100]), bold=True) + "  " if isinstance(title, str) and title else ""
+    click.echo(
+        f"{rank:>2}. {heading}{click.style(harmless(place), fg='cyan')}  {click.style(f'{hit.score:.3f}', dim=True)}"
+    )
+    styled = "".join(
+        click.style(harmless(text), fg="yellow", bold=True) if marked else harmless(text)
+        for text, marked in snippet.parts()
+    )
+    _print_wrapped("…" * snippet.cut[0] + styled + "…" * snippet.cut[1])
+
+
+def _print_wrapped(styled: str) -> None:
+    from wcwidth import wcswidth
+
+    room, line, used = min(shutil.get_terminal_size().columns, 110) - 4, "", 0
+    for word in styled.split():
+        width = wcswidth(click.unstyle(word)) + 1
+        if line and used + width > room:
+            click.echo(f"   {line}")
+            line, used = "", 0
+        line, used = f"{line} {word}", used + width
+    click.echo(f"   {line}\n")
+
+
+def _place(hit: Hit, line: int) -> str:
+    """`path:line` for a document that is a file, as an editor takes it. Otherwise the id."""
+    passage = hit.document.get(PASSAGE)
+    path = Path(str(passage.get("source", "")) if isinstance(passage, dict) else hit.id)
+    if not ("path" in hit.document and path.is_absolute()):
+        return hit.id
+    return f"{path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}:{line}"
+
+
+COMMANDS = [search, similar, suggest]

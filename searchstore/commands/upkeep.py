@@ -1,0 +1,86 @@
+"""Commands that look after a store, and the one that serves it."""
+
+from dataclasses import asdict
+
+import click
+
+from searchstore.commands import options
+from searchstore.commands.options import Location, located
+from searchstore.commands.output import counted, print_json, print_lines, progress, tell
+from searchstore.errors import BusyError, DatabaseError, NoStoreError
+from searchstore.results import CheckReport
+
+
+@click.command()
+@located
+@click.option("--repair", is_flag=True, help="Rebuild the index from the documents if anything is wrong.")
+@options.as_json
+def check(location: Location, repair: bool, as_json: bool) -> None:
+    """Recount everything from the documents. Exits with 1 on damage."""
+    try:
+        report = location.open().check(repair=repair)
+    except (NoStoreError, BusyError):
+        raise
+    except DatabaseError as error:
+        report = CheckReport([str(error)])
+    if as_json:
+        print_json({"ok": report.ok, **asdict(report)})
+    else:
+        print_lines([*(f"repaired: {each}" for each in report.repaired), *(report.problems or ["ok"])])
+    if not report.ok:
+        raise SystemExit(1)
+
+
+@click.command()
+@located
+@options.settings
+@click.option("--all-fields", is_flag=True, help="Search every key that holds text again.")
+def reindex(location: Location, fields: dict[str, float] | None, analyzer: str | None, all_fields: bool) -> None:
+    """Rebuild the index, with other fields or another analyzer if given."""
+    store = location.open()
+    with progress("documents") as step:
+        store.reindex({} if all_fields else fields, analyzer, progress=step)
+    tell(f"Reindexed {counted(len(store), 'document')}.")
+
+
+@click.command()
+@located
+def compact(location: Location) -> None:
+    """Give unused space back, and erase what is left of deleted documents."""
+    location.open().compact()
+    tell("Compacted.")
+
+
+@click.command()
+@located
+@click.argument("path")
+def backup(location: Location, path: str) -> None:
+    """Copy the SQLite file safely, even while it is being written."""
+    location.open().backup(path)
+    tell(f"Backed up to {path}.")
+
+
+@click.command()
+@located
+@click.argument("destination", metavar="PATH_OR_URL")
+@click.option("--to-table-prefix", help="The new store's prefix. Default: this one's.")
+def copy(location: Location, destination: str, to_table_prefix: str | None) -> None:
+    """Copy documents and settings to a new store, in SQLite or PostgreSQL."""
+    with progress("documents") as step:
+        count = location.open().copy(destination, table_prefix=to_table_prefix, progress=step)
+    tell(f"Copied {counted(count, 'document')}.")
+
+
+@click.command()
+@located
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any address but loopback needs a token.")
+@click.option("--port", default=8000, type=click.IntRange(0, 65535), show_default=True, help="0 takes a free one.")
+@click.option("--token", envvar="SEARCHSTORE_TOKEN", help="What clients must send. Default: $SEARCHSTORE_TOKEN.")
+def serve(location: Location, host: str, port: int, token: str | None) -> None:
+    """Serve a read-only search page and a JSON API."""
+    from searchstore.web import serve
+
+    serve(location.open(read_only=True), host, port, token, lambda url: tell(f"Serving on {url} (Ctrl-C stops it)"))
+
+
+COMMANDS = [check, reindex, compact, backup, copy, serve]
