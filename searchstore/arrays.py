@@ -21,6 +21,13 @@ def run_starts(values: Ints) -> Mask:
     return starts
 
 
+def run_lengths(starts: Ints, end: int) -> Ints:
+    lengths = np.empty_like(starts)
+    lengths[:-1], lengths[-1:] = starts[1:], end
+    lengths -= starts
+    return lengths
+
+
 def ranges(starts: Ints, sizes: Ints) -> Ints:
     """`range(start, start + size)` for each pair, end to end."""
     ends = sizes.cumsum()

@@ -18,6 +18,9 @@ PASSAGE = "_passage"
 
 INTEGERS = range(-(2**63), 2**63)
 
+_MAPPINGS = (dict, Mapping)  # Asking about the abstract class is slow.
+_SOURCE = f"{PASSAGE}.source"
+
 
 class Record(NamedTuple):
     """A valid document, ready to be stored."""
@@ -31,7 +34,7 @@ class Record(NamedTuple):
 
 def record(document: Mapping[str, Any]) -> Record:
     """Check a document and give it an id. The caller's object is left as it is."""
-    if not isinstance(document, Mapping):
+    if not isinstance(document, _MAPPINGS):
         raise DocumentError(f"a document must be a JSON object, not {type(document).__name__}")
     given = document.get("id")
     key = os.urandom(16).hex() if given is None else as_key(given)
@@ -45,7 +48,7 @@ def record(document: Mapping[str, Any]) -> Record:
             raise DocumentError("it holds a NUL character, which a database cannot store as text; remove it")
     except (DocumentError, orjson.JSONEncodeError) as error:
         raise DocumentError(f"document {key!r}: {error}") from None
-    source = as_key(values[f"{PASSAGE}.source"][0]) if f"{PASSAGE}.source" in values else None
+    source = as_key(values[_SOURCE][0]) if values.get(_SOURCE) else None
     return Record(key, document, body.decode(), values, source)
 
 
@@ -83,8 +86,12 @@ def _collect(members: Mapping[str, Any], prefix: str, values: dict[str, list[Any
         key = prefix + name
         if len(key) > limits.KEY_CHARACTERS:
             raise DocumentError(f"the key {key[:40]!r}… is longer than the limit of {limits.KEY_CHARACTERS} characters")
-        values.setdefault(key, [])
-        count += _collect_value(value, key, values, depth)
+        if isinstance(value, str) and key not in values:  # By far the commonest case.
+            values[key] = [value]
+            count += 1
+        else:
+            values.setdefault(key, [])
+            count += _collect_value(value, key, values, depth)
     return count
 
 

@@ -1,5 +1,6 @@
 """The differences between spellings that a search overlooks."""
 
+import re
 import unicodedata
 
 import regex
@@ -10,7 +11,7 @@ from searchstore.analysis.hangul import keystrokes
 _ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}\d])\p{Mn}+|(?<=е)\u0308|(?<=\p{Cyrillic})\u0301")
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"})
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u0640]+")
-_JOINERS = regex.compile(r"[-_'&,]|(?<!\d)\.|\.(?!\d)")
+_JOINERS = re.compile(r"[-_'&,.](?<!\d\.(?=\d))")
 _PUNCTUATION = str.maketrans("’ʼ‐‑", "''--")
 
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from functools import lru_cache
 from importlib.metadata import version
 
 import regex
@@ -52,6 +53,7 @@ class StandardAnalyzer(Analyzer):
         super().__init__()
         self._language = language
         self._korean = korean
+        self._known_forms = lru_cache(20_000)(self._forms)
         self._thread = threading.local()  # A Snowball stemmer serves one thread.
         if language:
             self.stop_words = stop_words(language) | PARTICLES
@@ -66,7 +68,7 @@ class StandardAnalyzer(Analyzer):
     def tokens(self, word: str) -> Sequence[Token]:
         if word.isascii():
             if word.isalnum() and (word.islower() or not word[0].islower()):
-                return [self._token(word, 0, 1, 0, len(word))]
+                return [self._whole(word)]
         elif script := _SCRIPT.match(word):
             return self._hangul(word) if script.lastgroup == "hangul" else _unspaced(word)
         return self._compound(word)
@@ -87,7 +89,7 @@ class StandardAnalyzer(Analyzer):
     def completion(self, word: str, typed: str | None) -> tuple[Token, ...]:
         script = None if word.isascii() else _SCRIPT.match(word)
         if not script:
-            return (self._token(word, 0, 1, 0, len(word)),)
+            return (self._whole(word),)
         if typed is not None:
             covered = next(end for end in range(1, len(word) + 1) if len(spelling(word[:end])) >= len(typed))
         if typed is None or script.lastgroup == "unspaced":
@@ -98,23 +100,30 @@ class StandardAnalyzer(Analyzer):
 
     def _compound(self, word: str) -> list[Token]:
         """Each part of `Wi-Fi`, `get_user` or `getUser`, after the whole."""
-        spans = []
+        parts: list[Token] = []
         for part in _PARTS.finditer(word):
-            humps = _HUMPS.finditer(word, *part.span()) if _CAMEL_CASE.fullmatch(part[0]) else [part]
-            spans += [hump.span() for hump in humps]
-        parts = [self._token(word[start:end], n, 1, start, end) for n, (start, end) in enumerate(spans)]
+            text = part[0]
+            is_camel_case = text[0].islower() and not text.islower() and _CAMEL_CASE.fullmatch(text)
+            for hump in _HUMPS.finditer(word, *part.span()) if is_camel_case else (part,):
+                term, written = self._known_forms(hump[0])
+                parts.append(Token(term, len(parts), 1, *hump.span(), written))
         if len(parts) == 1 or len(parts) > MAX_WIDTH:
             return parts
-        return [self._token(word, 0, max(1, len(parts)), 0, len(word)), *parts]
+        return [self._whole(word, len(parts) or 1), *parts]
 
-    def _token(self, written: str, position: int, width: int, start: int, end: int) -> Token:
+    def _whole(self, written: str, width: int = 1) -> Token:
+        term, word = self._forms(written)
+        return Token(term, 0, width, 0, len(written), word)
+
+    def _forms(self, written: str) -> tuple[str, str]:
+        """The term, and the word for the vocabulary."""
         word = term = lowered(written)
         if not word.isalnum():
-            word = _CLITIC.sub("", word)
+            word = _CLITIC.sub("", word) if "'" in word else word
             term = joined(word) or word
         if len(word) > limits.TERM_CHARACTERS:
-            return Token(shortened(unaccented(term)), position, width, start, end, "")
-        return Token(self._stem(term) or written, position, width, start, end, word)
+            return shortened(unaccented(term)), ""
+        return self._stem(term) or written, word
 
     def _stem(self, word: str) -> str:
         if self._language is None:

@@ -32,9 +32,7 @@ class Location:
 
     def open(self, create: bool = False, **options: Any) -> SearchStore:
         """The store stays open until the command ends."""
-        store = SearchStore(
-            self.db, table_prefix=self.table_prefix, timeout=self.timeout, create=create, **options
-        )
+        store = SearchStore(self.db, table_prefix=self.table_prefix, timeout=self.timeout, create=create, **options)
         return click.get_current_context().with_resource(store)
 
     def preview(self) -> SearchStore:

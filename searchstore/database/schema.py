@@ -28,9 +28,17 @@ class Schema(Tables):
 
     def among(self, column: Expression, name: str) -> Expression:
         """`column IN (…)`, with the values in the JSON parameter `name`."""
-        type_ = sa.Text() if isinstance(column.type, sa.String) else column.type
-        table, value = self.dialect.elements(sa.bindparam(name, type_=sa.Text), type_)
+        table, value = self._elements(column, name)
         return column.in_(sa.select(value).select_from(table))
+
+    def looked_up(self, column: sa.Column[Any], name: str) -> sa.Join:
+        """The column's table, probed for each value in the JSON parameter `name`. It is quicker than `among`."""
+        table, value = self._elements(column, name)
+        return self.dialect.join_in_order(table, column.table, column == value)
+
+    def _elements(self, column: Expression, name: str) -> tuple[sa.FromClause, Expression]:
+        type_ = sa.Text() if isinstance(column.type, sa.String) else column.type
+        return self.dialect.elements(sa.bindparam(name, type_=sa.Text), type_)
 
     def compile(self, statement: sa.ClauseElement) -> tuple[str, dict[str, Any]]:
         """The SQL, and the values of the constants in it."""

@@ -15,8 +15,9 @@ from searchstore.arrays import Ints
 from searchstore.database.dialect import Columns, Dialect, Driver, Expression, Select, Table, as_list, on_conflict
 from searchstore.errors import BusyError, DatabaseError
 
-_MAX_PARAMETERS = 100_000
-_PACKING_FROM_ROWS = 500
+_MAX_PARAMETERS = 32_766
+_FEW_ROWS = 500
+_PACKED_ROWS = 400_000
 _REMEDIES = {
     sqlite3.SQLITE_NOTADB: "it is not a search store",
     sqlite3.SQLITE_CORRUPT: "the file is damaged; restore a backup, or salvage it with .recover in the sqlite3 shell",
@@ -75,8 +76,8 @@ class SQLite(Dialect):
         head = f"INSERT OR FAIL INTO {table.name} ({', '.join(columns)})"
         count = len(next(iter(columns.values())))
         arrays = [column for column in columns.values() if isinstance(column, np.ndarray)]
-        if len(arrays) == len(columns) and count >= _PACKING_FROM_ROWS and not add_to and (packed := _packed(arrays)):
-            driver.execute(f"{head} SELECT {packed[0]} FROM json_each(?)", packed[1:])
+        if len(arrays) == len(columns) and count >= _FEW_ROWS and not add_to and (fields := _bit_fields(arrays)):
+            _insert_packed(driver, head, arrays, fields)
             return
         width = len(columns)
         values: list[Any] = [None] * (count * width)
@@ -84,15 +85,16 @@ class SQLite(Dialect):
             values[n::width] = as_list(column)
         row = f"({','.join('?' * width)})"
         tail = on_conflict(table, add_to, "CAST({} || {} AS BLOB)".format)
-        # Statements of 1, 16, 256, … rows: few enough kinds to stay prepared, and few enough calls to be fast.
         most = min(_MAX_PARAMETERS, driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)) // width
-        done = 0
-        for rows in (most, min(most, 256), min(most, 16), 1):
-            step = rows * width
-            if starts := range(done, len(values) - step + 1, step):
+        # Each step lets go of the GIL and may wait milliseconds to get it back, so a large insert takes few steps.
+        # They come in few sizes, which stay prepared.
+        done, rows = 0, most if count >= _FEW_ROWS else 1
+        while done < count:
+            if starts := range(done, count - rows + 1, rows):
                 sql = f"{head} VALUES {','.join([row] * rows)}{tail}"
-                driver.executemany(sql, (values[start : start + step] for start in starts))
-                done = starts[-1] + step
+                driver.executemany(sql, (values[start * width : (start + rows) * width] for start in starts))
+                done = starts[-1] + rows
+            rows = max(1, rows // 3)
 
     def in_transaction(self, driver: Driver) -> bool:
         return bool(driver.in_transaction)
@@ -123,22 +125,25 @@ class SQLite(Dialect):
             driver.backup(copy)
 
 
-def _packed(columns: list[Ints]) -> tuple[str, str] | None:
-    """Rows of integers as one JSON array with a number for each, and the SQL that takes a number apart.
-
-    SQLite then inserts them all in one step, during which other Python threads can run.
-    """
-    packed = np.zeros(len(columns[0]), np.int64)
-    expressions, shift = [], 0
+def _bit_fields(columns: list[Ints]) -> list[tuple[int, int, int]] | None:
+    """For each column its lowest value, shift and size in bits, if a whole row fits in one integer."""
+    fields, shift = [], 0
     for column in columns:
         lowest = int(column.min())
-        bits = (int(column.max()) - lowest).bit_length()
-        if shift + bits > 62:
-            return None
-        packed |= (column - lowest).astype(np.int64, copy=False) << shift
-        expressions.append(f"(value >> {shift} & {(1 << bits) - 1}) + {lowest}")
+        fields.append((lowest, shift, bits := (int(column.max()) - lowest).bit_length()))
         shift += bits
-    return ", ".join(expressions), orjson.dumps(packed, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    return fields if shift < 63 else None
+
+
+def _insert_packed(driver: Driver, head: str, columns: list[Ints], fields: list[tuple[int, int, int]]) -> None:
+    """Rows go as a JSON array with a number for each. SQLite takes many in one step, while Python runs on."""
+    cells = ", ".join(f"(value >> {shift} & {(1 << bits) - 1}) + {lowest}" for lowest, shift, bits in fields)
+    # The OFFSET keeps SQLite from parsing a number once for each column.
+    sql = f"{head} SELECT {cells} FROM (SELECT value FROM json_each(?) LIMIT -1 OFFSET 0)"
+    for start in range(0, len(columns[0]), _PACKED_ROWS):
+        parts = (column[start : start + _PACKED_ROWS].astype(np.int64) for column in columns)
+        packed = sum(part - lowest << shift for part, (lowest, shift, _) in zip(parts, fields, strict=True))
+        driver.execute(sql, [orjson.dumps(packed, option=orjson.OPT_SERIALIZE_NUMPY).decode()])
 
 
 SQLITE = SQLite()

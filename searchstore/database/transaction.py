@@ -1,5 +1,6 @@
 """Statements inside one open transaction."""
 
+import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,7 +14,8 @@ from searchstore.errors import DatabaseError
 
 Rows: TypeAlias = list[tuple[Any, ...]]
 
-_BULK_CACHE_KIB = 64 * 1024
+_BULK_CACHE_KIB = 32 * 1024
+_BULK_SWITCH_SECONDS = 0.0002
 
 
 class Transaction:
@@ -53,6 +55,12 @@ class Transaction:
     def _fetch(self, sql: str, values: dict[str, Any] | None) -> Rows:
         rows: Rows = self.driver.execute(sql, values or ()).fetchall()
         return rows
+
+    def rows_changed(self, builder: Builder, /, **values: Any) -> int:
+        sql, constants = self.schema.compiled(builder)
+        self._finish_pending()
+        with self.explaining_errors():
+            return int(self.driver.execute(sql, constants | values).rowcount)
 
     def change(self, builder: Builder, /, **values: Any) -> None:
         """Run a statement whose result nobody waits for."""
@@ -96,11 +104,16 @@ class Transaction:
         self.execute(f"PRAGMA cache_size = -{_BULK_CACHE_KIB}")
         self.execute("PRAGMA mmap_size = 0")
         self._worker = ThreadPoolExecutor(1)
+        # After each statement the second thread waits for the GIL, by default for longer than the statement took.
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(min(interval, _BULK_SWITCH_SECONDS))
         try:
             yield
             self._finish_pending()
         finally:
             worker, self._worker, self._pending = self._worker, None, None
+            if interval > _BULK_SWITCH_SECONDS:
+                sys.setswitchinterval(interval)
             worker.shutdown(cancel_futures=True)
             self.execute(f"PRAGMA cache_size = {cache_size}")
             self.execute(f"PRAGMA mmap_size = {mapped[0][0] if mapped else 0}")

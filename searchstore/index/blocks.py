@@ -4,8 +4,9 @@ A term's documents are cut into blocks, in order. A block's id is the term's id 
 32, an id that no document in the block exceeds and every later one does. The last block, which grows, has OPEN.
 
 `entries` has six bytes for each document: its id, and a *code* for the class of its weighted tf and of its length.
-`positions` has five bytes for each occurrence: field, position, width − 1, and a bit on each document's first.
-Neither has a header, so blocks join by concatenation.
+`positions` has a 16-bit unit for each occurrence. Bit 0 marks a document's first occurrence. If bit 1 is clear, the
+rest is a small field id and position. If it is set, the occurrence takes three such units, of 14 bits each, for its
+field, position and width. Neither column has a header, so blocks join by concatenation.
 """
 
 import numpy as np
@@ -13,14 +14,20 @@ import numpy as np
 from searchstore.arrays import Floats, Ints
 
 OPEN = 2**32 - 1
-FULL_ENTRIES = 128
+FULL_ENTRIES = 96
 FULL_POSITION_BYTES = 16_000
 
 ENTRY = np.dtype([("doc", "<u4"), ("code", "<u2")])
-POSITION = np.dtype([("low", "<u4"), ("high", "u1")])
-WIDTH_SHIFT, POSITION_SHIFT, FIELD_SHIFT = 1, 4, 30
+UNIT = np.dtype("<u2")
+POSITION_SHIFT, FIELD_SHIFT, OCCURRENCE_BITS = 3, 29, 39
+"""In memory an occurrence is one number: the field id, then the position, then the width less 1."""
 ITEM_GAP = 128
 """Positions left empty between the items of a list. No phrase or proximity reaches across so many."""
+
+_FIRST, _WIDE, _FLAG_BITS, _PAYLOAD_BITS = 1, 2, 2, 14
+_NARROW_POSITION_BITS = 11
+_NARROW = 0b111 << FIELD_SHIFT | (2**_NARROW_POSITION_BITS - 1) << POSITION_SHIFT
+_WIDE_SHIFTS = np.arange(3) * _PAYLOAD_BITS
 
 # The most favourable corner of each class: the highest tf, and the shortest length.
 TF_CORNERS = np.array(
@@ -50,19 +57,32 @@ def pack_entries(docs: Ints, codes: Ints) -> bytes:
     return entries.tobytes()
 
 
-def pack_positions(occurrences: Ints) -> bytes:
-    packed = np.empty(len(occurrences), POSITION)
-    packed["low"], packed["high"] = occurrences, occurrences >> 32
-    return packed.tobytes()
+def pack_positions(occurrences: Ints, firsts: Ints) -> tuple[bytes, Ints]:
+    """`firsts` are the indexes at which documents begin. They come back counted in units, followed by the end."""
+    narrow = (occurrences >> POSITION_SHIFT).astype(UNIT) | (occurrences >> FIELD_SHIFT).astype(
+        UNIT
+    ) << _NARROW_POSITION_BITS
+    units = narrow << _FLAG_BITS
+    if len(wide := (occurrences & ~_NARROW).nonzero()[0]):
+        units = np.insert(units, wide.repeat(2), 0)
+        places = (wide + 2 * np.arange(len(wide)))[:, None] + np.arange(3)
+        units[places] = occurrences[wide, None] >> _WIDE_SHIFTS << _FLAG_BITS | _WIDE
+        firsts = firsts + 2 * wide.searchsorted(firsts)
+    units[firsts] |= _FIRST
+    return units.tobytes(), np.concatenate([firsts, [len(units)]])
 
 
-def unpack_positions(data: bytes, rows: Ints) -> Ints:
-    packed = np.frombuffer(data, POSITION)
-    occurrences: Ints = packed["high"][rows].astype(np.int64) << 32 | packed["low"][rows]
-    return occurrences
+def unpack_positions(units: Ints, owners: Ints) -> Ints:
+    """Occurrences, each with the number in `owners` beside its first unit in the bits above it."""
+    payloads = (units >> _FLAG_BITS).astype(np.int64)
+    occurrences: Ints = (payloads << FIELD_SHIFT - _NARROW_POSITION_BITS | payloads << POSITION_SHIFT) & _NARROW
+    wide = (units & _WIDE).nonzero()[0].reshape(-1, 3)
+    if len(wide):
+        occurrences[wide[:, 0]] = (payloads[wide] << _WIDE_SHIFTS).sum(1)
+    occurrences |= owners << OCCURRENCE_BITS
+    return np.delete(occurrences, wide[:, 1:].ravel()) if len(wide) else occurrences
 
 
-def position_offsets(data: bytes) -> Ints:
-    """Where each document's occurrences begin in `positions`, and then where the last one's end."""
-    first = (np.frombuffer(data, np.uint8)[:: POSITION.itemsize] & 1).view(np.bool_)
-    return np.append(first.nonzero()[0], len(first))
+def position_offsets(units: Ints) -> Ints:
+    """Where each document's units begin, and then where the last one's end."""
+    return np.concatenate([(units & _FIRST).astype(np.bool_).nonzero()[0], [len(units)]])

@@ -92,14 +92,14 @@ class Index:
                 yield term, PostingList(block_id >> 32, docs[start:end], codes[start:end])
                 start = end
 
-    def positions(self, term_id: int) -> tuple[bytes, Ints]:
+    def positions(self, term_id: int) -> tuple[Ints, Ints]:
         """A term's packed occurrences, and where those of each document in its list begin."""
 
-        def fetch() -> tuple[tuple[bytes, Ints], int]:
+        def fetch() -> tuple[tuple[Ints, Ints], int]:
             rows = self.transaction.rows(_select_positions, first=term_id << 32, last=term_id << 32 | blocks.OPEN)
-            data = b"".join([row[0] for row in rows])
-            offsets = blocks.position_offsets(data)
-            return (data, offsets), len(data) + offsets.nbytes
+            units = np.frombuffer(b"".join([row[0] for row in rows]), blocks.UNIT)
+            offsets = blocks.position_offsets(units)
+            return (units, offsets), units.nbytes + offsets.nbytes
 
         return self.remembered(("positions", term_id), fetch)
 
@@ -186,8 +186,7 @@ def _pages(transaction: Transaction, sizes: list[tuple[Any, ...]]) -> Iterator[l
 def _select_entries(db: Schema) -> Select:
     first = sa.cast(db.terms.c.id, sa.BigInteger) * sa.literal_column(str(2**32))
     within = db.blocks.c.id.between(first, first + sa.literal_column(str(blocks.OPEN)))
-    wanted, term = db.dialect.elements(sa.bindparam("terms", type_=sa.Text), sa.Text)
-    known = db.dialect.join_in_order(wanted, db.terms, db.terms.c.term == term)
+    known = db.looked_up(db.terms.c.term, "terms")
     return sa.select(db.blocks.c.id, db.terms.c.term, db.blocks.c.entries).select_from(
         db.dialect.join_in_order(known, db.blocks, within)
     )
@@ -199,9 +198,7 @@ def _select_positions(db: Schema) -> Select:
 
 
 def _select_bodies(db: Schema) -> Select:
-    wanted, id_ = db.dialect.elements(sa.bindparam("ids", type_=sa.Text), sa.BigInteger)
-    found = db.dialect.join_in_order(wanted, db.documents, db.documents.c.id == id_)
-    return sa.select(db.documents.c.id, db.documents.c.body).select_from(found)
+    return sa.select(db.documents.c.id, db.documents.c.body).select_from(db.looked_up(db.documents.c.id, "ids"))
 
 
 def _select_by_key(db: Schema) -> Select:

@@ -2,15 +2,16 @@
 
 from array import array
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from searchstore.arrays import Ints, distinct, ranges, run_starts
+from searchstore.arrays import Ints, ranges, run_lengths, run_starts
 from searchstore.index.blocks import FIELD_SHIFT, ITEM_GAP, POSITION_SHIFT
 from searchstore.indexing.vocabulary import Vocabulary
 
-_LOW = 2**32 - 1
+Texts: TypeAlias = tuple[Any, ...]
+"""A document's field ids and texts by turns, ordered by field."""
 
 
 class Tokens(NamedTuple):
@@ -38,63 +39,70 @@ class Inverted(NamedTuple):
     occurrences: Ints
     occurrence_starts: Ints
     """The first occurrence of each entry."""
+    doc_freqs: Ints
+    """For each term of the vocabulary, how many of these documents hold it."""
 
 
-def tokenize(vocabulary: Vocabulary, documents: Iterable[list[tuple[int, str]]]) -> Tokens:
-    """`documents` gives each one's (field id, text) pairs, ordered by field."""
+def tokenize(vocabulary: Vocabulary, documents: Iterable[Texts]) -> Tokens:
     chunks, number = vocabulary.analyzer.chunks, vocabulary.__getitem__
-    numbers: list[int] = []
-    texts = array("q")
+    found, texts = array("i"), array("q")
     count = 0
     for count, fields in enumerate(documents, 1):
-        for field_id, text in fields:
-            if found := chunks(text):
-                texts.extend((count - 1, field_id, len(numbers)))
-                numbers += map(number, found)
-    chunk = np.array(numbers, np.int64)
+        for field_id, text in zip(fields[::2], fields[1::2], strict=True):
+            if pieces := chunks(text):
+                texts.fromlist([count - 1, field_id, len(found)])
+                found.fromlist([*map(number, pieces)])
+    numbers = np.frombuffer(found, np.int32)
     text_docs, text_fields, text_starts = np.frombuffer(texts, np.int64).reshape(-1, 3).T
-    text_sizes = np.diff(text_starts, append=len(chunk))
+    text_sizes = run_lengths(text_starts, len(numbers))
 
     # Positions run on through the items of a field, with a gap between items, and begin again in the next field.
-    widths = np.frombuffer(vocabulary.chunk_widths, np.int32)[chunk].astype(np.int64)
+    widths = _column(vocabulary.chunk_widths, numbers)
     widths[text_starts + text_sizes - 1] += ITEM_GAP
-    places = widths.cumsum() - widths
+    places = widths.cumsum(dtype=np.int64)
+    places -= widths
     field_origins = np.maximum.accumulate(places[text_starts] * run_starts(text_docs << 32 | text_fields))
     places <<= POSITION_SHIFT
     places += ((text_fields << FIELD_SHIFT) - (field_origins << POSITION_SHIFT)).repeat(text_sizes)
 
-    bounds = np.frombuffer(vocabulary.chunk_tokens, np.int32)
-    firsts = bounds[chunk]
-    sizes = bounds[chunk + 1] - firsts
+    firsts = _column(vocabulary.chunk_tokens, numbers)
+    sizes = _column(vocabulary.chunk_tokens, numbers + 1) - firsts
     rows = ranges(firsts, sizes)
-    docs = text_docs.repeat(text_sizes).repeat(sizes)
-    words = np.frombuffer(vocabulary.token_words, np.int32)[rows].astype(np.int64)
-    word_freqs = np.bincount(distinct(words << 32 | docs) >> 32, minlength=1)
+    places = places.repeat(sizes)
+    places += _column(vocabulary.token_places, rows)
+    docs = text_docs.astype(np.int32).repeat(text_sizes).repeat(sizes)
+    word_freqs = _doc_freqs(_column(vocabulary.token_words, rows), docs)
     word_freqs[0] = 0
-    return Tokens(
-        docs,
-        np.frombuffer(vocabulary.token_terms, np.int32)[rows],
-        places.repeat(sizes) + np.frombuffer(vocabulary.token_places, np.int32)[rows],
-        np.bincount(docs, minlength=count),
-        word_freqs,
-    )
+    return Tokens(docs, _column(vocabulary.token_terms, rows), places, np.bincount(docs, minlength=count), word_freqs)
 
 
 def invert(tokens: Tokens, term_ids: Ints) -> Inverted:
-    # With each token's index in the low bits, a plain sort is stable and several times faster than an argsort.
-    keys = term_ids[tokens.terms] << 32
-    keys |= np.arange(len(keys))
-    keys.sort()
-    order = keys & _LOW
-    keys >>= 32
-    docs, occurrences = tokens.docs[order], tokens.occurrences[order]
-    fields = occurrences >> FIELD_SHIFT
-
-    begins_entry = run_starts(keys) | run_starts(docs)
+    terms, order = _sorted(term_ids.take(tokens.terms), np.arange(len(tokens.terms), dtype=np.int32))
+    docs, occurrences = tokens.docs.take(order), tokens.occurrences.take(order)
+    fields = (occurrences >> FIELD_SHIFT).astype(np.int16)
+    begins_entry = run_starts(terms) | run_starts(docs)
     postings = (begins_entry | run_starts(fields)).nonzero()[0]
     entries = begins_entry[postings].nonzero()[0]
-    occurrences |= begins_entry
-    term_freqs = np.diff(postings, append=len(keys))
+    term_freqs = run_lengths(postings, len(terms)).astype(np.int32)
+    firsts = postings[entries]
+    doc_freqs = np.bincount(tokens.terms.take(order[firsts]))
     return Inverted(
-        keys[postings], docs[postings], fields[postings], term_freqs, entries, occurrences, postings[entries]
+        terms[postings], docs[postings], fields[postings], term_freqs, entries, occurrences, firsts, doc_freqs
     )
+
+
+def _doc_freqs(words: Ints, docs: Ints) -> Ints:
+    words, docs = _sorted(words, docs)
+    return np.bincount(words[run_starts(words) | run_starts(docs)], minlength=1)
+
+
+def _sorted(major: Ints, minor: Ints) -> tuple[Ints, Ints]:
+    """Pairs of 32-bit numbers in order. Sorting them as one number is several times faster than an argsort."""
+    pairs = np.empty((len(major), 2), "<i4")
+    pairs[:, 1], pairs[:, 0] = major, minor
+    pairs.view("<i8").ravel().sort()
+    return pairs[:, 1], pairs[:, 0]
+
+
+def _column(values: "array[int]", indexes: Ints) -> Ints:
+    return np.frombuffer(values, np.int32).take(indexes)

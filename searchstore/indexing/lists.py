@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from searchstore.arrays import Floats, Ints, overlap, ranges, run_starts
+from searchstore.arrays import Floats, Ints, overlap, ranges, run_lengths, run_starts
 from searchstore.database import Schema, Transaction
 from searchstore.database.schema import json_array
 from searchstore.index import blocks
@@ -19,23 +19,23 @@ def append(transaction: Transaction, batch: Inverted, first_doc: int, lengths: I
         return
     terms, docs = batch.term_ids[batch.entry_starts], batch.docs[batch.entry_starts]
     weighted_tfs = np.add.reduceat(weights[batch.field_ids] * batch.term_freqs, batch.entry_starts)
-    entries = blocks.pack_entries(docs + first_doc, blocks.codes(weighted_tfs, lengths, docs))
-    positions = blocks.pack_positions(batch.occurrences)
+    entries = blocks.pack_entries(docs + np.int64(first_doc), blocks.codes(weighted_tfs, lengths, docs))
+    positions, offsets = blocks.pack_positions(batch.occurrences, batch.occurrence_starts)
 
     term_starts = run_starts(terms).nonzero()[0]
-    counts = (np.diff(term_starts, append=len(terms)) - 1) // blocks.FULL_ENTRIES + 1
+    counts = (run_lengths(term_starts, len(terms)) - 1) // blocks.FULL_ENTRIES + 1
     starts = term_starts.repeat(counts) + ranges(0 * counts, counts) * blocks.FULL_ENTRIES
-    ends = np.append(starts[1:], len(terms))
-    bounds = docs[ends - 1] + first_doc
+    cuts = np.concatenate([starts, [len(terms)]])
+    bounds = docs[cuts[1:] - 1].astype(np.int64) + first_doc
     bounds[counts.cumsum() - 1] = blocks.OPEN
 
     # A term's open block is closed once it is full, or when whole new blocks must come after it.
-    tails = terms[term_starts] << 32 | blocks.OPEN
+    term_ids = terms[term_starts].astype(np.int64) << 32
+    tails = term_ids | blocks.OPEN
     for closing, size in ((tails[counts == 1], blocks.FULL_ENTRIES * blocks.ENTRY.itemsize), (tails[counts > 1], 0)):
         if len(closing):
             transaction.change(_close, ids=json_array(closing), size=size, by=blocks.OPEN - (first_doc - 1))
-    position_cuts = np.append(batch.occurrence_starts[starts], len(batch.occurrences))
-    _write(transaction, terms[starts] << 32 | bounds, entries, np.append(0, ends), positions, position_cuts)
+    _write(transaction, term_ids.repeat(counts) | bounds, entries, cuts, positions, offsets[cuts])
 
 
 def remove(transaction: Transaction, pairs: Ints) -> None:
@@ -46,14 +46,14 @@ def remove(transaction: Transaction, pairs: Ints) -> None:
     ids = np.array([row[0] for row in rows], np.int64)
     cuts = np.cumsum([0, *(len(row[1]) // blocks.ENTRY.itemsize for row in rows)])
     entries = np.frombuffer(b"".join([row[1] for row in rows]), blocks.ENTRY)
-    positions = b"".join([row[2] for row in rows])
-    sizes = np.diff(blocks.position_offsets(positions))
+    units = np.frombuffer(b"".join([row[2] for row in rows]), blocks.UNIT)
+    sizes = np.diff(blocks.position_offsets(units))
 
     kept = np.ones(len(entries), np.bool_)
     kept[overlap((ids & ~blocks.OPEN).repeat(np.diff(cuts)) | entries["doc"], pairs)[0]] = False
     entry_cuts = np.append(0, kept.cumsum())[cuts]
     position_cuts = np.append(0, (sizes * kept).cumsum())[cuts]
-    kept_positions = np.frombuffer(positions, f"V{blocks.POSITION.itemsize}")[kept.repeat(sizes)].tobytes()
+    kept_positions = units[kept.repeat(sizes)].tobytes()
     left = run_starts(entry_cuts)  # A block that has lost all its entries is not written back.
     _write(transaction, ids[left[1:]], entries[kept].tobytes(), entry_cuts[left], kept_positions, position_cuts[left])
 
@@ -70,7 +70,7 @@ def _write(
         {
             "id": ids,
             "entries": pieces(entries, entry_cuts * blocks.ENTRY.itemsize),
-            "positions": pieces(positions, position_cuts * blocks.POSITION.itemsize),
+            "positions": pieces(positions, position_cuts * blocks.UNIT.itemsize),
         },
         add_to=("entries", "positions"),
     )

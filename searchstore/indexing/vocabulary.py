@@ -1,62 +1,116 @@
 """Analyzes each distinct chunk of text once, and numbers what it finds, so that the rest is array work."""
 
 from array import array
+from itertools import islice
 
 import numpy as np
 import sqlalchemy as sa
 
-from searchstore.analysis import Analyzer
-from searchstore.arrays import Ints
+from searchstore.analysis import Analyzer, spelling
+from searchstore.arrays import NO_IDS, Ints
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.schema import json_array
-from searchstore.index.blocks import POSITION_SHIFT, WIDTH_SHIFT
+from searchstore.index.blocks import POSITION_SHIFT
+
+_ROWS_AT_ONCE = 50_000
 
 
 class Vocabulary(dict[bytes, int]):
-    """Maps a chunk to its number. It lasts no longer than one write, so a rollback cannot leave it stale."""
+    """Maps a chunk to its number. It lasts no longer than one write, so a rollback cannot leave it stale.
 
-    def __init__(self, analyzer: Analyzer) -> None:
+    It also gathers the changes to each `doc_freq`, so that a long write touches a row of `terms` or `words` once.
+    """
+
+    def __init__(self, transaction: Transaction, analyzer: Analyzer) -> None:
         self.analyzer = analyzer
-        self.terms: dict[str, int] = {}
-        self.words: dict[str, int] = {"": 0}
-        self.term_ids: Ints = np.zeros(0, np.int64)
-        """The id in `terms` of each term here, once `resolve` has run."""
         self.chunk_widths = array("i")
         self.chunk_tokens = array("i", [0])
         """Chunk n has the tokens from chunk_tokens[n] up to chunk_tokens[n + 1]."""
         self.token_terms = array("i")
         self.token_words = array("i")
         self.token_places = array("i")
+        self._transaction = transaction
+        self._terms: dict[str, int] = {}
+        self._words: dict[str, int] = {"": 0}
+        self._term_ids = self._term_changes = self._word_changes = NO_IDS
+        self._last_id: int = transaction.rows(_select_last_id)[0][0] or 0
+        self._has_stored_terms = self._last_id > 0
 
     def __missing__(self, chunk: bytes) -> int:
-        terms, words = self.terms, self.words
+        terms, words, text = self._terms, self._words, chunk.decode()
         end = 0
-        for written in self.analyzer.words(chunk.decode()):
+        for written in self.analyzer.words(text):
             start = end
             for term, position, width, _, _, word in self.analyzer.tokens(written):
                 self.token_terms.append(terms.setdefault(term, len(terms)))
-                self.token_words.append(words.setdefault(word, len(words)))
-                self.token_places.append((start + position) << POSITION_SHIFT | (width - 1) << WIDTH_SHIFT)
+                self.token_words.append(words.setdefault(term if term == word else word, len(words)))
+                self.token_places.append((start + position) << POSITION_SHIFT | width - 1)
                 end = start + position + width
+        number = self[chunk] = len(self)
         self.chunk_widths.append(end)
         self.chunk_tokens.append(len(self.token_terms))
-        number = self[chunk] = len(self)
         return number
 
-    def resolve(self, transaction: Transaction, last_id: int) -> int:
-        """Give each new term its stored id, or else one above `last_id`. Returns the last id now in use."""
-        new = list(self.terms)[len(self.term_ids) :]
-        ids = np.zeros(len(new), np.int64)
-        if new and last_id:
-            for term, id_ in transaction.rows(_select_term_ids, terms=json_array(new)):
-                ids[self.terms[term] - len(self.term_ids)] = id_
+    def term_ids(self) -> Ints:
+        """For each term here, its id in `terms`, or the one that it will get."""
+        known = len(self._term_ids)
+        ids = np.zeros(len(self._terms) - known, np.int64)
+        if len(ids) and self._has_stored_terms:
+            new = json_array(list(islice(self._terms, known, None)))
+            for term, id_ in self._transaction.rows(_select_ids, terms=new):
+                ids[self._terms[term] - known] = id_
         unknown = (ids == 0).nonzero()[0]
-        ids[unknown] = np.arange(last_id + 1, last_id + 1 + len(unknown))
-        self.term_ids = np.concatenate([self.term_ids, ids])
-        return last_id + len(unknown)
+        ids[unknown] = np.arange(self._last_id + 1, self._last_id + 1 + len(unknown))
+        self._last_id += len(unknown)
+        self._term_ids = np.concatenate([self._term_ids, ids])
+        return self._term_ids
+
+    def count(self, term_changes: Ints, word_changes: Ints) -> None:
+        """Note changes to document frequencies. Both arrays go by the numbers here."""
+        self._term_changes = _added(self._term_changes, term_changes)
+        self._word_changes = _added(self._word_changes, word_changes)
+
+    def save(self) -> None:
+        """Write the changes, and drop the rows that no document is left with. This ends the vocabulary's life."""
+        self.clear()
+        transaction, db = self._transaction, self._transaction.schema
+        terms, changed = list(self._terms), self._term_changes.nonzero()[0]
+        for start in range(0, len(changed), _ROWS_AT_ONCE):
+            some = changed[start : start + _ROWS_AT_ONCE]
+            ids, changes = self._term_ids[some], self._term_changes[some]
+            columns = {"id": ids, "term": [terms[n] for n in some.tolist()], "doc_freq": changes}
+            transaction.insert(db.terms, columns, add_to=["doc_freq"])  # type: ignore[arg-type]
+            if changes.min() < 0:
+                transaction.change(_delete_unused_terms, ids=json_array(ids[changes < 0]))
+
+        words = list(self._words)
+        ordered = sorted(self._word_changes.nonzero()[0].tolist(), key=words.__getitem__)  # This inserts faster.
+        for start in range(0, len(ordered), _ROWS_AT_ONCE):
+            numbers = ordered[start : start + _ROWS_AT_ONCE]
+            written, changes = [words[n] for n in numbers], self._word_changes[numbers]
+            spellings = [*map(spelling, written)]
+            transaction.insert(db.words, {"spelling": spellings, "word": written, "doc_freq": changes}, ["doc_freq"])
+            if changes.min() < 0:
+                transaction.change(_delete_unused_words, spellings=json_array(spellings))
 
 
-def _select_term_ids(db: Schema) -> Select:
-    wanted, term = db.dialect.elements(sa.bindparam("terms", type_=sa.Text), sa.Text)
-    found = db.dialect.join_in_order(wanted, db.terms, db.terms.c.term == term)
-    return sa.select(db.terms.c.term, db.terms.c.id).select_from(found)
+def _added(total: Ints, changes: Ints) -> Ints:
+    longer, shorter = (total, changes) if len(total) > len(changes) else (changes, total)
+    longer[: len(shorter)] += shorter
+    return longer
+
+
+def _select_last_id(db: Schema) -> Select:
+    return sa.select(sa.func.max(db.terms.c.id))
+
+
+def _select_ids(db: Schema) -> Select:
+    return sa.select(db.terms.c.term, db.terms.c.id).select_from(db.looked_up(db.terms.c.term, "terms"))
+
+
+def _delete_unused_terms(db: Schema) -> sa.Delete:
+    return db.terms.delete().where(db.among(db.terms.c.id, "ids"), db.terms.c.doc_freq <= 0)
+
+
+def _delete_unused_words(db: Schema) -> sa.Delete:
+    return db.words.delete().where(db.among(db.words.c.spelling, "spellings"), db.words.c.doc_freq <= 0)

@@ -156,7 +156,7 @@ class _Audit:
             tfs[doc] += weights[field_id] * freq
         listed, checksum, bound = [], 0, 0
         for block_id, entries, positions in rows:
-            if not entries or len(entries) % 6 or len(positions) % 5:
+            if not entries or len(entries) % 6 or len(positions) % 2:
                 return False
             docs = []
             for doc, code in struct.iter_unpack("<IH", entries):
@@ -167,9 +167,14 @@ class _Audit:
                 docs.append(doc)
             listed += docs
             bound, owners, owner = block_id & blocks.OPEN, iter(docs), 0
-            for low, high in struct.iter_unpack("<IB", positions):
-                owner = next(owners, 0) if low & 1 else owner
-                checksum += hash((owner, high << 2 | low >> 30, low >> 4 & 2**26 - 1, (low >> 1 & 7) + 1))
+            units = (unit for (unit,) in struct.iter_unpack("<H", positions))
+            for unit in units:
+                owner = next(owners, 0) if unit & 1 else owner
+                if unit & 2:
+                    wide = unit >> 2 | next(units, 0) >> 2 << 14 | next(units, 0) >> 2 << 28
+                    checksum += hash((owner, wide >> 29, wide >> 3 & 2**26 - 1, (wide & 7) + 1))
+                else:
+                    checksum += hash((owner, unit >> 13, unit >> 2 & 2047, 1))
         return listed == sorted(tfs) and checksum == self._position_sums.get(term, 0)
 
     def _words(self) -> Iterator[tuple[str, object]]:

@@ -3,13 +3,12 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import orjson
 import sqlalchemy as sa
 
 from searchstore.analysis import DEFAULT_ANALYZER
-from searchstore.database import Database, Schema, Transaction
+from searchstore.database import Database, Transaction
 from searchstore.database.schema import json_array
 from searchstore.documents import record
 from searchstore.errors import DatabaseError, DocumentError
@@ -17,6 +16,7 @@ from searchstore.index.reader import Stored, stored_pages
 from searchstore.index.settings import write_model, write_settings
 from searchstore.index.state import begin_change, read_state
 from searchstore.indexing import Origin, Writer, open_writer
+from searchstore.indexing.batches import delete_documents
 from searchstore.results import Progress
 
 
@@ -36,7 +36,7 @@ def reindex(
     )
     with open_writer(transaction) as target:
         for page in stored_pages(transaction):
-            transaction.change(_delete_rows, ids=json_array([stored.id for stored in page]))
+            transaction.change(delete_documents, ids=json_array([stored.id for stored in page]))
             _append(target, page)
             progress(len(page))
 
@@ -94,7 +94,3 @@ def _append(target: Writer, page: Iterable[Stored]) -> None:
                 f"the body of document {stored.key!r} is no JSON object; mend or delete its row"
             ) from None
         target.append(record(document), Origin(stored.origin, stored.stamp or "") if stored.origin else None)
-
-
-def _delete_rows(db: Schema) -> Any:
-    return db.documents.delete().where(db.among(db.documents.c.id, "ids"))

@@ -98,6 +98,4 @@ def _select_frequent(db: Schema) -> Select:
 
 
 def _select_spelled(db: Schema) -> Select:
-    wanted, spelled = db.dialect.elements(sa.bindparam("spellings", type_=sa.Text), sa.Text)
-    found = db.dialect.join_in_order(wanted, db.words, db.words.c.spelling == spelled)
-    return sa.select(db.words.c.word, db.words.c.doc_freq).select_from(found)
+    return sa.select(db.words.c.word, db.words.c.doc_freq).select_from(db.looked_up(db.words.c.spelling, "spellings"))

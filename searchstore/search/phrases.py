@@ -20,7 +20,7 @@ T = TypeVar("T")
 Edges: TypeAlias = list[tuple[int, int, tuple[str, ...]]]
 
 _POSITION_BITS = blocks.FIELD_SHIFT - blocks.POSITION_SHIFT
-_DOC_SHIFT = 8 * blocks.POSITION.itemsize - blocks.POSITION_SHIFT
+_DOC_SHIFT = blocks.OCCURRENCE_BITS - blocks.POSITION_SHIFT
 
 
 class Spans(NamedTuple):
@@ -90,12 +90,12 @@ def _occurrences(index: Index, held: PostingList, docs: Ints) -> Spans:
     indexes, entries = overlap(docs, held.docs)
     if not len(entries):
         return Spans(NO_IDS, NO_IDS)
-    data, offsets = index.positions(held.term_id)
+    units, offsets = index.positions(held.term_id)
     firsts = offsets[entries]
     counts = offsets[entries + 1] - firsts
-    packed = blocks.unpack_positions(data, ranges(firsts, counts))
-    starts = (indexes << _DOC_SHIFT).repeat(counts) | packed >> blocks.POSITION_SHIFT
-    return Spans(starts, starts + (packed >> blocks.WIDTH_SHIFT & 7) + 1)
+    packed = blocks.unpack_positions(units[ranges(firsts, counts)], indexes.repeat(counts))
+    starts = packed >> blocks.POSITION_SHIFT
+    return Spans(starts, starts + (packed & 2**blocks.POSITION_SHIFT - 1) + 1)
 
 
 def _follow(edges: Edges, occurrences: Callable[[str], Spans]) -> Spans:

@@ -1,0 +1,137 @@
+"""Puts a batch of documents into every table, or takes one out."""
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+from operator import itemgetter
+from typing import Any, TypeAlias
+
+import numpy as np
+import orjson
+import sqlalchemy as sa
+
+from searchstore import limits
+from searchstore.database import Schema, Transaction
+from searchstore.database.schema import json_array
+from searchstore.documents import Document, flatten, searched_texts
+from searchstore.errors import DatabaseError, DocumentError
+from searchstore.index import Field, State, blocks
+from searchstore.index.reader import Stored
+from searchstore.indexing import lists
+from searchstore.indexing.attributes import attribute_columns
+from searchstore.indexing.inversion import Inverted, Texts, Tokens, invert, tokenize
+from searchstore.indexing.vocabulary import Vocabulary
+
+VOCABULARY_TOKENS = 1_200_000
+
+Pending: TypeAlias = tuple[str, str, str | None, str | None, str | None, Texts, tuple[Any, ...]]
+"""Key, body, source, origin, stamp, texts and attribute cells. The garbage collector passes over plain tuples."""
+
+
+class Batches:
+    def __init__(self, transaction: Transaction, state: State) -> None:
+        self._transaction = transaction
+        self._state = state
+        self._fields = dict(state.fields)
+        self._last_doc_id = state.last_doc_id
+        self._documents = self._length = 0
+        self._vocabulary = Vocabulary(transaction, state.analyzer)
+
+    def texts(self, document: Document, values: dict[str, list[Any]]) -> Texts:
+        numbered = []
+        for name, text in searched_texts(document, values, self._state.declared):
+            numbered.append(((self._fields.get(name) or self._new_field(name)).id, text))
+        numbered.sort(key=_FIRST)
+        return tuple(chain(*numbered))
+
+    def add(self, pending: Sequence[Pending], make_room: Callable[[], None]) -> None:
+        """`make_room` removes what these documents replace."""
+        if not pending:
+            make_room()
+            return
+        transaction, db, first = self._transaction, self._transaction.schema, self._last_doc_id + 1
+        self._last_doc_id += len(pending)
+        if self._last_doc_id >= blocks.OPEN:
+            raise DatabaseError(f"{transaction.name} has used up its document ids; copy it to a new store")
+        if len(self._vocabulary.token_terms) > VOCABULARY_TOKENS:
+            self._vocabulary.save()
+            self._vocabulary = Vocabulary(transaction, self._state.analyzer)
+
+        # All that needs no database comes first, because the last batch may still be on its way there.
+        keys, bodies, sources, origins, stamps, texts, cells = zip(*pending, strict=True)
+        tokens = tokenize(self._vocabulary, texts)
+        documents = {"id": range(first, first + len(keys)), "key": keys, "length": tokens.lengths, "body": bodies}
+        optional = {"source": sources, "origin": origins, "stamp": stamps}
+        attributes = attribute_columns(cells, first)
+        make_room()
+        term_ids = self._vocabulary.term_ids()
+        transaction.insert(db.documents, documents | {name: each for name, each in optional.items() if any(each)})  # type: ignore[arg-type]
+        transaction.insert(db.attributes, attributes)
+
+        batch = self._counted(tokens, invert(tokens, term_ids), 1)
+        weights = np.array([0, *(field.weight for field in self._fields.values())])
+        lists.append(transaction, batch, first, tokens.lengths, weights)
+        postings = {"term_id": batch.term_ids, "doc_id": batch.docs + np.int64(first), "field_id": batch.field_ids}
+        transaction.insert(db.postings, postings | {"term_freq": batch.term_freqs})
+
+    def remove(self, stored: list[Stored]) -> None:
+        """Analyze the documents again to learn what they put in, and take exactly that out."""
+        transaction, ids = self._transaction, np.array([each.id for each in stored], np.int64)
+        damaged = DatabaseError(f"the index of {transaction.name} is damaged; run `searchstore check --repair`")
+        try:
+            documents = (orjson.loads(each.body) for each in stored)
+            tokens = tokenize(self._vocabulary, (self.texts(document, flatten(document)) for document in documents))
+        except orjson.JSONDecodeError:
+            raise damaged from None
+        batch = self._counted(tokens, invert(tokens, self._vocabulary.term_ids()), -1)
+        pairs = batch.term_ids[batch.entry_starts].astype(np.int64) << 32 | ids[batch.docs[batch.entry_starts]]
+        removed = transaction.rows_changed(_delete_postings, pairs=json_array(pairs))
+        if removed != len(batch.docs) or tokens.lengths.tolist() != [each.length for each in stored]:
+            raise damaged
+        lists.remove(transaction, pairs)
+        transaction.change(_delete_attributes, ids=json_array(ids))
+        transaction.change(delete_documents, ids=json_array(ids))
+
+    def finish(self) -> None:
+        self._vocabulary.save()
+        self._transaction.change(_update_totals, documents=self._documents, length=self._length, last=self._last_doc_id)
+
+    def _counted(self, tokens: Tokens, batch: Inverted, sign: int) -> Inverted:
+        self._documents += sign * len(tokens.lengths)
+        self._length += sign * len(tokens.docs)
+        self._vocabulary.count(sign * batch.doc_freqs, sign * tokens.word_freqs)
+        return batch
+
+    def _new_field(self, name: str) -> Field:
+        if len(self._fields) >= limits.FIELDS:
+            raise DocumentError(
+                f"the key {name!r} would pass the limit of {limits.FIELDS:,} searched fields; name those to search"
+            )
+        field = self._fields[name] = Field(len(self._fields) + 1, 1.0)
+        self._transaction.insert(self._transaction.schema.fields, {"id": [field.id], "name": [name], "weight": [1.0]})
+        return field
+
+
+_FIRST = itemgetter(0)
+
+
+def _update_totals(db: Schema) -> sa.Update:
+    return db.store.update().values(
+        doc_count=db.store.c.doc_count + sa.bindparam("documents"),
+        total_length=db.store.c.total_length + sa.bindparam("length"),
+        last_doc_id=sa.bindparam("last"),
+    )
+
+
+def _delete_postings(db: Schema) -> sa.Delete:
+    pairs, pair = db.dialect.elements(sa.bindparam("pairs", type_=sa.Text), sa.BigInteger)
+    halves = (pair.bitwise_rshift(sa.literal_column("32")), pair.bitwise_and(sa.literal_column(str(blocks.OPEN))))
+    wanted = sa.select(*(sa.cast(half, sa.BigInteger) for half in halves)).select_from(pairs)
+    return db.postings.delete().where(sa.tuple_(db.postings.c.term_id, db.postings.c.doc_id).in_(wanted))
+
+
+def _delete_attributes(db: Schema) -> sa.Delete:
+    return db.attributes.delete().where(db.among(db.attributes.c.doc_id, "ids"))
+
+
+def delete_documents(db: Schema) -> sa.Delete:
+    return db.documents.delete().where(db.among(db.documents.c.id, "ids"))
