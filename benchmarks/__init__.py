@@ -1,0 +1,1 @@
+"""Speed and relevance beside other engines. docs/benchmarks.md says how to run these."""
