@@ -46,9 +46,12 @@ def union(sets: Sequence[Ints]) -> Ints:
     return sets[0] if len(sets) == 1 else distinct(np.concatenate([NO_IDS, *sets]))
 
 
-def overlap(left: Ints, right: Ints) -> tuple[Ints, Ints]:
-    """Where the ids that two sets share stand in each. It costs a binary search for each id of the smaller."""
-    if len(left) > len(right):
+def overlap(left: Ints, right: Ints, repeats: bool = False) -> tuple[Ints, Ints]:
+    """Where the ids that two sets share stand in each. With `repeats`, the left may hold an id several times.
+
+    It costs a binary search for each id of the smaller.
+    """
+    if len(left) > len(right) and not (repeats and len(right)):
         in_right, in_left = overlap(right, left)
         return in_left, in_right
     places = right.searchsorted(left)

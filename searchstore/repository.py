@@ -19,9 +19,10 @@ from searchstore.errors import SettingsError
 from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation, Experiment, Tuning
 from searchstore.evaluation.metrics import DEFAULT_METRICS
 from searchstore.index import Index
-from searchstore.index.reader import Reader, stored_pages
+from searchstore.index.reader import Reader
 from searchstore.index.settings import checked_fields, configure, write_model
 from searchstore.index.state import begin_change
+from searchstore.index.stored import find, require, stored_pages
 from searchstore.indexing import Writer, open_writer
 from searchstore.maintenance import rebuild
 from searchstore.passages import check_chunk, prepare
@@ -189,11 +190,11 @@ class SearchStore:
     # Reading
 
     def get(self, id: Id) -> Document | None:
-        stored = self._read(lambda index: index.find(id))
+        stored = self._read(lambda index: find(index.transaction, id))
         return orjson.loads(stored.body) if stored else None
 
     def __contains__(self, id: object) -> bool:
-        return self._read(lambda index: index.find(id)) is not None
+        return self._read(lambda index: find(index.transaction, id)) is not None
 
     def __len__(self) -> int:
         return self._read(lambda index: index.state.doc_count)
@@ -223,7 +224,7 @@ class SearchStore:
 
     def similar(self, id: Id, **options: Unpack[SearchOptions]) -> Results:
         """The documents most like this one. It takes the options of `search`."""
-        return self._read(lambda index: search_similar(index, index.require(id), Request(**options)))
+        return self._read(lambda index: search_similar(index, require(index.transaction, id), Request(**options)))
 
     def suggest(self, prefix: str, limit: int = 10, *, where: Where | None = None) -> list[str]:
         """Real words that complete the prefix, the most frequent first."""
@@ -242,7 +243,7 @@ class SearchStore:
         return self.database.schema.as_text(self._search(query, options, lambda search: search.statement(paged=True)))
 
     def explain(self, query: str, id: Id, **options: Unpack[SearchOptions]) -> Verdict:
-        return self._search(query, options, lambda search: explain(search, search.index.require(id)))
+        return self._search(query, options, lambda search: explain(search, require(search.index.transaction, id)))
 
     def analyze(self, text: str) -> list[str]:
         """The terms under which the text would be indexed."""

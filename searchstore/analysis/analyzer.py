@@ -66,9 +66,9 @@ class Analyzer(ABC):
         tokens = tuple(self.tokens(word))
         return Reading(tuple(token.term for token in tokens), tokens)
 
-    def completion(self, word: str, typed: str | None) -> tuple[Token, ...]:
-        """The tokens that stand for a vocabulary word, or for as much of it as the spelling `typed` covers."""
-        return tuple(self.tokens(word)[:1])
+    def completion(self, word: str, typed: str | None) -> tuple[str, ...]:
+        """The terms, all at one position, of a vocabulary word, or of as much of it as the spelling `typed` covers."""
+        return (word,)
 
     def words(self, chunk: str) -> list[str]:
         words: list[str] = self.pattern.findall(chunk)

@@ -86,17 +86,18 @@ class StandardAnalyzer(Analyzer):
             telling = [token for token in tokens if token.word not in self.stop_words]
         return Reading(tuple(token.term for token in telling or tokens), tokens)
 
-    def completion(self, word: str, typed: str | None) -> tuple[Token, ...]:
+    def completion(self, word: str, typed: str | None) -> tuple[str, ...]:
         script = None if word.isascii() else _SCRIPT.match(word)
         if not script:
-            return (self._whole(word),)
-        if typed is not None:
-            covered = next(end for end in range(1, len(word) + 1) if len(spelling(word[:end])) >= len(typed))
-        if typed is None or script.lastgroup == "unspaced":
-            return self.reading(word if typed is None else word[:covered]).path
+            return (self._forms(word)[0],)
+        if script.lastgroup == "unspaced":  # Every beginning of such a word finds it already.
+            return ()
+        if typed is None:
+            return tuple(self._korean.query(word)[1])
+        covered = next((end for end in range(1, len(word)) if len(spelling(word[:end])) >= len(typed)), len(word))
         pieces = self._korean.pieces(word)
         needed = 1 + next((n for n, piece in enumerate(pieces) if piece.end >= covered), len(pieces))
-        return tuple(Token(piece.term, 0, 1, 0, len(word), "") for piece in pieces[:needed])
+        return tuple(piece.term for piece in pieces[:needed])
 
     def _compound(self, word: str) -> list[Token]:
         """Each part of `Wi-Fi`, `get_user` or `getUser`, after the whole."""

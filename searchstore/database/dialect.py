@@ -70,6 +70,10 @@ class Dialect(ABC):
         """All of a column in one string, which reaches Python five times as fast as rows do."""
 
     @abstractmethod
+    def joined_bytes(self, column: Expression, key: Expression) -> Expression:
+        """The blobs of a range of the table's primary key, end to end in the key's order."""
+
+    @abstractmethod
     def join_in_order(self, left: sa.FromClause, right: sa.FromClause, on: Expression) -> sa.Join:
         """An inner join that looks `right` up for each row of `left`."""
 

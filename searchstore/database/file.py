@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -25,28 +25,15 @@ class FileDatabase(Database):
         self.serial = path is None
         self._pool = FilePool(self.path, read_only, timeout) if self.path else MemoryPool(timeout)
 
-    @contextmanager
-    def _begin(self, write: bool) -> Iterator[Transaction]:
-        with self._exclusive() if write else self._connection() as transaction:
-            try:
-                transaction.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                yield transaction
-                if write:
-                    transaction.execute("COMMIT")
-            finally:
-                with transaction.explaining_errors():
-                    transaction.driver.rollback()
+    def _begin(self, write: bool) -> AbstractContextManager[Transaction]:
+        return self._change() if write else _Lease(self, self._pool, "BEGIN")
 
     @contextmanager
-    def _connection(self) -> Iterator[Transaction]:
-        try:
-            connection = self._pool.take()
-        except sqlite3.Error as error:
-            raise self.schema.dialect.explain_error(error, self.name) from error
-        try:
-            yield Transaction(self.schema, connection, self.name)
-        finally:
-            self._pool.give_back(connection)
+    def _change(self) -> Iterator[Transaction]:
+        with self._exclusive() as transaction:
+            transaction.execute("BEGIN IMMEDIATE")
+            yield transaction
+            transaction.execute("COMMIT")
 
     @contextmanager
     def _exclusive(self) -> Iterator[Transaction]:
@@ -68,7 +55,7 @@ class FileDatabase(Database):
                     ) from None
                 except OSError as error:
                     raise DatabaseError(f"cannot write to {self.name}: {error.strerror}") from error
-            yield stack.enter_context(self._connection())
+            yield stack.enter_context(_Lease(self, self._pool, None))
 
     _without_transaction = _exclusive
 
@@ -85,6 +72,37 @@ class FileDatabase(Database):
 
     def close(self) -> None:
         self._pool.close()
+
+
+class _Lease:
+    """A connection from the pool, given back with nothing left open. Every search takes one, so it is no generator."""
+
+    def __init__(self, database: Database, pool: FilePool | MemoryPool, begin: str | None) -> None:
+        self._database, self._pool, self._begin = database, pool, begin
+
+    def __enter__(self) -> Transaction:
+        database = self._database
+        try:
+            self._connection = self._pool.take()
+        except sqlite3.Error as error:
+            raise database.schema.dialect.explain_error(error, database.name) from error
+        try:
+            transaction = Transaction(database.schema, self._connection, database.name)
+            if self._begin:
+                transaction.execute(self._begin)
+        except BaseException:
+            self.__exit__()
+            raise
+        return transaction
+
+    def __exit__(self, *error: object) -> None:
+        try:
+            if self._connection.in_transaction:
+                self._connection.execute("ROLLBACK")
+        except sqlite3.ProgrammingError:
+            pass  # The database in memory has been closed.
+        finally:
+            self._pool.give_back(self._connection)
 
 
 def _use_write_ahead_log(transaction: Transaction, timeout: float) -> None:

@@ -54,6 +54,9 @@ class PostgreSQL(Dialect):
     def concatenated(self, column: Expression, separator: str) -> Expression:
         return sa.func.string_agg(sa.cast(column, sa.Text), separator)
 
+    def joined_bytes(self, column: Expression, key: Expression) -> Expression:
+        return sa.func.string_agg(column, postgresql.aggregate_order_by(sa.literal_column("''::bytea"), key))
+
     def join_in_order(self, left: sa.FromClause, right: sa.FromClause, on: Expression) -> sa.Join:
         return left.join(right, on)
 

@@ -68,6 +68,10 @@ class SQLite(Dialect):
     def concatenated(self, column: Expression, separator: str) -> Expression:
         return sa.func.group_concat(column, separator)
 
+    def joined_bytes(self, column: Expression, key: Expression) -> Expression:
+        # A range of rowids is read in order. Aggregates take an ORDER BY only from 3.44.
+        return sa.cast(sa.func.group_concat(column, sa.literal_column("''")), sa.LargeBinary)
+
     def join_in_order(self, left: sa.FromClause, right: sa.FromClause, on: Expression) -> sa.Join:
         return _CrossJoin(left, right, on)
 

@@ -9,6 +9,8 @@ rest is a small field id and position. If it is set, the occurrence takes three 
 field, position and width. Neither column has a header, so blocks join by concatenation.
 """
 
+from functools import cache
+
 import numpy as np
 
 from searchstore.arrays import Floats, Ints
@@ -57,6 +59,11 @@ def pack_entries(docs: Ints, codes: Ints) -> bytes:
     return entries.tobytes()
 
 
+def unpack_entries(data: bytes) -> tuple[Ints, Ints]:
+    entries = np.frombuffer(data, ENTRY)
+    return entries["doc"].astype(np.int64), entries["code"]
+
+
 def pack_positions(occurrences: Ints, firsts: Ints) -> tuple[bytes, Ints]:
     """`firsts` are the indexes at which documents begin. They come back counted in units, followed by the end."""
     narrow = (occurrences >> POSITION_SHIFT).astype(UNIT) | (occurrences >> FIELD_SHIFT).astype(
@@ -72,15 +79,29 @@ def pack_positions(occurrences: Ints, firsts: Ints) -> tuple[bytes, Ints]:
     return units.tobytes(), np.concatenate([firsts, [len(units)]])
 
 
-def unpack_positions(units: Ints, owners: Ints) -> Ints:
-    """Occurrences, each with the number in `owners` beside its first unit in the bits above it."""
-    payloads = (units >> _FLAG_BITS).astype(np.int64)
-    occurrences: Ints = (payloads << FIELD_SHIFT - _NARROW_POSITION_BITS | payloads << POSITION_SHIFT) & _NARROW
-    wide = (units & _WIDE).nonzero()[0].reshape(-1, 3)
-    if len(wide):
-        occurrences[wide[:, 0]] = (payloads[wide] << _WIDE_SHIFTS).sum(1)
-    occurrences |= owners << OCCURRENCE_BITS
-    return np.delete(occurrences, wide[:, 1:].ravel()) if len(wide) else occurrences
+def unpack_positions(units: Ints, origins: Ints) -> tuple[Ints, Ints]:
+    """Where each occurrence starts and ends, as its first unit's origin plus its field and position."""
+    starts = _narrow_places().take(units)
+    wide = (starts < 0).nonzero()[0]
+    if not len(wide):
+        starts += origins
+        return starts, starts + 1
+    wide = wide.reshape(-1, 3)
+    occurrences = (units[wide].astype(np.int64) >> _FLAG_BITS << _WIDE_SHIFTS).sum(1)
+    starts[wide[:, 0]] = occurrences >> POSITION_SHIFT
+    whole = starts >= 0
+    starts += origins
+    ends = starts + 1
+    ends[wide[:, 0]] += occurrences & 2**POSITION_SHIFT - 1
+    return starts[whole], ends[whole]
+
+
+@cache
+def _narrow_places() -> Ints:
+    """For each unit its field and position, or -1 if it is part of a wide occurrence."""
+    units = np.arange(2**16)
+    field, position = divmod(units >> _FLAG_BITS, 2**_NARROW_POSITION_BITS)
+    return np.where(units & _WIDE, -1, field << FIELD_SHIFT - POSITION_SHIFT | position)
 
 
 def position_offsets(units: Ints) -> Ints:

@@ -41,6 +41,10 @@ class State:
         return self.total_length / self.doc_count if self.doc_count else 0.0
 
     @cached_property
+    def field_weights(self) -> dict[int, float]:
+        return dict(self.fields.values())
+
+    @cached_property
     def declared(self) -> dict[str, float] | None:
         return {name: field.weight for name, field in self.fields.items()} if self.fields_declared else None
 
@@ -63,6 +67,10 @@ def read_state(transaction: Transaction) -> State:
     fields = {name: Field(id_, weight) for id_, name, weight in transaction.rows(_select_fields)}
     default = choose_model(BM25(), **json.loads(model)) if model else BM25()
     return State(version, doc_count, total_length, last_doc_id, bool(declared), analyzer, fingerprint, default, fields)
+
+
+def damaged(transaction: Transaction) -> DatabaseError:
+    return DatabaseError(f"the index of {transaction.name} is damaged; run `searchstore check --repair`")
 
 
 def read_version(transaction: Transaction) -> int | None:

@@ -15,8 +15,9 @@ from searchstore.database.schema import json_array
 from searchstore.documents import Document, flatten, searched_texts
 from searchstore.errors import DatabaseError, DocumentError
 from searchstore.index import Field, State, blocks
-from searchstore.index.reader import Stored
-from searchstore.indexing import lists
+from searchstore.index.state import damaged
+from searchstore.index.stored import Stored
+from searchstore.indexing import packing
 from searchstore.indexing.attributes import attribute_columns
 from searchstore.indexing.inversion import Inverted, Texts, Tokens, invert, tokenize
 from searchstore.indexing.vocabulary import Vocabulary
@@ -69,25 +70,24 @@ class Batches:
 
         batch = self._counted(tokens, invert(tokens, term_ids), 1)
         weights = np.array([0, *(field.weight for field in self._fields.values())])
-        lists.append(transaction, batch, first, tokens.lengths, weights)
+        packing.append(transaction, batch, first, tokens.lengths, weights)
         postings = {"term_id": batch.term_ids, "doc_id": batch.docs + np.int64(first), "field_id": batch.field_ids}
         transaction.insert(db.postings, postings | {"term_freq": batch.term_freqs})
 
     def remove(self, stored: list[Stored]) -> None:
         """Analyze the documents again to learn what they put in, and take exactly that out."""
         transaction, ids = self._transaction, np.array([each.id for each in stored], np.int64)
-        damaged = DatabaseError(f"the index of {transaction.name} is damaged; run `searchstore check --repair`")
         try:
             documents = (orjson.loads(each.body) for each in stored)
             tokens = tokenize(self._vocabulary, (self.texts(document, flatten(document)) for document in documents))
         except orjson.JSONDecodeError:
-            raise damaged from None
+            raise damaged(transaction) from None
         batch = self._counted(tokens, invert(tokens, self._vocabulary.term_ids()), -1)
         pairs = batch.term_ids[batch.entry_starts].astype(np.int64) << 32 | ids[batch.docs[batch.entry_starts]]
         removed = transaction.rows_changed(_delete_postings, pairs=json_array(pairs))
         if removed != len(batch.docs) or tokens.lengths.tolist() != [each.length for each in stored]:
-            raise damaged
-        lists.remove(transaction, pairs)
+            raise damaged(transaction)
+        packing.remove(transaction, pairs)
         transaction.change(_delete_attributes, ids=json_array(ids))
         transaction.change(delete_documents, ids=json_array(ids))
 

@@ -10,9 +10,9 @@ from searchstore.analysis import DEFAULT_ANALYZER
 from searchstore.database import Schema, Transaction
 from searchstore.database.schema import json_array
 from searchstore.documents import Record
-from searchstore.index.reader import Stored, stored_pages
 from searchstore.index.settings import write_settings
 from searchstore.index.state import begin_change, read_state
+from searchstore.index.stored import Stored, stored_pages
 from searchstore.indexing.attributes import attribute_cells
 from searchstore.indexing.batches import Batches, Pending
 

@@ -17,8 +17,8 @@ from searchstore.database.tables import LOCATOR_BASE
 from searchstore.documents import PASSAGE, flatten, searched_texts
 from searchstore.errors import SearchStoreError
 from searchstore.index import blocks
-from searchstore.index.reader import Stored, stored_pages
 from searchstore.index.state import read_state
+from searchstore.index.stored import Stored, stored_pages
 
 _EXAMPLES = 3
 _PAGE_ROWS = 50_000

@@ -12,9 +12,9 @@ from searchstore.database import Database, Transaction
 from searchstore.database.schema import json_array
 from searchstore.documents import record
 from searchstore.errors import DatabaseError, DocumentError
-from searchstore.index.reader import Stored, stored_pages
 from searchstore.index.settings import write_model, write_settings
 from searchstore.index.state import begin_change, read_state
+from searchstore.index.stored import Stored, stored_pages
 from searchstore.indexing import Origin, Writer, open_writer
 from searchstore.indexing.batches import delete_documents
 from searchstore.results import Progress

@@ -8,14 +8,14 @@ clause      := ("NOT" | "+" | "-" | FIELD ":")* (WORD | PHRASE | "(" sequence ")
 
 import re
 from collections.abc import Container, Iterator
-from enum import Enum
+from enum import StrEnum
 from typing import NamedTuple
 
 from searchstore import limits
 from searchstore.errors import QueryError
 
 
-class Occur(Enum):
+class Occur(StrEnum):
     DEFAULT = "as `match` says"
     SHOULD = "one is enough"
     MUST = "required"

@@ -2,127 +2,151 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from searchstore.arrays import Floats, Ints, intersection, overlap, ranges, run_starts, union
+from searchstore.arrays import Floats, Ints, Mask, overlap, run_starts
 from searchstore.index import PostingList, blocks
 from searchstore.scoring import Model, gain
 
-_TINY = 1e-9
-"""No gain or weight is taken as less, so a document that matches always has a bound above zero."""
-_SLACK = 0.96
+_SLACK = 0.97
 """A round reaches this far below the bound that it aims at, which makes a second round rare."""
-_DENSE_FROM = 1 / 100
-"""With postings for this share of all ids, adding them up in one array is faster than sorting them."""
+_PROBE_COST = 8
+"""Looking a document up in a list costs as much as reading so many of its entries."""
+
+_scratches: list[Floats] = []
+"""Arrays of zeros with a place for each document id. Clearing one is far cheaper than making one."""
 
 
 class Choice(NamedTuple):
     """A term that can fill a slot, and what its gain is multiplied by."""
 
-    term: str
+    slot: int
     weight: float
     postings: PostingList
+
+
+class Pairs(NamedTuple):
+    """Entries of the lists, ordered by document: which of the choices each document holds."""
+
+    docs: Ints
+    choices: Ints
+
+    def of(self, docs: Ints) -> "Pairs":
+        kept = overlap(self.docs, docs, repeats=True)[0]
+        return Pairs(self.docs[kept], self.choices[kept])
+
+    def merged(self, other: "Pairs") -> "Pairs":
+        docs = np.concatenate([self.docs, other.docs])
+        order = docs.argsort()
+        return Pairs(docs[order], np.concatenate([self.choices, other.choices])[order])
 
 
 @lru_cache(16)
 def gain_table(model: Model, average_length: float, tf_scale: float, ceiling: float) -> Floats:
     """For each code, the most that a posting of its class can gain."""
     gains = gain(model, blocks.CLASS_TF * tf_scale, blocks.CLASS_LENGTH, average_length)
-    table: Floats = np.clip(gains, _TINY, ceiling).astype(np.float32)
+    table: Floats = np.minimum(gains, ceiling).astype(np.float32)
     return table
 
 
-class Column:
-    """The documents that a slot can score, and a bound for each."""
+class Candidates:
+    """Hands out documents in rounds, the highest bounds first.
 
-    def __init__(self, choices: Sequence[Choice], table: Floats) -> None:
-        self._choices = choices
-        self._table = table
-        self._bounds: Floats | None = None
-        self.docs = choices[0].postings.docs
-        if len(choices) > 1:
-            sizes = [len(choice.postings.docs) for choice in choices]
-            entries = np.concatenate([choice.postings.docs for choice in choices]) << 31
-            entries |= np.arange(len(entries))
-            entries.sort()
-            order = entries & (2**31 - 1)
-            self._all_docs, self._owners = entries >> 31, np.arange(len(choices)).repeat(sizes)[order]
-            codes = np.concatenate([choice.postings.codes for choice in choices])[order]
-            weights = np.array([max(choice.weight, _TINY) for choice in choices], np.float32)
-            starts = run_starts(self._all_docs).nonzero()[0]
-            self.docs = self._all_docs[starts]
-            self._bounds = np.maximum.reduceat(table.take(codes) * weights[self._owners], starts)
+    It holds the entries of all the lists end to end, each beside the bound of its document's whole score.
+    """
 
-    def bounds(self, entries: Ints | slice = slice(None)) -> Floats:
-        if self._bounds is not None:
-            return self._bounds[entries]
-        bounds: Floats = self._table.take(self._choices[0].postings.codes[entries])
-        bounds *= max(self._choices[0].weight, _TINY)
+    def __init__(
+        self, choices: Sequence[Choice], lists: list[PostingList], table: Floats, matches: Ints | None
+    ) -> None:
+        """With no `matches`, every document of every list is one."""
+        ids, codes = [each.docs for each in lists], [each.codes for each in lists]
+        if matches is not None and (_PROBE_COST * len(matches) + 200) * len(lists) < sum(map(len, ids)):
+            for n, held in enumerate(ids):
+                kept = overlap(matches, held)[1]
+                ids[n], codes[n] = held[kept], codes[n][kept]
+            matches = None
+        sizes = [*map(len, ids)]
+        self._docs = np.concatenate(ids)
+        self._ends = np.array([*accumulate(sizes)])
+        bounds = table.take(np.concatenate(codes))
+        bounds *= np.array([choice.weight for choice in choices], np.float32).repeat(sizes)
+        if len(lists) > 1 or matches is not None:
+            span = 1 + max([int(each[-1]) for each in (*ids, matches) if each is not None and len(each)], default=0)
+            bounds = self._summed(choices, bounds, span, matches)
+        self._bounds = bounds
+        self._sizes = sizes
+        self._padding = 1 + 1e-6 * (4 + choices[-1].slot)  # Against rounding in 32-bit sums.
+        self._cut = np.inf
+
+    def _summed(self, choices: Sequence[Choice], bounds: Floats, span: int, matches: Ints | None) -> Floats:
+        """For each entry, the sum over slots of its document's best bound. That of one that does not match is -1."""
+        docs = self._docs
+        scratch = _take_scratch(span)
+        if len(choices) > choices[-1].slot + 1:
+            self._keep_best_of_each_slot(choices, bounds, scratch)
+        np.add.at(scratch, docs, bounds)
+        bounds = scratch.take(docs)
+        if matches is not None:
+            scratch[docs] = 0
+            scratch[matches] = 1
+            bounds[scratch.take(docs) == 0] = -1
+            scratch[matches] = 0
+        elif 50 * len(docs) > span:
+            scratch[:span].fill(0)
+        else:
+            scratch[docs] = 0
+        _scratches.append(scratch)
         return bounds
 
-    def held_by(self, docs: Ints) -> list[tuple[Choice, list[int]]]:
-        """Each term that some of these documents hold, with those documents."""
-        if self._bounds is None:
-            held = intersection(docs, self.docs).tolist()
-            return [(self._choices[0], held)] if held else []
-        firsts = self._all_docs.searchsorted(docs)
-        rows = ranges(firsts, self._all_docs.searchsorted(docs, "right") - firsts)
-        holders: dict[int, list[int]] = {}
-        for owner, doc in zip(self._owners[rows].tolist(), self._all_docs[rows].tolist(), strict=True):
-            holders.setdefault(owner, []).append(doc)
-        return [(self._choices[owner], held) for owner, held in holders.items()]
+    def _keep_best_of_each_slot(self, choices: Sequence[Choice], bounds: Floats, scratch: Floats) -> None:
+        """Entries that tie for the best all stay, which only makes the bound more generous."""
+        start = 0
+        for end in {choice.slot: end for choice, end in zip(choices, self._ends.tolist(), strict=True)}.values():
+            docs, own = self._docs[start:end], bounds[start:end]
+            np.maximum.at(scratch, docs, own)
+            own *= own == scratch.take(docs)
+            scratch[docs] = 0
+            start = end
 
-
-class Candidates:
-    """Hands out documents in rounds, the highest bounds first."""
-
-    def __init__(self, columns: Sequence[Column], matches: Ints | None) -> None:
-        """With no `matches`, every document of every column is one."""
-        self._padding = 1 + 1e-6 * (4 + len(columns))  # Against rounding in 32-bit sums.
-        self._cut = np.inf
-        self._docs = matches
-        if matches is None and len(columns) == 1:
-            self._docs, self._bounds = columns[0].docs, columns[0].bounds()
-            return
-        postings = sum(len(column.docs) for column in columns)
-        span = 1 + max(int(column.docs[-1]) for column in columns)
-        if postings >= _DENSE_FROM * span and (matches is None or len(matches) * 8 > postings):
-            self._bounds = np.zeros(span, np.float32)
-            for column in columns:
-                np.add.at(self._bounds, column.docs, column.bounds())
-            self._rarest_first = sorted((column.docs for column in columns), key=len)
-            if matches is not None:
-                self._bounds = self._bounds[matches]
-            return
-        self._docs = docs = union([column.docs for column in columns]) if matches is None else matches
-        self._bounds = np.zeros(len(docs), np.float32)
-        for column in columns:
-            places, entries = (
-                (docs.searchsorted(column.docs), slice(None)) if matches is None else overlap(docs, column.docs)
-            )
-            self._bounds[places] += column.bounds(entries)
-
-    def next_round(self, count: int, threshold: float) -> Ints:
+    def next_round(self, count: int, threshold: float) -> Pairs:
         """Those not yet handed out among about the best `count`, leaving out any that cannot score `threshold`."""
-        floor = max(threshold / self._padding, _TINY**2 / 2)
-        docs, bounds = self._docs, self._bounds
-        if docs is None:
-            # The rarest terms' documents give a first cut, so that only the few above it need ordering.
-            sample = next((each for each in self._rarest_first if len(each) >= 4 * count), self._rarest_first[-1])
-            docs = (bounds >= max(floor, _SLACK * _nth_highest(bounds[sample], count))).nonzero()[0]
-            bounds = bounds[docs]
-        previous, self._cut = self._cut, max(floor, _SLACK * _nth_highest(bounds, count))
-        chosen = bounds >= self._cut
+        bounds, floor = self._bounds, max(0.0, threshold / self._padding)
+        if len(bounds) > 30 * count:
+            # One short list, whose documents are all different, gives a first cut, so that few need ordering.
+            size, n = min(((size, n) for n, size in enumerate(self._sizes) if size >= 2 * count), default=(0, 0))
+            end = self._ends[n]
+            floor = max(floor, _SLACK * _nth_highest(bounds[end - size : end], count))
+        entries = (bounds >= floor).nonzero()[0]
+        docs, bounds = self._docs[entries], bounds[entries]
+        if len(self._sizes) > 1:
+            order = docs.argsort(kind="stable")
+            entries, docs, bounds = entries[order], docs[order], bounds[order]
+        previous, self._cut = self._cut, max(floor, _SLACK * _nth_highest(bounds[run_starts(docs)], count))
+        chosen: Mask = bounds >= self._cut
         if previous != np.inf:
+            self._cut = min(self._cut, previous)
             chosen &= bounds < previous
-        return docs[chosen]
+        return Pairs(docs[chosen], self._ends.searchsorted(entries[chosen], "right"))
 
     def may_reach(self, threshold: float) -> bool:
         """Whether a document that has not been handed out could score this much."""
-        return self._cut > max(threshold / self._padding, _TINY**2 / 2)
+        return self._cut > max(0.0, threshold / self._padding)
+
+
+def _take_scratch(size: int) -> Floats:
+    try:
+        scratch = _scratches.pop()
+    except IndexError:
+        scratch = None
+    return scratch if scratch is not None and len(scratch) >= size else np.zeros(size + size // 4, np.float32)
 
 
 def _nth_highest(bounds: Floats, count: int) -> float:
-    return float(np.partition(bounds, -count)[-count]) if len(bounds) >= count else 0.0
+    if len(bounds) <= count:
+        return 0.0
+    bounds = bounds.copy()
+    bounds.partition(-count)
+    return float(bounds[-count])

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from searchstore.arrays import Ints
 from searchstore.database import Schema, Select
 from searchstore.database.schema import json_array
-from searchstore.index.reader import Stored
+from searchstore.index.stored import Stored
 from searchstore.query.logic import And, Not, Or
 from searchstore.results import Contribution, Explanation, Verdict
 from searchstore.scoring import describe, gain
@@ -50,23 +50,25 @@ def _contributions(search: Search, doc: Ints) -> Iterator[Contribution]:
     scorer, transaction = search.scorer, search.index.transaction
     names = {field.id: name for name, field in scorer.state.fields.items()}
     # Each term gets a slot of its own here, so that SQL reports on all, and the best of each real slot is kept.
-    rows = [(n, choice) for n, column in enumerate(scorer.columns) for choice, _ in column.held_by(doc)]
     query = [
-        (row, choice.postings.term_id, choice.weight, field_id, doc.tolist())
-        for row, (n, choice) in enumerate(rows)
-        for field_id in scorer.slots[n].field_ids
+        (n, postings.term_id, weight, field_id, doc.tolist())
+        for n, (slot, weight, postings) in enumerate(scorer.choices)
+        for field_id in scorer.field_ids(slot)
     ]
-    shape = scorer.shape._replace(bounded=True)
-    scored = transaction.rows(select_contributions, shape, query=json_array(query), **scorer.values) if query else []
-    best = {rows[row][0]: (rows[row][1], score) for _, _, row, score in sorted(scored, key=lambda each: each[3])}
+    scored = (
+        transaction.rows(select_contributions, scorer.shape, query=json_array(query), **scorer.values) if query else []
+    )
+    best = {
+        scorer.choices[n].slot: (scorer.choices[n], score) for _, _, n, score in sorted(scored, key=lambda row: row[3])
+    }
     for n, (choice, score) in sorted(best.items()):
-        slot, doc_freq, idf, _ = scorer.slots[n]
+        slot, doc_freq, idf = scorer.slots[n]
         postings = transaction.rows(_select_postings, term=choice.postings.term_id, doc=int(doc[0]))
         freqs = {id_: freq for id_, freq in postings if slot.fields is None or id_ in slot.fields}
         tf = sum(scorer.field_weights[id_] * freq for id_, freq in freqs.items())
-        boost = slot.boost * dict(slot.terms)[choice.term]
+        boost = slot.boost * dict(slot.terms)[choice.postings.term]
         by_name = {names[id_]: freq for id_, freq in freqs.items()}
-        yield Contribution(choice.term, slot.word, score, tf, by_name, doc_freq, idf, boost)
+        yield Contribution(choice.postings.term, slot.word, score, tf, by_name, doc_freq, idf, boost)
 
 
 def _tree(search: Search, part: Contribution, length: int) -> Explanation:

@@ -23,8 +23,10 @@ class Sieve:
         self._values = parameters.values
 
     def passing(self, docs: Ints) -> Ints:
-        if len(docs) > NARROW and self.narrowed is not None:
+        if (len(docs) > NARROW or "narrowed" in vars(self)) and self.narrowed is not None:
             docs = intersection(docs, self.narrowed)
+            if isinstance(self._shape, Compare):
+                return docs
         if not len(docs):
             return docs
         return fetch_ids(self._transaction, _select_among, self._shape, docs=json_array(docs), **self._values)

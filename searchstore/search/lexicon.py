@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from searchstore import limits
-from searchstore.analysis import Token, spelling
+from searchstore.analysis import spelling
 from searchstore.analysis.hangul import is_hangul, without_particle
 from searchstore.database import Schema, Select
 from searchstore.database.schema import json_array
@@ -17,13 +17,13 @@ ONE_EDIT_FROM, TWO_EDITS_FROM = 4, 8
 _LAST = "\U0010ffff"
 
 
-def expansions(index: Index, word: str, prefix: bool, edits: int | None) -> list[tuple[Token, ...]]:
-    """What else a typed word may mean. Nothing is capped, so required and excluded expansions are exact."""
+def expansions(index: Index, word: str, prefix: bool, edits: int | None) -> list[tuple[str, ...]]:
+    """The terms of each other word that a typed one may mean. There is no cap, so matches and counts stay exact."""
     complete, typed = index.state.analyzer.completion, spelling(word)
     paths = [complete(each, typed) for each in _beginning_with(index, typed)] if prefix and typed else []
     if edits != 0:
         paths += [complete(each, None) for each in near_words(index, word, edits)]
-    return list({tuple(token.term for token in path): path for path in paths if path}.values())
+    return [path for path in dict.fromkeys(paths) if path]
 
 
 def completions(index: Index, prefix: str, limit: int | None) -> dict[str, int]:

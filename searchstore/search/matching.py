@@ -1,6 +1,6 @@
 """Which documents meet a condition, from the packed lists."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
@@ -8,18 +8,19 @@ from searchstore.arrays import NO_IDS, Ints, difference, intersection, union
 from searchstore.database import Schema, Select
 from searchstore.database.schema import json_array
 from searchstore.index import Index, PostingList
-from searchstore.query.logic import And, Not, Or, leaves
-from searchstore.search.phrases import spelling_out
+from searchstore.query.logic import And, Not, Or
+from searchstore.search.phrases import holding, suspects
 from searchstore.search.plan import Condition, Holds, Spells
 from searchstore.search.predicates import fetch_ids, select_ids
 
 
-def terms_of(condition: Condition) -> Iterator[str]:
-    for leaf in leaves(condition):
-        if isinstance(leaf, Holds):
-            yield from leaf.terms
-        else:
-            yield from (token.term for word in leaf.words for token in word)
+def terms_of(condition: Condition) -> Sequence[str]:
+    if isinstance(condition, Holds):
+        return condition.terms
+    if isinstance(condition, Spells):
+        return [token.term for word in condition.words for token in word]
+    operands = (condition.operand,) if isinstance(condition, Not) else condition.operands
+    return [term for operand in operands for term in terms_of(operand)]
 
 
 class Matcher:
@@ -32,7 +33,7 @@ class Matcher:
         if isinstance(condition, Holds):
             return self._holding(condition, within)
         if isinstance(condition, Spells):
-            return spelling_out(self._index, self._lists, condition, within)
+            return holding(self._index, self._lists, condition, suspects(self._index, self._lists, condition, within))
         if isinstance(condition, Or):
             return union([self.matching(operand, within) for operand in condition.operands])
         if isinstance(condition, And):
@@ -44,13 +45,13 @@ class Matcher:
         return difference(within, self.matching(condition.operand, within)) if isinstance(condition, Not) else within
 
     def _holding(self, leaf: Holds, within: Ints | None) -> Ints:
-        lists = [self._lists[term] for term in leaf.terms if len(self._lists[term].docs)]
+        lists = [self._lists[term] for term in leaf.terms if self._lists[term].doc_freq]
         if not lists:
             return NO_IDS
         if leaf.fields is None and within is not None and len(lists) < 8:
-            return union([intersection(each.docs, within) for each in lists])
+            return union([intersection(self._index.covering(each, within).docs, within) for each in lists])
         if leaf.fields is None:
-            docs = union([each.docs for each in lists])
+            docs = union([self._index.covering(each, within).docs for each in lists])
         else:
             term_ids, field_ids = json_array([each.term_id for each in lists]), json_array(list(leaf.fields))
             docs = fetch_ids(self._index.transaction, _select_in_fields, terms=term_ids, fields=field_ids)
@@ -62,7 +63,7 @@ class Matcher:
             return float("inf")
         if isinstance(condition, And | Or):
             return (min if isinstance(condition, And) else sum)(map(self._size, condition.operands))
-        sizes = [len(self._lists[term].docs) for term in terms_of(condition)]
+        sizes = [self._lists[term].doc_freq for term in terms_of(condition)]
         return sum(sizes) if isinstance(condition, Holds) else 4 * min(sizes)
 
 

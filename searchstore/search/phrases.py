@@ -7,13 +7,13 @@ start and an end too, so either side may be the one that wrote the compound.
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from searchstore.arrays import NO_IDS, Ints, distinct, intersection, overlap, ranges, run_starts, union
 from searchstore.index import Index, PostingList, blocks
+from searchstore.index.lists import is_sparse
 from searchstore.search.plan import Path, Spells
 
 T = TypeVar("T")
@@ -30,10 +30,8 @@ class Spans(NamedTuple):
     ends: Ints
 
 
-def spelling_out(index: Index, lists: dict[str, PostingList], phrase: Spells, within: Ints | None) -> Ints:
-    """The documents that hold the phrase."""
-    edges = _edges(phrase.words)
-    docs = _holding_all_words(lists, phrase.words, within)
+def holding(index: Index, lists: dict[str, PostingList], phrase: Spells, docs: Ints) -> Ints:
+    """Those of the documents that hold the phrase."""
     if not len(docs):
         return NO_IDS
     found: dict[str, Spans] = {}
@@ -47,10 +45,10 @@ def spelling_out(index: Index, lists: dict[str, PostingList], phrase: Spells, wi
         words = Counter(tuple(_edges([word])) for word in phrase.words)
         starts = _near([(_follow(list(word), occurrences), times) for word, times in words.items()], phrase.slop)
     else:
-        starts = _follow(edges, occurrences).starts
+        starts = _follow(_edges(phrase.words), occurrences).starts
     if phrase.fields is not None:
         starts = starts[np.isin((starts & (2**_DOC_SHIFT - 1)) >> _POSITION_BITS, list(phrase.fields))]
-    return docs[distinct(starts >> _DOC_SHIFT)]
+    return docs[distinct(starts >> _DOC_SHIFT)] if len(starts) else NO_IDS
 
 
 def _edges(words: Sequence[Path]) -> Edges:
@@ -74,28 +72,33 @@ def _walk(edges: Edges, step: Callable[[T | None, tuple[str, ...]], T], merge: C
     return merge(arrivals[max(arrivals)])
 
 
-def _holding_all_words(lists: dict[str, PostingList], words: Sequence[Path], within: Ints | None) -> Ints:
-    def step(docs: Ints | None, terms: tuple[str, ...]) -> Ints:
-        known = [each for each in (within if docs is None else docs,) if each is not None]
-        return reduce(intersection, known + [lists[term].docs for term in terms])
+def suspects(index: Index, lists: dict[str, PostingList], phrase: Spells, within: Ints | None) -> Ints:
+    """Documents among which are all that hold every word. A list that is unread and far longer rules none out."""
 
-    for word in sorted(words, key=lambda word: min(len(lists[token.term].docs) for token in word)):
-        within = _walk(_edges([word]), step, union)
+    def narrowed(docs: Ints | None, terms: tuple[str, ...]) -> Ints:
+        docs = within if docs is None else docs
+        for term in terms:
+            held = lists[term]
+            if len(held.docs) == held.doc_freq or not is_sparse(docs, held):
+                whole = index.covering(held, None).docs
+                docs = whole if docs is None else intersection(docs, whole)
+        return NO_IDS if docs is None else docs
+
+    for word in sorted(phrase.words, key=lambda word: min([lists[token.term].doc_freq for token in word])):
+        within = narrowed(None, (word[0].term,)) if len(word) == 1 else _walk(_edges([word]), narrowed, union)
         if not len(within):
             break
     return NO_IDS if within is None else within
 
 
 def _occurrences(index: Index, held: PostingList, docs: Ints) -> Spans:
-    indexes, entries = overlap(docs, held.docs)
-    if not len(entries):
+    if not held.doc_freq:
         return Spans(NO_IDS, NO_IDS)
-    units, offsets = index.positions(held.term_id)
+    listed, units, offsets = index.positions(held, docs)
+    indexes, entries = overlap(docs, listed)
     firsts = offsets[entries]
-    counts = offsets[entries + 1] - firsts
-    packed = blocks.unpack_positions(units[ranges(firsts, counts)], indexes.repeat(counts))
-    starts = packed >> blocks.POSITION_SHIFT
-    return Spans(starts, starts + (packed & 2**blocks.POSITION_SHIFT - 1) + 1)
+    counts = offsets[1:][entries] - firsts
+    return Spans(*blocks.unpack_positions(units[ranges(firsts, counts)], (indexes << _DOC_SHIFT).repeat(counts)))
 
 
 def _follow(edges: Edges, occurrences: Callable[[str], Spans]) -> Spans:

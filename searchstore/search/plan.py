@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from searchstore import limits
-from searchstore.analysis import Token
+from searchstore.analysis import Reading, Token
 from searchstore.analysis.folding import lowered
 from searchstore.errors import QueryError
 from searchstore.index import Index, State
@@ -48,12 +48,8 @@ class Slot(NamedTuple):
     word: str
 
 
-class Typed(NamedTuple):
-    """A word that the user is looking for, and its place in the query."""
-
-    word: str
-    start: int
-    completed: bool
+Typed: TypeAlias = tuple[str, int, bool]
+"""A word that the user is looking for, its place in the query, and whether it may be half typed."""
 
 
 class Plan(NamedTuple):
@@ -143,11 +139,15 @@ class _Planner:
         if not must and not should:
             return None, must_not
         wanted = _all(must) if must else _any(should)
-        condition = all_of([wanted.condition, *(Not(part.condition) for part in must_not)])
-        return _Part(condition, wanted.slots + _slots(should if must else [])), []
+        if must_not or (must and should):
+            condition = all_of([wanted.condition, *(Not(part.condition) for part in must_not)])
+            wanted = _Part(condition, _slots(must + should))
+        return wanted, []
 
     def _narrowed(self, scope: _Scope, clause: Clause) -> _Scope:
         fields = scope.fields
+        if clause[1:] == (Occur.DEFAULT, None, 1):
+            return scope
         if clause.field is not None:
             named = frozenset([self._index.state.fields[clause.field].id])
             fields = named if fields is None else named & fields
@@ -157,68 +157,74 @@ class _Planner:
     def _phrase(self, phrase: Phrase, scope: _Scope) -> list[_Part]:
         parts, paths = [], []
         for match in self._analyzer.pattern.finditer(phrase.text):
-            if path := self._analyzer.known_reading(match[0]).path:
-                paths.append(path)
-                parts.append(self._word(match[0], scope, strict=True))
+            if (reading := self._analyzer.known_reading(match[0])).path:
+                paths.append(reading.path)
+                parts.append(_word(match[0], reading, scope, strict=True))
                 if not scope.excluding:
-                    self._typed.append(Typed(match[0], phrase.start + match.start(), False))
+                    self._typed.append((match[0], phrase.start + match.start(), False))
         if paths and scope.excluding:
             self._excluded.append(f'"{phrase.text}"')
         return parts if len(parts) < 2 else [_Part(Spells(tuple(paths), phrase.slop, scope.fields), _slots(parts))]
 
     def _words(self, clause: Clause, words: Words, occur: Occur, scope: _Scope) -> list[_Part]:
-        request, parts = self._request, []
-        plain = clause.occur in (Occur.DEFAULT, Occur.SHOULD) and clause.field is None and clause.boost == 1
-        strict = occur is not Occur.SHOULD or scope.excluding
-        edits = None if words.edits == 0 and request.fuzzy and not scope.excluding else words.edits
-        matches = list(self._analyzer.pattern.finditer(words.text))
+        parts, excluding, unmarked = [], scope.excluding, clause.occur is Occur.DEFAULT
+        plain = (unmarked or clause.occur is Occur.SHOULD) and clause.field is None and clause.boost == 1
+        strict = excluding or occur is not Occur.SHOULD
+        edits = None if words.edits == 0 and self._request.fuzzy and not excluding else words.edits
+        matches = [*self._analyzer.pattern.finditer(words.text)]
         for match in matches:
             word, start = match[0], words.start + match.start()
-            prefix = match is matches[-1] and (words.prefix or (not scope.excluding and self._half_typed(word, start)))
-            attached = match is not matches[0] and clause.occur is not Occur.DEFAULT  # The 를 of +SQLite를.
-            if (plain or attached) and not prefix and words.edits == 0 and self._is_stop_word(word, start):
+            prefix = match is matches[-1] and (words.prefix or (not excluding and self._half_typed(word, start)))
+            # The 를 of +SQLite를 is not what was required.
+            droppable = (plain or not (unmarked or match is matches[0])) and not prefix and words.edits == 0
+            if droppable and lowered(word).removesuffix("'s") in self._stop_words and not self._is_meant(word, start):
                 self._ignored.append(word)
-            elif self._analyzer.known_reading(word).path:
-                parts.append(self._word(word, scope, strict or (prefix and words.prefix), prefix, edits))
-                if not scope.excluding:
-                    self._typed.append(Typed(word, start, prefix))
-        if parts and scope.excluding:
+            elif (reading := self._analyzer.known_reading(word)).path:
+                part = _word(word, reading, scope, strict or (prefix and words.prefix))
+                parts.append(self._expanded(part, word, scope, prefix, edits) if prefix or edits != 0 else part)
+                if not excluding:
+                    self._typed.append((word, start, prefix))
+        if parts and excluding:
             self._excluded.append(words.text + "*" * words.prefix)
         return parts
 
     def _half_typed(self, word: str, start: int) -> bool:
         return self._request.prefix and not self._query[start + len(word) :].strip("-_.')")
 
-    def _is_stop_word(self, word: str, start: int) -> bool:
-        """`IT support` and `vitamin A` mean theirs. `A cat` and a query all in capitals do not."""
-        if lowered(word).replace("'s", "") not in self._stop_words:
-            return False
+    def _is_meant(self, word: str, start: int) -> bool:
+        """`IT support` and `vitamin A` mean their stop words. `A cat` and a query all in capitals do not."""
+        stands_out = word.isupper() and word != "I" and not self._query.isupper()
         if len(word) > 1 or not word.isascii():
-            return not word.isupper() or self._query.isupper()
-        before, after = self._query[:start].rstrip(), self._query[start + 1 :]
-        if not before or before[-1] in ".!?:":
-            return True
-        return bool(after.strip(" .!?")) and not (word.isupper() and word != "I" and not self._query.isupper())
+            return stands_out
+        before = self._query[:start].rstrip()
+        return before[-1:] not in ".!?:" and (stands_out or not self._query[start + 1 :].strip(" .!?"))
 
-    def _word(self, word: str, scope: _Scope, strict: bool, prefix: bool = False, edits: int | None = 0) -> _Part:
-        """Any term of a word finds a document, unless `strict` asks for the whole word."""
-        reading, fields = self._analyzer.known_reading(word), scope.fields
-        terms = reading.terms
-        condition: Condition = Holds(terms, fields)
-        if strict:
-            terms += tuple(token.term for token in reading.path if token.term not in terms)
-            condition = whole(reading.path, fields)
-        choices = [{term: 1.0} for term in terms]
-        if prefix or edits != 0:
-            paths = expansions(self._index, word, prefix, edits)
-            for path in paths:
-                choices += [{} for _ in range(len(path) - len(choices))]
-                for choice, token in zip(choices, path, strict=False):
-                    if token.term not in terms and token.term not in reading.bonus:
-                        choice[token.term] = INEXACT
-            condition = _either([condition, *(whole(path, fields) for path in paths)])
-        choices += [{term: 1.0} for term in reading.bonus]
-        return _Part(condition, [Slot(tuple(each.items()), fields, scope.boost, word) for each in choices if each])
+    def _expanded(self, exact: _Part, word: str, scope: _Scope, prefix: bool, edits: int | None) -> _Part:
+        """The nth term of each expansion is another way to fill the word's nth slot."""
+        paths, fields = expansions(self._index, word, prefix, edits), scope.fields
+        typed = [slot.terms[0][0] for slot in exact.slots]
+        slots = []
+        for n in range(max([len(typed), *map(len, paths)])):
+            others = {path[n]: INEXACT for path in paths if n < len(path) and path[n] not in typed}
+            if terms := (*((term, 1.0) for term in typed[n : n + 1]), *others.items()):
+                slots.append(Slot(terms, fields, scope.boost, word))
+        single = Holds(tuple([path[0] for path in paths if len(path) == 1]), fields)
+        several = (
+            Spells((tuple(Token(term, 0, 1, 0, 0, "") for term in path),), 0, fields) for path in paths if len(path) > 1
+        )
+        return _Part(_either([exact.condition, single, *several]), slots)
+
+
+def _word(word: str, reading: Reading, scope: _Scope, strict: bool) -> _Part:
+    """Any term of a word finds a document, unless `strict` asks for the whole word."""
+    (terms, path, bonus), (fields, boost, _) = reading, scope
+    condition: Condition
+    if strict and (len(path) > 1 or len(terms) > 1):
+        terms += tuple(token.term for token in path if token.term not in terms)
+        condition = whole(path, fields)
+    else:
+        condition = Holds(terms, fields)
+    return _Part(condition, [Slot(((term, 1.0),), fields, boost, word) for term in terms + bonus])
 
 
 def _slots(parts: list[_Part]) -> list[Slot]:
@@ -226,11 +232,11 @@ def _slots(parts: list[_Part]) -> list[Slot]:
 
 
 def _all(parts: list[_Part]) -> _Part:
-    return _Part(all_of(part.condition for part in parts), _slots(parts))
+    return parts[0] if len(parts) == 1 else _Part(all_of([part.condition for part in parts]), _slots(parts))
 
 
 def _any(parts: list[_Part]) -> _Part:
-    return _Part(_either(part.condition for part in parts), _slots(parts))
+    return parts[0] if len(parts) == 1 else _Part(_either([part.condition for part in parts]), _slots(parts))
 
 
 def _either(conditions: Iterable[Condition]) -> Condition:
@@ -243,4 +249,4 @@ def _either(conditions: Iterable[Condition]) -> Condition:
                 terms.setdefault(operand.fields, []).extend(operand.terms)
             else:
                 others.append(operand)
-    return any_of([*(Holds(tuple(dict.fromkeys(each)), fields) for fields, each in terms.items()), *others])
+    return any_of([Holds(tuple(dict.fromkeys(each)), fields) for fields, each in terms.items()] + others)

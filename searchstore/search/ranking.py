@@ -147,7 +147,7 @@ def _query_parameter(db: Schema, scoring: Scoring) -> sa.CTE:
     rows = rows.with_only_columns(
         *(each for each in rows.selected_columns if not unused.get(each.name)), maintain_column_froms=True
     )
-    return rows.cte("query", nesting=True).prefix_with("MATERIALIZED")
+    return rows.offset(constant(0)).cte("query", nesting=True)  # The offset keeps its JSON from being parsed again.
 
 
 def _order(db: Schema, row: Any, sort: Key | None, scored: bool = True) -> list[Expression]:

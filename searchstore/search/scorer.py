@@ -2,98 +2,88 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from searchstore.arrays import Ints
 from searchstore.database.schema import json_array
-from searchstore.index import PostingList, State
-from searchstore.search.candidates import Choice, Column, gain_table
+from searchstore.index import Index, PostingList
+from searchstore.search.candidates import Candidates, Choice, Pairs, gain_table
 from searchstore.search.plan import Slot
 from searchstore.search.ranking import ANY_FIELD, Scoring
 from searchstore.search.request import Request
 
-
-class Weighted(NamedTuple):
-    """A slot that some document can fill. Its terms share the highest df among them."""
-
-    slot: Slot
-    doc_freq: int
-    idf: float
-    choices: list[Choice]
-
-    @property
-    def field_ids(self) -> Sequence[int]:
-        return (ANY_FIELD,) if self.slot.fields is None else sorted(self.slot.fields)
+_ANY_FIELD = (ANY_FIELD,)
 
 
 class Scorer:
-    def __init__(self, state: State, slots: Sequence[Slot], lists: dict[str, PostingList], request: Request) -> None:
-        self.state = state
+    def __init__(self, index: Index, slots: Sequence[Slot], lists: dict[str, PostingList], request: Request) -> None:
+        self._index = index
+        self.state = state = index.state
         self.model = model = request.model or state.model
-        self.slots: list[Weighted] = []
-        total = 0.0
+        self.slots: list[tuple[Slot, int, float]] = []
+        """Each slot that some document can fill, with its df and idf. Its terms share the highest df among them."""
+        self.choices: list[Choice] = []
+        total, by_field = 0.0, False
         for slot in _merged(slots):
-            if doc_freq := max([len(lists[term].docs) for term, _ in slot.terms]):
+            held = [(share, postings) for term, share in slot.terms if (postings := lists[term]).term_id]
+            if held:
+                doc_freq = max([postings.doc_freq for _, postings in held])
                 idf = model.idf(doc_freq, state.doc_count)
-                weight = idf * slot.boost
-                choices = [
-                    Choice(term, weight * share, lists[term]) for term, share in slot.terms if lists[term].term_id
-                ]
-                self.slots.append(Weighted(slot, doc_freq, idf, choices))
+                weight, n = idf * slot.boost, len(self.slots)
+                self.choices += [Choice(n, weight * share, postings) for share, postings in held]
+                self.slots.append((slot, doc_freq, idf))
                 total += weight
+                by_field = by_field or slot.fields is not None
 
-        given = request.weights or {}
-        self.field_weights = {field.id: float(given.get(name, field.weight)) for name, field in state.fields.items()}
-        self._tf_scale = (
-            max((self.field_weights[field.id] / field.weight for field in state.fields.values()), default=1)
-            if given
-            else 1
-        )
-        self._ceiling = model.highest_gain(max(self.field_weights.values(), default=1))
+        self.field_weights = weights = state.field_weights
+        self._tf_scale = 1.0
+        if request.weights:
+            given = {
+                state.fields[name].id: float(weight) for name, weight in request.weights.items() if name in state.fields
+            }
+            self._tf_scale = max([1.0, *(weight / weights[id_] for id_, weight in given.items())])
+            self.field_weights = weights = weights | given
+        self._ceiling = model.highest_gain(max(weights.values(), default=1))
         grid = math.ldexp(1, math.frexp(total * self._ceiling)[1])
-        self.rounding = len(self.slots) * math.ulp(grid)
-        """The most that rounding to the grid can add to a score."""
+        self.rounding = len(self.slots) * math.ulp(grid) + 1e-30
+        """The most by which a score can exceed its bound through rounding to the grid, or underflow."""
 
         parameters = model.parameters
         self.values: dict[str, Any] = {"average_length": state.average_length, "grid": grid, **parameters}
-        unusual = [(id_, weight) for id_, weight in self.field_weights.items() if weight != 1]
-        for n, (id_, weight) in enumerate(unusual):
-            self.values[f"field{n}"], self.values[f"weight{n}"] = id_, weight
-        by_field = any(each.slot.fields is not None for each in self.slots)
-        best_of = any(len(each.choices) > 1 for each in self.slots)
-        self.shape = Scoring(model.formula, tuple(parameters), len(unusual), by_field, best_of, not request.exhaustive)
+        unusual = 0
+        for id_, weight in weights.items():
+            if weight != 1:
+                self.values[f"field{unusual}"], self.values[f"weight{unusual}"] = id_, weight
+                unusual += 1
+        best_of = len(self.choices) > len(self.slots)
+        self.shape = Scoring(model.formula, tuple(parameters), unusual, by_field, best_of, bounded=True)
 
-    @cached_property
-    def columns(self) -> list[Column]:
+    def candidates(self, matches: Ints | None) -> Candidates:
         table = gain_table(self.model, self.state.average_length, self._tf_scale, self._ceiling)
-        return [Column(each.choices, table) for each in self.slots]
+        lists = [self._index.covering(choice.postings, matches) for choice in self.choices]
+        return Candidates(self.choices, lists, table, matches)
 
-    def query_for(self, docs: Ints) -> str:
-        """The `query` parameter that scores these documents, naming only the postings that exist."""
-        return json_array(
-            [
-                (n, choice.postings.term_id, choice.weight, field_id, held)
-                for n, column in enumerate(self.columns)
-                for choice, held in column.held_by(docs)
-                for field_id in self.slots[n].field_ids
-            ]
-        )
+    def query_for(self, pairs: Pairs) -> str:
+        """The `query` parameter that scores these documents, naming only postings that exist."""
+        holders: dict[int, list[int]] = {}
+        for doc, n in zip(pairs.docs.tolist(), pairs.choices.tolist(), strict=True):
+            holders.setdefault(n, []).append(doc)
+        rows = []
+        for n, docs in holders.items():
+            slot, weight, postings = self.choices[n]
+            for field_id in self.field_ids(slot):
+                rows.append((slot, postings.term_id, weight, field_id, docs))
+        return json_array(rows)
 
-    def all_terms(self) -> list[tuple[int, Choice, int]]:
-        """Each (slot number, term, field id)."""
-        return [
-            (n, choice, field_id)
-            for n, each in enumerate(self.slots)
-            for choice in each.choices
-            for field_id in each.field_ids
-        ]
+    def field_ids(self, slot: int) -> Sequence[int]:
+        fields = self.slots[slot][0].fields
+        return _ANY_FIELD if fields is None else sorted(fields)
 
 
-def _merged(slots: Sequence[Slot]) -> list[Slot]:
+def _merged(slots: Sequence[Slot]) -> Sequence[Slot]:
     """A term that the query repeats is looked up once and counts each time."""
     merged: dict[Any, Slot] = {}
     for slot in slots:
-        earlier = merged.get(slot[:2])
-        merged[slot[:2]] = earlier._replace(boost=earlier.boost + slot.boost) if earlier else slot
+        earlier = merged.get(key := slot[:2])
+        merged[key] = earlier._replace(boost=earlier.boost + slot.boost) if earlier else slot
     return list(merged.values())

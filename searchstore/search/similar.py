@@ -10,7 +10,7 @@ from searchstore.database import Schema, Select
 from searchstore.database.schema import json_array
 from searchstore.documents import Document, flatten, searched_texts
 from searchstore.index import Index
-from searchstore.index.reader import Stored
+from searchstore.index.stored import Stored
 from searchstore.query.filters import Filter, Test
 from searchstore.query.logic import Not, all_of
 from searchstore.results import Results

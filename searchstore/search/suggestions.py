@@ -8,7 +8,7 @@ import orjson
 from searchstore.arrays import union
 from searchstore.documents import flatten, searched_texts
 from searchstore.index import Index
-from searchstore.index.reader import stored_pages
+from searchstore.index.stored import stored_pages
 from searchstore.query.filters import Filter
 from searchstore.query.syntax import cleaned
 from searchstore.search.filtering import Sieve, sieve_for
@@ -46,18 +46,19 @@ def respell(index: Index, query: str, typed: Sequence[Typed], tree: Filter | Non
     sieve = sieve_for(index.transaction, tree)
     unknown = [each for each in typed if not _is_known(index, each, sieve)][:_MOST_RESPELLED]
     respelled = query
-    for word, start, _ in sorted(unknown, key=lambda each: -each.start):
+    for word, start, _ in sorted(unknown, key=lambda each: -each[1]):
         if better := _nearest(index, word, sieve):
             respelled = respelled[:start] + better + respelled[start + len(word) :]
     return None if respelled == query else respelled
 
 
 def _is_known(index: Index, typed: Typed, sieve: Sieve | None) -> bool:
-    condition = whole(index.state.analyzer.known_reading(typed.word).path, None)
+    word, _, half_typed = typed
+    condition = whole(index.state.analyzer.known_reading(word).path, None)
     docs = Matcher(index, index.lists(terms_of(condition))).matching(condition)
     if len(docs) and (not sieve or len(sieve.passing(docs[-SAMPLE:])) or len(sieve.passing(docs[:-SAMPLE]))):
         return True
-    return typed.completed and bool(_suggest(index, typed.word, 1, sieve))
+    return half_typed and bool(_suggest(index, word, 1, sieve))
 
 
 def _nearest(index: Index, word: str, sieve: Sieve | None) -> str | None:
@@ -72,7 +73,7 @@ def _nearest(index: Index, word: str, sieve: Sieve | None) -> str | None:
 def _count_visible(index: Index, words: Collection[str], sieve: Sieve, enough: int) -> dict[str, int]:
     """Words that share a stem share a list, so only reading the documents tells which of them each holds."""
     analyzer, wanted = index.state.analyzer, set(words)
-    lists = index.lists(token.term for word in wanted for token in analyzer.completion(word, None)[:1])
+    lists = index.lists(token.term for word in wanted for token in analyzer.tokens(word)[:1])
     docs = sieve.passing(union([each.docs for each in lists.values()])).tolist()
     counts: Counter[str] = Counter()
     while docs and len(counts) < enough:

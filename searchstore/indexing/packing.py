@@ -10,6 +10,7 @@ from searchstore.arrays import Floats, Ints, overlap, ranges, run_lengths, run_s
 from searchstore.database import Schema, Transaction
 from searchstore.database.schema import json_array
 from searchstore.index import blocks
+from searchstore.index.lists import holds_a_pair
 from searchstore.indexing.inversion import Inverted
 
 
@@ -86,7 +87,4 @@ def _close(db: Schema) -> sa.Update:
 
 
 def _take_blocks(db: Schema) -> Any:
-    pairs, pair = db.dialect.elements(sa.bindparam("pairs", type_=sa.Text), sa.BigInteger)
-    later = db.blocks.alias("later")
-    holder = sa.select(sa.func.min(later.c.id)).where(later.c.id >= pair).correlate(pairs).scalar_subquery()
-    return db.blocks.delete().where(db.blocks.c.id.in_(sa.select(holder).select_from(pairs))).returning(*db.blocks.c)
+    return db.blocks.delete().where(holds_a_pair(db)).returning(*db.blocks.c)

@@ -1,0 +1,96 @@
+"""Reads the stored documents."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import orjson
+import sqlalchemy as sa
+
+from searchstore.database import Schema, Select, Transaction
+from searchstore.database.schema import json_array
+from searchstore.documents import Document, as_key
+from searchstore.errors import DocumentError, QueryError
+from searchstore.index.state import damaged
+
+_PAGE_DOCUMENTS = 2_000
+_PAGE_LENGTH = 1_000_000
+
+
+class Stored(NamedTuple):
+    id: int
+    key: str
+    length: int
+    source: str | None
+    origin: str | None
+    stamp: str | None
+    body: str
+
+
+def read_documents(transaction: Transaction, ids: list[int]) -> dict[int, Document]:
+    try:
+        return {id_: orjson.loads(body) for id_, body in transaction.rows(_select_bodies, ids=json_array(ids))}
+    except orjson.JSONDecodeError:
+        raise damaged(transaction) from None
+
+
+def find(transaction: Transaction, id_: object) -> Stored | None:
+    try:
+        rows = transaction.rows(_select_by_key, key=as_key(id_))
+    except DocumentError:
+        return None
+    return Stored(*rows[0]) if rows else None
+
+
+def require(transaction: Transaction, id_: object) -> Stored:
+    if stored := find(transaction, id_):
+        return stored
+    raise QueryError(f"there is no document with the id {id_!r}")
+
+
+def stored_pages(transaction: Transaction, ids: list[int] | None = None) -> Iterator[list[Stored]]:
+    """The documents with these ids, or all that exist now, in order and in bounded memory."""
+    if ids is None:
+        ((last,),) = transaction.rows(_select_last_id)
+        after = 0
+        while sizes := transaction.rows(_select_sizes_after, after=after, last=last or 0):
+            yield from _pages(transaction, sizes)
+            after = sizes[-1][0]
+    for start in range(0, len(ids or ()), _PAGE_DOCUMENTS):
+        some = json_array((ids or [])[start : start + _PAGE_DOCUMENTS])
+        yield from _pages(transaction, transaction.rows(_select_sizes, ids=some))
+
+
+def _pages(transaction: Transaction, sizes: list[tuple[Any, ...]]) -> Iterator[list[Stored]]:
+    ids, length = [], 0
+    for n, (id_, size) in enumerate(sizes, 1):
+        ids.append(id_)
+        length += size
+        if length >= _PAGE_LENGTH or n == len(sizes):
+            yield [Stored(*row) for row in transaction.rows(_select_stored, ids=json_array(ids))]
+            ids, length = [], 0
+
+
+def _select_bodies(db: Schema) -> Select:
+    return sa.select(db.documents.c.id, db.documents.c.body).select_from(db.looked_up(db.documents.c.id, "ids"))
+
+
+def _select_by_key(db: Schema) -> Select:
+    return sa.select(db.documents).where(db.documents.c.key == sa.bindparam("key"))
+
+
+def _select_stored(db: Schema) -> Select:
+    return sa.select(db.documents).where(db.among(db.documents.c.id, "ids")).order_by(db.documents.c.id)
+
+
+def _select_last_id(db: Schema) -> Select:
+    return sa.select(sa.func.max(db.documents.c.id))
+
+
+def _select_sizes(db: Schema) -> Select:
+    return _select_stored(db).with_only_columns(db.documents.c.id, db.documents.c.length)
+
+
+def _select_sizes_after(db: Schema) -> Select:
+    id_ = db.documents.c.id
+    following = sa.select(id_, db.documents.c.length).where(id_ > sa.bindparam("after"), id_ <= sa.bindparam("last"))
+    return following.order_by(id_).limit(_PAGE_DOCUMENTS)

@@ -1,0 +1,53 @@
+"""A search as one statement that needs no bounds. Only phrases reach it as lists of documents."""
+
+from typing import TYPE_CHECKING, Any
+
+from searchstore.database import Select
+from searchstore.database.schema import json_array, with_values
+from searchstore.query.logic import Or, all_of, mapped
+from searchstore.search.plan import Holds, Spells
+from searchstore.search.predicates import Parameters, Shape
+from searchstore.search.ranking import Ranking, readable_query, select_page, select_ranked
+
+if TYPE_CHECKING:
+    from searchstore.search.searcher import Search
+
+
+def exhaustive(search: "Search") -> tuple[Ranking, dict[str, Any]]:
+    parameters, scorer = Parameters(search.index.transaction.schema), search.scorer
+
+    def leaf(each: Holds | Spells) -> Shape:
+        if isinstance(each, Holds):
+            return parameters.has_term(each.terms, each.fields)
+        return parameters.is_among(search.matcher.matching(each))
+
+    tests: list[Shape] = []
+    if not scorer.slots and not search.listing:
+        tests.append(Or(()))
+    elif search.condition is not None:
+        tests.append(mapped(search.condition, leaf))
+    if search.request.filter is not None:
+        tests.append(parameters.filter(search.request.filter))
+    ranking, values = search.ranking()
+    scoring = ranking.scoring and ranking.scoring._replace(bounded=False)
+    rows = [
+        (slot, postings.term_id, weight, field_id)
+        for slot, weight, postings in scorer.choices
+        for field_id in scorer.field_ids(slot)
+    ]
+    ranking = ranking._replace(scoring=scoring, predicate=all_of(tests) if tests else None)
+    return ranking, values | parameters.values | {"query": json_array(rows)}
+
+
+def standalone(search: "Search", paged: bool) -> Select:
+    """Rows of (key, score), with all the values in the statement and the terms by name."""
+    (ranking, values), scorer, request = exhaustive(search), search.scorer, search.request
+    rows = [
+        (slot, postings.term, weight, field_id)
+        for slot, weight, postings in scorer.choices
+        for field_id in scorer.field_ids(slot)
+    ]
+    query = readable_query(rows, ranking.scoring) if ranking.scoring else None
+    found = (select_page if paged else select_ranked)(search.index.transaction.schema, ranking, query)
+    found = found.with_only_columns(*list(found.selected_columns)[1:], maintain_column_froms=True)
+    return with_values(found, values | {"limit": request.limit, "offset": request.offset})
