@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any, NamedTuple, TypeAlias
 
 import orjson
@@ -65,6 +66,12 @@ def as_key(value: object) -> str:
     return value
 
 
+def as_number(value: float | Decimal | None) -> int | float:
+    """The one form in which a number is stored and compared: an integer wherever it is one. True is 1."""
+    whole = int(value or 0)
+    return whole if value is None or (whole == value and INTEGERS.start <= whole < INTEGERS.stop) else float(value)
+
+
 def is_storable(text: str) -> bool:
     """Whether a database can hold the text: NUL and lone surrogates it cannot."""
     return "\0" not in text and (text.isascii() or text.encode(errors="ignore").decode() == text)
@@ -73,9 +80,14 @@ def is_storable(text: str) -> bool:
 def flatten(document: Mapping[str, Any]) -> dict[str, list[Any]]:
     """The scalars under each dotted key. Lists dissolve, and a key that holds none has an empty list."""
     values: dict[str, list[Any]] = {}
-    if _collect(document, "", values, 1) > limits.DOCUMENT_VALUES:
-        raise DocumentError(f"it holds more than the limit of {limits.DOCUMENT_VALUES:,} values")
+    _collect(document, "", values, 1)
     return values
+
+
+def _within_limit(count: int) -> int:
+    if count > limits.DOCUMENT_VALUES:
+        raise DocumentError(f"it holds more than the limit of {limits.DOCUMENT_VALUES:,} values")
+    return count
 
 
 def _collect(members: Mapping[str, Any], prefix: str, values: dict[str, list[Any]], depth: int) -> int:
@@ -92,7 +104,7 @@ def _collect(members: Mapping[str, Any], prefix: str, values: dict[str, list[Any
         else:
             values.setdefault(key, [])
             count += _collect_value(value, key, values, depth)
-    return count
+    return _within_limit(count)
 
 
 def _collect_value(value: object, key: str, values: dict[str, list[Any]], depth: int) -> int:
@@ -109,7 +121,10 @@ def _collect_value(value: object, key: str, values: dict[str, list[Any]], depth:
     elif isinstance(value, dict):
         return 1 + _collect(value, key + ".", values, depth + 1)
     elif isinstance(value, list | tuple):
-        return sum(_collect_value(item, key, values, depth + 1) for item in value)
+        count = 1
+        for item in value:
+            count = _within_limit(count + _collect_value(item, key, values, depth + 1))
+        return count
     else:
         raise DocumentError(f"{key!r} holds a {type(value).__name__}, which is not a JSON value; convert it first")
     values[key].append(value)

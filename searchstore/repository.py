@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
-import orjson
 import sqlalchemy as sa
 
 from searchstore import limits
@@ -22,7 +21,7 @@ from searchstore.index import Index
 from searchstore.index.reader import Reader
 from searchstore.index.settings import checked_fields, configure, write_model
 from searchstore.index.state import begin_change
-from searchstore.index.stored import find, require, stored_pages
+from searchstore.index.stored import decoded, find, require, stored_pages
 from searchstore.indexing import Writer, open_writer
 from searchstore.maintenance import rebuild
 from searchstore.passages import check_chunk, prepare
@@ -191,7 +190,7 @@ class SearchStore:
 
     def get(self, id: Id) -> Document | None:
         stored = self._read(lambda index: find(index.transaction, id))
-        return orjson.loads(stored.body) if stored else None
+        return decoded(stored.body) if stored else None
 
     def __contains__(self, id: object) -> bool:
         return self._read(lambda index: find(index.transaction, id)) is not None
@@ -204,10 +203,10 @@ class SearchStore:
         with self.database.reading() as transaction:
             bodies: Iterable[str] = (stored.body for page in stored_pages(transaction) for stored in page)
             if not self.database.serial:
-                yield from map(orjson.loads, bodies)
+                yield from map(decoded, bodies)
                 return
             bodies = list(bodies)
-        yield from map(orjson.loads, bodies)
+        yield from map(decoded, bodies)
 
     def search(self, query: str = "", **options: Unpack[SearchOptions]) -> Results:
         request = Request(**options)

@@ -38,7 +38,7 @@ class Reading(NamedTuple):
     path: tuple[Token, ...]
     """A document holds the whole word where these follow one another."""
     bonus: tuple[str, ...] = ()
-    """These add to the score, but find nothing alone."""
+    """These add a little to the score, but find nothing alone."""
 
 
 class Analyzer(ABC):

@@ -94,7 +94,7 @@ class Bigrams:
 class Morphemes:
     """The content morphemes that Kiwi finds."""
 
-    _GRAMMAR = ("J", "E", "XS", "VCP")
+    _GRAMMAR = ("J", "E", "XS", "VC", "VX")
 
     def __init__(self) -> None:
         with extra("korean"):
@@ -107,7 +107,7 @@ class Morphemes:
         return self._module.Kiwi(load_multi_dict=False)
 
     def pieces(self, word: str) -> list[Piece]:
-        morphemes = self._kiwi.tokenize(word, split_complex=True)
+        morphemes = self._kiwi.tokenize(word)
         content = [Piece(each.form, each.end) for each in morphemes if not each.tag.startswith(self._GRAMMAR)]
         return content or [Piece(word, len(word))]
 

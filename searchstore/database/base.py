@@ -1,5 +1,6 @@
 """Where transactions come from."""
 
+import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ from searchstore.errors import DatabaseError
 
 class _Writing(threading.local):
     transaction: Transaction | None = None
+    process = 0
+    """A forked child inherits the transaction, but must not use it."""
 
 
 class Database(ABC):
@@ -40,12 +43,12 @@ class Database(ABC):
     def reading(self) -> AbstractContextManager[Transaction]:
         """One snapshot. A thread that is writing reads its own changes."""
         current = self._writing.transaction
-        return nullcontext(current) if current else self._begin(write=False)
+        return nullcontext(current) if current and self._writing.process == os.getpid() else self._begin(write=False)
 
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
         """All or nothing, also when it is nested in another write."""
-        if current := self._writing.transaction:
+        if (current := self._writing.transaction) and self._writing.process == os.getpid():
             if current.has_writer:
                 raise DatabaseError("the documents that are being added cannot themselves write to the store")
             with current.savepoint():
@@ -54,7 +57,7 @@ class Database(ABC):
         self._refuse_if_read_only()
         with self._begin(write=True) as transaction:
             transaction.cacheable = False
-            self._writing.transaction = transaction
+            self._writing.transaction, self._writing.process = transaction, os.getpid()
             try:
                 yield transaction
             finally:

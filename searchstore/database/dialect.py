@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from searchstore import limits
 from searchstore.arrays import Ints
+from searchstore.documents import as_number
 from searchstore.errors import DatabaseError
 
 Expression: TypeAlias = sa.ColumnElement[Any]
@@ -33,7 +34,7 @@ class Table(list[tuple[Any, ...]]):
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Decimal):
-        return int(value) if value == value.to_integral_value() and abs(value) < 2**63 else float(value)
+        return as_number(value) if value.is_finite() else None
     if isinstance(value, bytes):
         return value.hex()
     return value if value is None or isinstance(value, str | int | float | list | dict) else str(value)

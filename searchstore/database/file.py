@@ -44,7 +44,7 @@ class FileDatabase(Database):
         """
         import filelock
 
-        with ExitStack() as stack:
+        with _Lease(self, self._pool, None) as transaction, ExitStack() as stack:
             if self.path:
                 lock = filelock.FileLock(f"{self.path}-lock", self.timeout)
                 try:
@@ -55,7 +55,7 @@ class FileDatabase(Database):
                     ) from None
                 except OSError as error:
                     raise DatabaseError(f"cannot write to {self.name}: {error.strerror}") from error
-            yield stack.enter_context(_Lease(self, self._pool, None))
+            yield transaction
 
     _without_transaction = _exclusive
 

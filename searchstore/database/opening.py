@@ -21,6 +21,7 @@ Target: TypeAlias = str | os.PathLike[str] | sa.URL | sa.Engine
 
 _PREFIX = re.compile(r"(?!sqlite_|pg_)[a-z_][a-z0-9_]{0,39}")
 _URL = re.compile(r"[\w+]{2,}://")
+_MISTYPED_URL = re.compile(r"^\s*postgres[\w+]*:|://|\bpassword\s*=", re.IGNORECASE)
 
 
 def open_database(target: Target, prefix: str, *, read_only: bool, create: bool, timeout: float) -> Database:
@@ -49,6 +50,8 @@ def connect(target: Target, prefix: str, *, read_only: bool, create: bool, timeo
             engine = sa.create_engine(url, max_overflow=40, pool_timeout=timeout)
             return EngineDatabase(engine, schema, read_only, timeout, owned=True)
         target = url.database or ":memory:"
+    if _MISTYPED_URL.search(os.fspath(target)):
+        raise DatabaseError("cannot read the database URL; write it as postgresql://user:password@host/database")
     if target == ":memory:":
         return FileDatabase(None, get_schema(prefix, SQLITE), read_only, timeout)
     path = _checked_path(target, create)

@@ -34,10 +34,8 @@ class _CrossJoin(sa.Join):
 
 @compiles(_CrossJoin)
 def _compile_cross_join(join: _CrossJoin, compiler: Any, **options: Any) -> str:
-    options.pop("asfrom", None)
-    left, right = (compiler.process(side, asfrom=True, **options) for side in (join.left, join.right))
-    options.pop("from_linter", None)
-    return f"{left}\nCROSS JOIN {right} ON {compiler.process(join.onclause, **options)}"
+    left, _, right = compiler.visit_join(join, **options).rpartition(" JOIN ")
+    return f"{left}\nCROSS JOIN {right}"
 
 
 class SQLite(Dialect):

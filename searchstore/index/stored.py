@@ -9,8 +9,7 @@ import sqlalchemy as sa
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.schema import json_array
 from searchstore.documents import Document, as_key
-from searchstore.errors import DocumentError, QueryError
-from searchstore.index.state import damaged
+from searchstore.errors import DatabaseError, DocumentError, QueryError
 
 _PAGE_DOCUMENTS = 2_000
 _PAGE_LENGTH = 1_000_000
@@ -26,11 +25,16 @@ class Stored(NamedTuple):
     body: str
 
 
-def read_documents(transaction: Transaction, ids: list[int]) -> dict[int, Document]:
+def decoded(body: str) -> Document:
     try:
-        return {id_: orjson.loads(body) for id_, body in transaction.rows(_select_bodies, ids=json_array(ids))}
+        document: Document = orjson.loads(body)
     except orjson.JSONDecodeError:
-        raise damaged(transaction) from None
+        raise DatabaseError("a stored document is damaged; `searchstore check` names it") from None
+    return document
+
+
+def read_documents(transaction: Transaction, ids: list[int]) -> dict[int, Document]:
+    return {id_: decoded(body) for id_, body in transaction.rows(_select_bodies, ids=json_array(ids))}
 
 
 def find(transaction: Transaction, id_: object) -> Stored | None:

@@ -9,7 +9,7 @@ import orjson
 
 from searchstore.database.dialect import Columns
 from searchstore.database.tables import LOCATOR_BASE, ValueType, is_long
-from searchstore.documents import Record
+from searchstore.documents import Record, as_number
 
 _COLUMNS = ("key", "item", "type", "number", "string")
 _NOTHING, _NULL, _BOOLEAN, _NUMBER, _STRING, _LONG_STRING = map(int, ValueType)
@@ -25,7 +25,7 @@ def attribute_cells(record: Record) -> tuple[Any, ...]:
         for value in values:
             if not isinstance(value, str):
                 type_ = _NULL if value is None else _BOOLEAN if isinstance(value, bool) else _NUMBER
-                cells += key, item, type_, (value or 0) + 0, ""
+                cells += key, item, type_, as_number(value), ""
             elif is_long(value):
                 literal = orjson.dumps(value).decode()
                 start = record.body.index(literal, start)

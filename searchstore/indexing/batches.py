@@ -6,7 +6,6 @@ from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
-import orjson
 import sqlalchemy as sa
 
 from searchstore import limits
@@ -16,7 +15,7 @@ from searchstore.documents import Document, flatten, searched_texts
 from searchstore.errors import DatabaseError, DocumentError
 from searchstore.index import Field, State, blocks
 from searchstore.index.state import damaged
-from searchstore.index.stored import Stored
+from searchstore.index.stored import Stored, decoded
 from searchstore.indexing import packing
 from searchstore.indexing.attributes import attribute_columns
 from searchstore.indexing.inversion import Inverted, Texts, Tokens, invert, tokenize
@@ -77,11 +76,8 @@ class Batches:
     def remove(self, stored: list[Stored]) -> None:
         """Analyze the documents again to learn what they put in, and take exactly that out."""
         transaction, ids = self._transaction, np.array([each.id for each in stored], np.int64)
-        try:
-            documents = (orjson.loads(each.body) for each in stored)
-            tokens = tokenize(self._vocabulary, (self.texts(document, flatten(document)) for document in documents))
-        except orjson.JSONDecodeError:
-            raise damaged(transaction) from None
+        documents = (decoded(each.body) for each in stored)
+        tokens = tokenize(self._vocabulary, (self.texts(document, flatten(document)) for document in documents))
         batch = self._counted(tokens, invert(tokens, self._vocabulary.term_ids()), -1)
         pairs = batch.term_ids[batch.entry_starts].astype(np.int64) << 32 | ids[batch.docs[batch.entry_starts]]
         removed = transaction.rows_changed(_delete_postings, pairs=json_array(pairs))

@@ -63,7 +63,7 @@ class Tracker:
         self._listeners: dict[str, Any] = {
             "before_execute": self._before,
             "after_execute": self._after,
-            "commit": lambda connection: catch_up(connection),
+            "commit": self._before_commit,
             "savepoint": lambda connection, name: catch_up(connection),
             "rollback": lambda connection: connection.invalidated or connection.info.pop(OWED, None),
         }
@@ -111,6 +111,14 @@ class Tracker:
 
     def _id(self, key: Sequence[Any]) -> str:
         return self._id_prefix + ":".join(str(_as_json(part)) for part in key)
+
+    def _before_commit(self, connection: sa.Connection) -> None:
+        try:
+            catch_up(connection)
+        except BaseException:
+            # SQLAlchemy takes a failed commit as the transaction's end, and would leave the rows for the next one.
+            connection.connection.rollback()
+            raise
 
     def _marks(self, connection: sa.Connection) -> _Marks:
         marks: _Marks = connection.info.setdefault(OWED, {}).setdefault(self, _Marks(self))

@@ -54,6 +54,11 @@ def leaves(tree: Any) -> Iterator[Any]:
         yield tree
 
 
+def depth(tree: Any) -> int:
+    operands = tree.operands if isinstance(tree, And | Or) else (tree.operand,) if isinstance(tree, Not) else ()
+    return max((1 + depth(operand) for operand in operands), default=0)
+
+
 def mapped(tree: Any, change: Callable[[Any], Tree]) -> Tree | And | Or | Not:
     """The same tree with each leaf changed, from left to right."""
     if isinstance(tree, And | Or):

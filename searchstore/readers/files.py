@@ -115,7 +115,7 @@ def _identified(source: Source, entries: Iterator[Entry]) -> Iterator[Row]:
             elif (key := id_key(document, named)) and document[key] is not None:
                 document = with_id(document, key)
                 if times_seen(str(document["id"])) > 1 and (repeats := repeats + 1) <= _REPEATS_NAMED:
-                    note(f"{place}: the id {document['id']!r} is repeated; the last document with it is kept")
+                    note(f"{place}: the id '{document['id']}' is repeated; the last document with it is kept")
             elif named:
                 document = InputError(f"{place}: there is no id under {named!r}; the keys are {', '.join(document)}")
             else:

@@ -111,7 +111,7 @@ class Source:
         stream = self.binary()
         while (block := stream.read(_SAMPLE_BYTES)) and b"\0" not in block:
             block += stream.readline(LINE_CHARACTERS)
-            if not block.isascii() or len(block) > LINE_CHARACTERS:
+            if not block.isascii() or len(block) > LINE_CHARACTERS or stream.tell() > limits.FILE_BYTES:
                 break
         return bytes(block)
 

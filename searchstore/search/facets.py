@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from searchstore.arrays import Ints, distinct, ranges
 from searchstore.database import Schema, Select, Transaction, ValueType
 from searchstore.database.schema import json_array
-from searchstore.documents import INTEGERS, Scalar
+from searchstore.documents import Scalar, as_number
 from searchstore.index import Index
 from searchstore.search.predicates import constant, values_under
 from searchstore.search.ranking import Key, group_of
@@ -64,7 +64,7 @@ def count_groups(transaction: Transaction, docs: Ints, key: str) -> int:
 
 def _value(type_: int, number: float | Decimal, string: str) -> Scalar:
     if type_ == ValueType.NUMBER:
-        return int(number) if number == int(number) and int(number) in INTEGERS else float(number)
+        return as_number(number)
     return None if type_ == ValueType.NULL else bool(number) if type_ == ValueType.BOOLEAN else string
 
 

@@ -84,7 +84,7 @@ def _beginning_with(index: Index, typed: str) -> list[str]:
 
 
 def _within(db: Schema) -> Any:
-    return db.words.c.spelling.between(sa.bindparam("low"), sa.bindparam("high"))
+    return db.words.c.spelling.between(sa.bindparam("low", type_=sa.Text), sa.bindparam("high", type_=sa.Text))
 
 
 def _select_joined(db: Schema) -> Select:

@@ -15,6 +15,8 @@ from searchstore.search.request import Request
 
 INEXACT = 0.5
 """What a completed or corrected word is worth beside the word as typed."""
+BONUS = 0.1
+"""What a term that only settles close calls is worth."""
 
 Fields: TypeAlias = frozenset[int] | None
 """The ids of the fields to look in, or None for all."""
@@ -202,11 +204,12 @@ class _Planner:
     def _expanded(self, exact: _Part, word: str, scope: _Scope, prefix: bool, edits: int | None) -> _Part:
         """The nth term of each expansion is another way to fill the word's nth slot."""
         paths, fields = expansions(self._index, word, prefix, edits), scope.fields
-        typed = [slot.terms[0][0] for slot in exact.slots]
+        typed = [slot.terms[0] for slot in exact.slots]
+        known = dict(typed)
         slots = []
         for n in range(max([len(typed), *map(len, paths)])):
-            others = {path[n]: INEXACT for path in paths if n < len(path) and path[n] not in typed}
-            if terms := (*((term, 1.0) for term in typed[n : n + 1]), *others.items()):
+            others = {path[n]: INEXACT for path in paths if n < len(path) and path[n] not in known}
+            if terms := (*typed[n : n + 1], *others.items()):
                 slots.append(Slot(terms, fields, scope.boost, word))
         single = Holds(tuple([path[0] for path in paths if len(path) == 1]), fields)
         several = (
@@ -224,7 +227,10 @@ def _word(word: str, reading: Reading, scope: _Scope, strict: bool) -> _Part:
         condition = whole(path, fields)
     else:
         condition = Holds(terms, fields)
-    return _Part(condition, [Slot(((term, 1.0),), fields, boost, word) for term in terms + bonus])
+    slots = [Slot(((term, 1.0),), fields, boost, word) for term in terms]
+    for term in bonus:
+        slots.append(Slot(((term, BONUS),), fields, boost, word))
+    return _Part(condition, slots)
 
 
 def _slots(parts: list[_Part]) -> list[Slot]:

@@ -17,9 +17,9 @@ from searchstore.database import Schema, Select, Transaction, ValueType
 from searchstore.database.dialect import Expression
 from searchstore.database.schema import Builder, json_array
 from searchstore.database.tables import LOCATOR_BASE, is_long
-from searchstore.documents import Scalar
+from searchstore.documents import Scalar, as_number
 from searchstore.query.filters import Filter, Test
-from searchstore.query.logic import And, Not, Or, any_of, mapped
+from searchstore.query.logic import And, Not, Or, any_of, depth, mapped
 
 _COMPARISONS = {"=": operator.eq, "$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _OPERANDS_PER_GROUP = 100  # SQLite refuses expressions more than 1,000 operators deep.
@@ -72,7 +72,7 @@ class Parameters:
             return Compare(self._bind(test.key, operand), type_, operator, test.key == "id")
 
         def scalar(type_: ValueType, operator: str, operand: Any) -> Shape:
-            return compare(type_, operator, operand if isinstance(operand, str) else number((operand or 0) + 0))
+            return compare(type_, operator, operand if isinstance(operand, str) else number(as_number(operand)))
 
         def equal_to_any() -> Iterator[Shape]:
             by_type: dict[ValueType, list[Scalar]] = {}
@@ -142,7 +142,8 @@ def constant(value: int) -> Expression:
 def holds_for(db: Schema, shape: Shape, doc_id: Expression, probing: bool) -> Expression:
     """`probing` suits a few known documents, which are each looked up. Otherwise the index of values finds them."""
     if isinstance(shape, And | Or):
-        operands = [holds_for(db, operand, doc_id, probing) for operand in shape.operands]
+        # The parser of SQLite before 3.46 has a small stack, of which a first operand takes the least.
+        operands = [holds_for(db, each, doc_id, probing) for each in sorted(shape.operands, key=depth, reverse=True)]
         return (
             _combined(sa.and_, sa.true(), operands)
             if isinstance(shape, And)

@@ -3,14 +3,13 @@
 import math
 from collections import Counter
 
-import orjson
 import sqlalchemy as sa
 
 from searchstore.database import Schema, Select
 from searchstore.database.schema import json_array
 from searchstore.documents import Document, flatten, searched_texts
 from searchstore.index import Index
-from searchstore.index.stored import Stored
+from searchstore.index.stored import Stored, decoded
 from searchstore.query.filters import Filter, Test
 from searchstore.query.logic import Not, all_of
 from searchstore.results import Results
@@ -25,7 +24,7 @@ TERMS = 25
 def search_similar(index: Index, stored: Stored, request: Request) -> Results:
     others: Filter = Not(Test("id", "$in", (stored.key,)))
     request.filter = others if request.filter is None else all_of([request.filter, others])
-    return Search(index, _plan(index, orjson.loads(stored.body), request), request).results()
+    return Search(index, _plan(index, decoded(stored.body), request), request).results()
 
 
 def _plan(index: Index, document: Document, request: Request) -> Plan:

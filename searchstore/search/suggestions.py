@@ -3,12 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-import orjson
-
 from searchstore.arrays import union
 from searchstore.documents import flatten, searched_texts
 from searchstore.index import Index
-from searchstore.index.stored import stored_pages
+from searchstore.index.stored import decoded, stored_pages
 from searchstore.query.filters import Filter
 from searchstore.query.syntax import cleaned
 from searchstore.search.filtering import Sieve, sieve_for
@@ -80,7 +78,7 @@ def _count_visible(index: Index, words: Collection[str], sieve: Sieve, enough: i
         docs, sample = docs[:-SAMPLE], docs[-SAMPLE:]
         for page in stored_pages(index.transaction, sample):
             for stored in page:
-                document = orjson.loads(stored.body)
+                document = decoded(stored.body)
                 texts = searched_texts(document, flatten(document), index.state.declared)
                 written = {word for _, text in texts for word in analyzer.pattern.findall(text)}
                 counts.update(

@@ -1,0 +1,26 @@
+from langchain_tests.integration_tests import RetrieversIntegrationTests
+from support import SHOP
+
+from searchstore import SearchStore
+from searchstore.integrations.langchain import SearchStoreRetriever
+
+
+def stocked():
+    store = SearchStore(":memory:")
+    store.add_many(SHOP)
+    return store
+
+
+class TestStandardRetriever(RetrieversIntegrationTests):
+    retriever_constructor = SearchStoreRetriever
+    retriever_query_example = "wireless headphones"
+
+    @property
+    def retriever_constructor_params(self):
+        return {"store": stocked()}
+
+
+async def test_a_filter_given_later_narrows_the_retrievers_own():
+    retriever = SearchStoreRetriever(store=stocked(), search_kwargs={"where": {"tags": "home"}})
+    (document,) = await retriever.ainvoke("wireless", where={"price": {"$gt": 50}})
+    assert (document.id, document.page_content, document.metadata["price"]) == ("a3", SHOP[2]["text"], 89)

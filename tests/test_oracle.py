@@ -1,0 +1,196 @@
+"""The central tests: plain Python, the exhaustive SQL and the default path agree, after any history."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from support import ids
+from support import strategies as some
+from support.oracle import Oracle, assert_ranked, kind, passes, values, written
+
+from searchstore import SearchStore
+from searchstore.index import blocks
+from searchstore.scoring import gain
+
+histories = st.lists(some.batches_of_documents | st.lists(some.keys, max_size=60).map(set), min_size=1, max_size=4)
+
+
+@pytest.fixture
+def store(target, monkeypatch):
+    some.shrink_thresholds(monkeypatch)
+    with SearchStore(target, some.FIELDS, "whitespace") as opened:
+        yield opened
+
+
+def replay(store, history):
+    store.delete_where({"id": {"$exists": True}})
+    documents = {}
+    for step in history:
+        if isinstance(step, set):
+            assert store.delete_many(step) == step & documents.keys()
+            documents = {key: each for key, each in documents.items() if key not in step}
+        else:
+            store.add_many(step)
+            documents |= {each["id"]: each for each in step}
+    return Oracle(documents, some.FIELDS)
+
+
+def search_both_ways(store, query, **options):
+    results, exhaustive = store.search(query, **options), store.search(query, exhaustive=True, **options)
+    assert (list(results), results.total, results.facets) == (list(exhaustive), exhaustive.total, exhaustive.facets)
+    return results
+
+
+@given(
+    histories,
+    st.lists(
+        st.tuples(st.lists(some.words, min_size=1, max_size=5), some.models, some.weights), min_size=5, max_size=8
+    ),
+    st.integers(1, 12),
+)
+def test_plain_words_rank_as_the_formulas_say(store, history, searches, limit):
+    oracle = replay(store, history)
+    for words, model, weights in searches:
+        expected = oracle.scores(("group", [("", ("word", word)) for word in words]), model, weights=weights)
+        assert_ranked(
+            search_both_ways(store, " ".join(words), model=model, weights=weights, limit=limit), expected, limit
+        )
+    assert store.check().problems == []
+
+
+@given(
+    histories,
+    st.lists(
+        st.tuples(
+            some.trees, some.models, st.none() | some.filters, some.weights, st.sampled_from([None, None, 0.377])
+        ),
+        min_size=5,
+        max_size=8,
+    ),
+    st.integers(1, 6),
+    st.integers(0, 4),
+)
+def test_query_trees_filters_and_counts_compose(store, history, searches, limit, offset):
+    oracle = replay(store, history)
+    for tree, model, where, weights, min_score in searches:
+        options = {"model": model, "where": where, "weights": weights, "min_score": min_score}
+        expected, query = oracle.scores(tree, **options), written(tree)
+        results = search_both_ways(store, query, syntax=True, limit=limit, offset=offset, **options)
+        assert_ranked(results, expected, limit, offset)
+        counted = search_both_ways(
+            store, query, syntax=True, limit=limit, offset=offset, count=True, facets=["many"], **options
+        )
+        assert list(counted) == list(results)
+        assert counted.total == len(expected)
+        assert counted.facets["many"] == Counter(
+            value for key in expected for value in set(values(oracle.documents[key], "many"))
+        )
+        for hit in results[:1]:
+            assert store.explain(query, hit.id, syntax=True, **options).score == hit.score
+        pasted = store.sql(store.search_sql(query, syntax=True, limit=limit, offset=offset, **options))
+        assert [score for _, score in pasted] == pytest.approx([hit.score for hit in results], rel=1e-9, abs=1e-11)
+
+
+@given(histories, some.trees, some.models, st.none() | some.filters, st.integers(1, 8))
+def test_sort_and_collapse_rearrange_the_full_ranking(store, history, tree, model, where, limit):
+    replay(store, history)
+    options = {"syntax": True, "model": model, "where": where}
+    everything = list(store.search(written(tree), limit=1000, **options))
+
+    best = {}
+    for hit in everything:
+        value = hit.document.get("one")
+        best.setdefault(("alone", hit.id) if value is None else value, hit)
+    collapsed = search_both_ways(store, written(tree), collapse="one", limit=limit, count=True, **options)
+    assert (list(collapsed), collapsed.total) == (list(best.values())[:limit], len(best))
+
+    for descending in (False, True):
+        having = {
+            each: [hit for hit in everything if kind(hit.document.get("one")) == each]
+            for each in ("number", str, type(None))
+        }
+        ordered = [
+            hit
+            for each in ("number", str)
+            for hit in sorted(having[each], key=lambda hit: hit.document["one"], reverse=descending)
+        ]
+        found = search_both_ways(store, written(tree), sort="-one" if descending else "one", limit=limit, **options)
+        assert list(found) == (ordered + having[type(None)])[:limit]
+
+
+@given(histories, st.lists(some.filters, min_size=5, max_size=10))
+def test_a_filter_alone_lists_what_passes(store, history, filters):
+    oracle = replay(store, history)
+    for where in filters:
+        expected = sorted(key for key, document in oracle.documents.items() if passes(document, where))
+        results = store.search(where=where, limit=1000, count=True)
+        assert (ids(results), results.total) == (expected, len(expected))
+
+
+@given(some.models, st.floats(0.1, 5000))
+def test_no_model_scores_lower_for_a_higher_tf_or_higher_for_a_longer_document(model, average):
+    gains = gain(model, blocks.CLASS_TF, blocks.CLASS_LENGTH, average).reshape(len(blocks.TF_CORNERS), -1)
+    assert (np.diff(gains, axis=0) >= -1e-12 * gains[1:]).all()
+    assert (np.diff(gains, axis=1) <= 1e-12 * gains[:, 1:]).all()
+
+
+def test_any_history_of_writes_rollbacks_and_reopenings_matches_the_oracle(target, store):
+    class History(RuleBasedStateMachine):
+        def __init__(self):
+            super().__init__()
+            self.documents = replay(store, []).documents
+            self.writer = SearchStore(target)
+
+        def teardown(self):
+            self.writer.close()
+
+        @rule(batch=some.batches_of_documents)
+        def add(self, batch):
+            self.writer.add_many(batch)
+            self.documents |= {each["id"]: each for each in batch}
+
+        @rule(key=some.keys)
+        def delete(self, key):
+            assert self.writer.delete(key) == (self.documents.pop(key, None) is not None)
+
+        @rule(where=some.filters)
+        def delete_where(self, where):
+            gone = [key for key, document in self.documents.items() if passes(document, where)]
+            assert self.writer.delete_where({"$and": [where, {"id": {"$exists": True}}]}) == len(gone)
+            self.documents = {key: each for key, each in self.documents.items() if key not in gone}
+
+        @rule(kept=some.batches_of_documents, lost=some.batches_of_documents)
+        def roll_back_part_of_a_transaction(self, kept, lost):
+            with self.writer.transaction():
+                with pytest.raises(ZeroDivisionError), self.writer.transaction():
+                    self.writer.add_many(lost)
+                    self.writer.search("a b")
+                    raise ZeroDivisionError
+                self.add(kept)
+
+        @rule(lost=some.batches_of_documents)
+        def fail_during_an_import(self, lost):
+            with pytest.raises(ZeroDivisionError):
+                self.writer.add_many(each or 1 / 0 for each in [*lost, None])
+
+        @rule(action=st.sampled_from(["reindex", "compact", "close"]))
+        def look_after(self, action):
+            getattr(self.writer, action)()
+            self.writer.close()
+            self.writer = SearchStore(target)
+
+        @invariant()
+        def agrees(self):
+            tree = ("group", [("", ("word", "ab")), ("", ("phrase", ["a", "b"], 0)), ("", ("prefix", "r"))])
+            expected = Oracle(self.documents, some.FIELDS).scores(tree, store.model)
+            for each in (self.writer, store):
+                assert_ranked(each.search(written(tree), syntax=True), expected, 10)
+            assert {each["id"]: each for each in store.export()} == self.documents
+            assert store.check().problems == []
+
+    run_state_machine_as_test(
+        History, settings=settings(max_examples=settings().max_examples // 6, stateful_step_count=10)
+    )

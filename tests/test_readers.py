@@ -1,0 +1,196 @@
+import datetime
+import gzip
+import json
+
+import openpyxl
+import pytest
+from matplotlib.figure import Figure
+from support import SHOP, ids
+
+from searchstore import InputError, SearchStore
+from searchstore.readers import read_documents, tally
+
+CLEAN = 'id,name,price,zip\n007,무선 이어폰과 충전기,19.5,01234\n8,"Lamp, ""warm""\nlight",100,12345\n'
+EXPECTED = [
+    {"id": "007", "name": "무선 이어폰과 충전기", "price": 19.5, "zip": "01234"},
+    {"id": "8", "name": 'Lamp, "warm"\nlight', "price": 100, "zip": "12345"},
+]
+SEMICOLONS = CLEAN.replace(",", ";").replace("Lamp;", "Lamp,")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(name, content, **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return list(read_documents(tmp_path / name, **options))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN, CLEAN.encode("utf-8-sig"), CLEAN.encode("utf-16"), CLEAN.encode("cp949"), gzip.compress(CLEAN.encode()),
+        CLEAN.replace("\n", "\r\n"), SEMICOLONS, SEMICOLONS.replace("19.5", "19,5"), "sep=;\n" + SEMICOLONS,
+        "Products, 2026\n\n" + CLEAN, "Products,,,\n,,,\n" + CLEAN, CLEAN + "\n,,,\n\n", CLEAN.replace("id", "ID"),
+        SEMICOLONS.replace(";", "\t"), CLEAN.replace("zip", "zip,").replace("1234\n", "1234,\n"), CLEAN.rstrip(),
+    ],
+    ids=lambda saved: "",
+)  # fmt: skip
+def test_a_table_as_people_save_it_gives_the_clean_documents(read, saved):
+    assert read("shop.csv", saved) == EXPECTED
+
+
+def test_an_encoding_other_than_utf8_is_told_even_when_it_shows_late(read):
+    notes = []
+    documents = read(
+        "x.csv", ("id,name\n" + "1,plain\n" * 60_000 + "2,crème brûlée à l’été\n").encode("cp1252"), note=notes.append
+    )
+    assert documents[-1]["name"] == "crème brûlée à l’été"
+    assert "cp1252" in notes[0]
+
+
+def test_options_override_what_is_detected(read):
+    documents = read(
+        "x.txt", "sku#id#name\n01#5#чай\n".encode("koi8-r"), format="csv", id="sku", delimiter="#", encoding="koi8-r"
+    )
+    assert documents == [{"id": "01", "sku": "01", "original_id": 5, "name": "чай"}]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["19.90", "5.00", ""], [19.9, 5, None]),
+        (["3", "n/a", "-4"], [3, "n/a", -4]),
+        (['"12,000"', "900"], [12000, 900]),
+        (["1.9", "1.10"], ["1.9", "1.10"]),
+        (["12345678901234567890", "1"], ["12345678901234567890", "1"]),
+        (["0.12345678901234567890", "1"], ["0.12345678901234567890", "1"]),
+        (["1e5", "2"], ["1e5", "2"]),
+        (["+4915", "2"], ["+4915", "2"]),
+        (["1984", "Dune", "Emma"], ["1984", "Dune", "Emma"]),
+    ],
+)
+def test_a_column_is_numeric_only_where_that_alters_nothing(read, cells, expected):
+    assert [
+        each["v"] for each in read("x.csv", "id,v\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells)))
+    ] == expected
+
+
+def test_a_very_long_cell_and_unquoted_tsv_are_read(read):
+    assert read("x.csv", f"id,text\n1,{'word ' * 100_000}\n")[0]["text"] == "word " * 100_000
+    assert read("x.tsv", 'id\ttext\n1\t"Hi" she said\n2\t"open\n') == [
+        {"id": "1", "text": '"Hi" she said'},
+        {"id": "2", "text": '"open'},
+    ]
+
+
+@pytest.mark.parametrize(
+    "dump", [json.dumps, lambda each: json.dumps(each, indent=2), lambda each: "\r\n\r\n".join(map(json.dumps, each))]
+)
+@pytest.mark.parametrize("name", ["x.json", "x.jsonl", "x"])
+def test_json_in_any_layout(read, dump, name):
+    many = [each | {"id": str(n)} for n, each in enumerate(SHOP * 300)]
+    assert read(name, dump(many)) == read(name + ".gz", gzip.compress(dump(many).encode("utf-8-sig"))) == many
+
+
+def test_beir_and_trec(read):
+    assert read("c.jsonl", '{"_id": "4", "text": "oak"}') == [{"id": "4", "text": "oak"}]
+    trec = "<DOC>\n<DOCNO> 01 </DOCNO>\n<HEADLINE>Oak</HEADLINE><TEXT>salt &amp;\npepper</TEXT>\n</DOC><DOC><DOCNO>2</DOCNO>elm</DOC>"
+    assert read("la0101", trec) == [{"id": "01", "title": "Oak", "text": "salt & pepper"}, {"id": "2", "text": "elm"}]
+
+
+def test_xlsx_keeps_what_the_sheet_shows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Products"], [], ["ID", "name", "price", "since"], [7, "Lamp", 19.5, datetime.date(2026, 3, 1)]):
+        book.active.append(row)
+    book.active["A4"].number_format = "000"
+    book.save(tmp_path / "x.xlsx")
+    assert list(read_documents(tmp_path / "x.xlsx")) == [
+        {"id": "007", "name": "Lamp", "price": 19.5, "since": "2026-03-01"}
+    ]
+
+
+def test_markdown_has_a_title_keys_and_true_lines(read):
+    (note,) = read(
+        "n.md",
+        "---\r\ntitle: 회의록\r\ntags: [a, no]\r\ndate: 2026-01-02\r\nzip: 010\r\nn: 3\r\nid: x\r\n---\r\nbody\r\n",
+    )
+    assert {key: note[key] for key in list(note)[2:]} == {
+        "title": "회의록", "text": "\n" * 8 + "body\n", "tags": ["a", "no"], "date": "2026-01-02", "zip": "010", "n": 3, "original_id": "x",
+    }  # fmt: skip
+    titles = ["```\n# code\n```\n## Real", "Under\n=====\n", "no heading", "---\ntitle: a: b\n---\n"]
+    assert [read("name.md", text)[0]["title"] for text in titles[:3]] == ["Real", "Under", "name"]
+    notes = []
+    assert read("name.md", titles[3], note=notes.append)[0]["text"] == titles[3]
+    assert "name.md:2" in notes[0]
+
+
+def test_html_gives_its_visible_text_on_the_same_lines(read):
+    (page,) = read(
+        "p.html",
+        "<title>T &amp; U</title>\n<script>\nhidden()</script><p>un<b>bold</b></p>next<br>line\n<li>a</li><li>b</li>",
+    )
+    assert (page["title"], [line.split() for line in page["text"].split("\n")]) == (
+        "T & U",
+        [[], [], ["unbold", "next", "line"], ["a", "b"]],
+    )
+    assert read("p.html", '<meta charset="shift_jis"><p>検索</p>'.encode("shift_jis"))[0]["text"].strip() == "検索"
+
+
+def test_pdf(tmp_path):
+    figure = Figure()
+    figure.text(0.1, 0.5, "Quarterly report")
+    figure.savefig(tmp_path / "q.pdf")
+    (document,) = read_documents(tmp_path / "q.pdf")
+    assert (document["title"], document["text"].strip()) == ("q", "Quarterly report")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("x.jsonl", '{"a": "b"}\n\n{"a": }', "x.jsonl:3: not valid JSON"),
+        ("x.jsonl", '{"a": "b"}\n5', "x.jsonl:2: a document must be a JSON object"),
+        ("x.jsonl", '{"a": "한글 문서입니다"}\n'.encode() + b'{"a": "\xff"}', "x.jsonl:2: this is not valid utf-8"),
+        ("x.json", '[{"a": "b"},\n{"a":\nnope}]', "x.json:3: not valid JSON"),
+        ("x.json", '[{"a": "b"},\n', "x.json:2: not valid JSON"),
+        ("x.csv", 'id,a\n1,"b\n2,c\n', "x.csv:2: .*quotes"),
+        ("x.csv", "id,a\n1,b\n2,c,d\n3,e\n", "x.csv:3: the row has 3 cells"),
+        ("x.csv", "a,a\n1,2\n", "x.csv:1: .*twice"),
+        ("x.trec", "<DOC>\n<DOCNO>1</DOCNO>", "x.trec:1: .*no </DOC>"),
+        ("x.jsonl.gz", gzip.compress(b'{"a": "b"}\n' * 9999)[:-20], "x.jsonl.gz: .*ended"),
+        ("x.xlsx", "no workbook", "x.xlsx: not a readable xlsx"),
+        ("x.pdf", "no pdf", "x.pdf: not a readable PDF"),
+        ("x.docx", b"PK\3\4\0", "x.docx: this kind of file cannot be read"),
+    ],
+    ids=lambda each: "",
+)
+def test_a_bad_file_is_named_with_its_line_and_cause(read, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(name, content)
+
+
+def test_rows_without_ids_are_added_once_and_never_collide(tmp_path, store, monkeypatch):
+    monkeypatch.setattr(tally, "_IN_MEMORY", 1)
+    for name in ("a.csv", "b.csv"):
+        (tmp_path / name).write_text("name,n\nother,0\nsame,1\nsame,1\n")
+    store.add_files(tmp_path / "a.csv", tmp_path / "b.csv")
+    before = sorted(map(str, store.export()))
+    store.add_files(tmp_path / "a.csv")
+    assert (len(store), sorted(map(str, store.export()))) == (6, before)
+
+
+def test_an_import_is_all_or_nothing_unless_bad_rows_are_skipped(tmp_path, store):
+    (path := tmp_path / "x.jsonl").write_text('{"id": 1, "t": "a"}\n{"id": 2, "t": NaN}\nnope\n{"id": 1, "t": "b"}\n')
+    with pytest.raises(InputError, match="x.jsonl:2: document '2'.*nan"):
+        store.add_files(path)
+    assert len(store) == 0
+    report = store.add_files(path, skip_bad=True)
+    assert ([each.split(": ")[0][-1] for each in report.skipped], ids(store.search("b"))) == (["2", "3"], ["1"])
+    assert "x.jsonl:4: the id '1' is repeated" in report.notes[0]
+
+
+def test_input_that_nothing_could_find_is_refused(tmp_path):
+    (tmp_path / "x.csv").write_text("id,body\n1,oak\n")
+    with SearchStore(":memory:", ["text"]) as store, pytest.raises(InputError, match="searches text.*id, body"):
+        store.add_files(tmp_path / "x.csv")

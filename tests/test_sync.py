@@ -1,0 +1,137 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import ids
+
+from searchstore import InputError, SearchStore
+from searchstore.passages import split
+
+BOOK = (
+    "# One\n\nOtters swim. They eat urchins.\n\nOtters sleep.\n\n# Two\n\n"
+    + "Seals bask all day. " * 10
+    + "Otters dive.\n"
+)
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
+
+
+def paths(store):
+    return sorted(each["path"] for each in store.export() if "path" in each)
+
+
+def test_sync_adds_replaces_and_removes_only_its_own(tmp_path, store):
+    first = write(tmp_path / "notes", {"README.md": "oak", "a.txt": "elm", "deep/b.md": "ash"})
+    store.add({"id": "by hand", "text": "oak"})
+    assert (store.sync(first).added, store.sync(write(tmp_path / "notes2", {"README.md": "oak"})).added) == (3, 1)
+    write(first, {"a.txt": "fir", "new.md": "yew"})
+    shutil.rmtree(first / "deep")
+    planned = store.sync(first, dry_run=True)
+    assert planned.changes == {"a.txt": "updated", "new.md": "added", "deep/b.md": "removed"}
+    assert store.search("elm")
+    assert store.sync(first) == planned
+    assert (planned.unchanged, len(store.search("oak")), len(store.search("elm ash")), len(store)) == (1, 3, 0, 5)
+
+
+def test_unchanged_files_are_not_read_but_a_disguised_change_is(tmp_path, file_store, monkeypatch):
+    folder = write(tmp_path / "notes", {"a.md": "oak"})
+    file_store.sync(folder)
+    file_store.reindex()
+    with monkeypatch.context() as patched:
+        patched.setattr("searchstore.ingest.folders.read_whole", None)
+        assert file_store.sync(folder).unchanged == 1
+    before = (folder / "a.md").stat()
+    write(folder, {"a.md": "elm"})
+    os.utime(folder / "a.md", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert file_store.sync(folder).updated == 1
+    file_store.delete_where({"path": "a.md"})
+    assert file_store.sync(folder).added == 1
+
+
+def test_sync_skips_the_ignored_the_hidden_the_binary_and_itself(tmp_path):
+    outside = write(tmp_path / "outside", {"secret.md": "x"})
+    files = {
+        ".gitignore": "*.log\nbuild/\n",
+        "sub/.gitignore": "!keep.log\n",
+        "logo.png": b"\x89PNG\0\0",
+        "wide.txt": "x".encode("utf-16"),
+    }
+    names = ["a.md", "x.log", "sub/keep.log", "sub/x.log", "build/b.md", ".env", ".git/c.md"]
+    folder = write(tmp_path / "notes", files | dict.fromkeys(names, "x"))
+    (folder / "link.md").symlink_to(outside / "secret.md")
+    (folder / "loop").symlink_to(folder)
+    os.mkfifo(folder / "pipe")
+    with SearchStore(folder / "store.db") as store:
+        assert store.sync(folder).errors == []
+        assert paths(store) == ["a.md", "sub/keep.log", "wide.txt"]
+        with pytest.raises(InputError, match="own file"):
+            store.add_files(folder / "store.db")
+    with SearchStore(":memory:") as store:
+        store.sync(folder / "sub")
+        assert paths(store) == ["keep.log"]
+
+
+def test_a_glob_narrows_a_sync_and_removes_nothing_outside_it(tmp_path, file_store):
+    folder = write(tmp_path / "notes", {"a.md": "x", "deep/b.md": "x", "c.txt": "x"})
+    assert file_store.sync(folder, glob="*.md").added == 2
+    assert file_store.sync(folder, glob=["*.txt"]).changes == {"c.txt": "added"}
+
+
+def test_what_cannot_be_read_is_reported_and_keeps_its_documents(tmp_path, file_store):
+    folder = write(tmp_path / "notes", {"a.md": "oak"})
+    file_store.sync(folder)
+    report = file_store.sync(write(folder, {"a.md": "a\0b", "b.pdf": "no pdf"}))
+    assert (len(report.errors), report.changes, len(file_store.search("oak"))) == (2, {}, 1)
+    shutil.rmtree(folder)
+    with pytest.raises(InputError, match="not a folder"):
+        file_store.sync(folder)
+    assert len(file_store) == 1
+
+
+def test_hits_show_the_path_and_the_line(cli):
+    write(Path("notes"), {"sea.md": "---\ntags: [sea]\n---\n" + BOOK})
+    for chunk in ([], ["--chunk", 60]):
+        assert cli("search", "--from", "notes", "dive", "--where", "tags=sea", *chunk).stdout.startswith(
+            "notes/sea.md:12\t"
+        )
+    assert not Path("searchstore.db").exists()
+
+
+def test_passages_know_their_source_and_go_with_it(store):
+    store.add_many([{"id": "book", "text": BOOK, "lang": "en"}, {"id": "short", "text": "Otters play."}], chunk=60)
+    passages = [each for each in store.export() if each["_passage"]["source"] == "book"]
+    assert all(
+        BOOK[each["_passage"]["start"] : each["_passage"]["end"]] == each["text"] and each["lang"] == "en"
+        for each in passages
+    )
+    assert passages[0]["text"] == "# One\n\nOtters swim. They eat urchins.\n\nOtters sleep."
+    assert passages[1]["text"] == "# Two\n\nSeals bask all day. Seals bask all day."
+    assert sorted(ids(store.search("otters", collapse="_passage.source"))) == ["book#1", "short"]
+    with SearchStore(":memory:") as again:
+        again.add_many(store.export(), chunk=60)
+        assert list(again.export()) == list(store.export())
+        assert again.delete("book") and len(again) == 1
+    store.add_many([{"id": "book", "text": BOOK * 2}, {"id": "book", "text": "Gone. " * 15}], chunk=60)
+    assert ids(store.search(sort="id")) == ["book#1", "book#2", "short"]
+    store.add({"id": "book", "text": "whole"})
+    assert (ids(store.search(sort="id")), store.check().problems) == (["book", "short"], [])
+
+
+@given(
+    st.lists(st.sampled_from(["# H\n", "\n", "\n\n", "word ", "end. ", "끝。", "x" * 30, "===\n"]), max_size=60).map(
+        "".join
+    ),
+    st.integers(1, 80),
+)
+def test_passages_fit_and_lose_nothing(text, size):
+    spans = list(split(text, size))
+    assert all(0 < end - start <= size for start, end in spans)
+    assert "".join("".join(text[start:end].split()) for start, end in spans) == "".join(text.split())

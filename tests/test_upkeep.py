@@ -1,0 +1,247 @@
+import gzip
+import json
+import random
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from support import ROOT, SHOP, fill, finished, ids, python
+from support.crashes import documents, with_second_revision
+
+from searchstore import BM25, DatabaseError, DocumentError, SearchStore, SettingsError
+from searchstore.analysis import get_analyzer
+from searchstore.analysis.standard import StandardAnalyzer
+from searchstore.database import migrate
+
+
+def by_hand(store, statement):
+    with store.database.writing() as transaction:
+        transaction.execute(statement)
+
+
+@pytest.mark.parametrize(
+    ("damage", "named"),
+    [
+        ("UPDATE terms SET doc_freq = 9 WHERE term = 'lamp'", "terms.doc_freq is wrong (1): 'lamp'"),
+        ("UPDATE terms SET term = 'lump' WHERE term = 'lamp'", "terms lacks a term"),
+        ("INSERT INTO terms VALUES (999, 'ghost', 0)", "'ghost'"),
+        ("UPDATE documents SET length = 1 WHERE key = 'a1'", "documents.length is wrong (1): 'a1'"),
+        ("UPDATE documents SET body = replace(body, 'Desk lamp', 'lamp Desk')", "blocks differ"),
+        ("UPDATE documents SET key = 'other' WHERE key = 'a1'", "documents.key"),
+        ("DELETE FROM documents WHERE key = 'a1'", "store.doc_count"),
+        ("UPDATE postings SET term_freq = 2 WHERE doc_id = 1", "postings differ"),
+        ("INSERT INTO postings VALUES (999, 1, 1, 1)", "postings has rows of no term"),
+        ("DELETE FROM postings WHERE term_id = 1", "postings differ"),
+        ("DELETE FROM blocks WHERE id = (SELECT min(id) FROM blocks)", "blocks differ"),
+        ("UPDATE blocks SET positions = entries", "blocks differ"),
+        ("UPDATE fields SET weight = 50", "blocks differ"),
+        ("UPDATE attributes SET number = 1 WHERE key = 'price'", "attributes differ"),
+        ("DELETE FROM words WHERE word = 'lamp'", "words lacks a word"),
+        ("UPDATE store SET total_length = 1", "store.total_length"),
+        ("UPDATE store SET last_doc_id = 1", "last_doc_id"),
+        ("DELETE FROM store", "settings"),
+        ("DROP TABLE words", "words"),
+    ],
+)
+def test_check_names_damage_and_repair_rebuilds_from_the_documents(shop, damage, named):
+    by_hand(shop, damage)
+    report = shop.check()
+    assert not report.ok and named in " ".join(report.problems)
+    repaired = shop.check(repair=True)
+    assert (repaired.ok, repaired.repaired, ids(shop.search("lamp"))) == (True, report.problems, ["b1"])
+
+
+def test_repair_never_drops_a_document_that_it_cannot_read(shop):
+    by_hand(shop, "UPDATE documents SET body = '{' WHERE key = 'a2'")
+    with pytest.raises(DocumentError, match="'a2'"):
+        shop.check(repair=True)
+    for use in (
+        lambda: shop.get("a2"),
+        lambda: shop.search("wired"),
+        lambda: shop.delete("a2"),
+        lambda: list(shop.export()),
+    ):
+        with pytest.raises(DatabaseError, match="damaged"):
+            use()
+    assert shop.sql("SELECT count(*) FROM documents") == [(5,)]
+
+
+@pytest.mark.parametrize("kept", [0.02, 0.5, 0.95])
+def test_a_truncated_file_fails_the_check(cli, kept):
+    with SearchStore("searchstore.db") as store:
+        store.add_many(documents(0, 500))
+    assert cli("check", "--json")["ok"]
+    whole = Path("searchstore.db").read_bytes()
+    Path("searchstore.db").write_bytes(whole[: int(len(whole) * kept)])
+    assert "damaged" in cli("check", "--json", status=1)["problems"][0]
+
+
+def test_reindex_changes_settings_for_every_open_store(shop, target):
+    with SearchStore(target) as other:
+        assert not other.search("audio") and other.search("lamps")
+        shop.reindex(["tags", "title"], "simple")
+        assert other.search("audio") and not other.search("lamps")
+        other.add({"id": "new", "title": "Lamps"})
+        shop.reindex({})
+    assert (ids(shop.search("lamps kitchen")), shop.stats()["analyzer"], shop.check().problems) == (
+        ["new", "a3"],
+        "simple",
+        [],
+    )
+
+
+def test_a_changed_stemmer_stops_searches_until_a_reindex_but_hides_no_document(shop, target, monkeypatch, request):
+    monkeypatch.setattr(StandardAnalyzer, "_stem", lambda self, word: word[:4])
+    get_analyzer.cache_clear()
+    request.addfinalizer(get_analyzer.cache_clear)
+    with SearchStore(target) as store:
+        for use in (lambda: store.search("wireless"), lambda: store.add({"text": "x"}), lambda: store.delete("a1")):
+            with pytest.raises(SettingsError, match="reindex"):
+                use()
+        assert (list(store.export()), store.check().ok) == (SHOP, False)
+        store.reindex()
+        assert len(store.search("wireless")) == 4
+
+
+def test_a_backup_during_writes_is_one_moment(file_store, tmp_path):
+    def write():
+        for n in range(60):
+            file_store.add_many({"id": f"{n}{half}", "text": "oak"} for half in "ab")
+
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(write)
+        for n in range(10):
+            file_store.backup(tmp_path / f"{n}.db")
+            with SearchStore(tmp_path / f"{n}.db", create=False) as backup:
+                assert (len(backup) % 2, backup.check().problems) == (0, [])
+        writing.result()
+    with pytest.raises(DatabaseError, match="exists already"):
+        file_store.backup(file_store.database.path)
+
+
+def test_after_a_delete_and_a_compact_no_file_holds_the_text(file_store, tmp_path):
+    file_store.add_many([*documents(0, 500), {"id": "secretid", "text": "Zanzibars 비밀번호", "tag": "quokka"}])
+    file_store.delete_where({"$or": [{"tag": "quokka"}, {"id": {"$lt": "5"}}]})
+    size = sum(path.stat().st_size for path in tmp_path.iterdir())
+    file_store.compact()
+    everything = b"".join(path.read_bytes() for path in tmp_path.iterdir())
+    assert not [word for word in ("anzibar", "비밀", "quokka", "secretid") if word.encode() in everything]
+    assert len(everything) < size / 2
+
+
+def test_twenty_rounds_of_replacing_stay_within_twice_the_size(tmp_path):
+    def load(name, rounds):
+        for round_ in range(rounds):
+            rng = random.Random(round_)
+            with SearchStore(tmp_path / name) as store:
+                store.add_many(
+                    {"id": n, "text": " ".join(f"w{int(rng.paretovariate(0.4))}" for _ in range(40))}
+                    for n in range(1_500)
+                )
+        return (tmp_path / name).stat().st_size
+
+    assert load("worn.db", 21) < 2 * load("fresh.db", 1)
+
+
+def test_copy_moves_documents_settings_and_what_was_synced(shop, tmp_path, postgres_url):
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/a.md").write_text("wireless notes")
+    shop.sync(tmp_path / "notes")
+    shop.model = BM25(0.9, 0.4)
+    for destination in (tmp_path / "copy.db", postgres_url):
+        assert shop.copy(destination, table_prefix="copy_") == 6
+        with SearchStore(destination, table_prefix="copy_") as copy:
+            assert (copy.stats(), list(copy.export()), copy.sync(tmp_path / "notes").unchanged) == (
+                shop.stats(),
+                list(shop.export()),
+                1,
+            )
+            assert [hit.score for hit in copy.search("wireless")] == pytest.approx(
+                [hit.score for hit in shop.search("wireless")]
+            )
+        with pytest.raises(DatabaseError, match="already holds"):
+            shop.copy(destination, table_prefix="copy_")
+
+
+def test_the_migrations_equal_the_table_definitions(store, target):
+    engine = sa.create_engine(
+        target.replace("postgresql:", "postgresql+psycopg:") if "://" in target else f"sqlite:///{target}"
+    )
+    schema = store.database.schema
+    with engine.connect() as connection:
+        assert (
+            compare_metadata(
+                MigrationContext.configure(connection, opts={"version_table": "store_revision"}), schema.metadata
+            )
+            == []
+        )
+        for table in schema.metadata.sorted_tables:
+            stored = sa.Table(table.name, sa.MetaData(), autoload_with=connection)
+            assert (stored.c.keys(), stored.primary_key.columns.keys()) == (
+                table.c.keys(),
+                table.primary_key.columns.keys(),
+            )
+    engine.dispose()
+
+
+def test_alembic_upgrade_head_works_in_a_checkout(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "alembic", "-x", f"db={tmp_path / 'x.db'}", "upgrade", "head"], cwd=ROOT, check=True
+    )
+    with SearchStore(tmp_path / "x.db", analyzer="simple", create=False) as store:
+        assert ids(fill(store, "oak").search("oak")) == ["1"]
+
+
+def test_a_failed_migration_changes_nothing(shop, target, tmp_path, monkeypatch):
+    monkeypatch.setattr(migrate, "SCRIPTS", with_second_revision(tmp_path, 'op.execute("SELECT no_such_column")'))
+    with pytest.raises(DatabaseError, match="no_such_column"):
+        SearchStore(target)
+    with pytest.raises(DatabaseError, match="older format"):
+        SearchStore(target, read_only=True)
+    with shop.database.reading() as transaction:
+        assert ("upgraded",) not in transaction.execute(shop.database.schema.dialect.list_tables)
+
+
+def test_processes_that_start_together_migrate_once_and_older_code_then_refuses(shop, target, tmp_path):
+    code = """
+        import pathlib, sys
+        from searchstore import SearchStore
+        from searchstore.database import migrate
+        migrate.SCRIPTS = pathlib.Path(sys.argv[2])
+        print(SearchStore(sys.argv[1]).sql("SELECT count(*) FROM upgraded"))
+    """
+    scripts = with_second_revision(tmp_path)
+    assert [finished(each) for each in [python(code, target, scripts) for _ in range(4)]] == ["[(30,)]\n"] * 4
+    with pytest.raises(DatabaseError, match="newer searchstore"):
+        SearchStore(target)
+
+
+def test_opening_a_current_store_writes_nothing(tmp_path):
+    with SearchStore(tmp_path / "x.db", ["text"]) as store:
+        fill(store, "oak")
+    with closing(sqlite3.connect(tmp_path / "x.db")) as watcher:
+        version = watcher.execute("PRAGMA data_version").fetchone()
+        SearchStore(tmp_path / "x.db", ["text"], "english").close()
+        assert watcher.execute("PRAGMA data_version").fetchone() == version
+
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+@pytest.mark.parametrize("revision", sorted(path.name[:4] for path in migrate.SCRIPTS.glob("versions/*.py")))
+def test_a_frozen_store_of_each_format_opens_whole(tmp_path, revision):
+    """`python tests/formats/freeze.py` makes the one for a new revision."""
+    (tmp_path / "x.db").write_bytes(gzip.decompress((FORMATS / f"{revision}.db.gz").read_bytes()))
+    then = json.loads((FORMATS / f"{revision}.json").read_text("utf-8"))
+    with SearchStore(tmp_path / "x.db", create=False) as store:
+        assert (list(store.export()), store.stats(), store.check().problems) == (then["documents"], then["stats"], [])
+        for query, scores in then["scores"].items():
+            assert {hit.id: hit.score for hit in store.search(query, syntax=True)} == pytest.approx(scores)
+        assert store.delete("a1") and store.check().ok
