@@ -60,7 +60,7 @@ def precision_recall(evaluations: Sequence[Evaluation]) -> Figure:
         axes.plot(
             np.linspace(0, 1, 11), evaluation.precision_at_recall, "o-", label=describe(evaluation.model), clip_on=False
         )
-    axes.set(xlim=(0, 1), ylim=(0, 1))
+    axes.set(xlim=(0, 1), ylim=(0, 1.05))
     axes.legend(frameon=False)
     return figure
 

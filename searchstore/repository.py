@@ -33,6 +33,7 @@ from searchstore.search import inspection, suggestions
 from searchstore.search.explain import explain
 from searchstore.search.filtering import Sieve
 from searchstore.search.plan import make_plan
+from searchstore.search.ranking import LEGEND
 from searchstore.search.request import Request, SearchOptions, check_count
 from searchstore.search.searcher import Search
 from searchstore.search.similar import search_similar
@@ -239,7 +240,8 @@ class SearchStore:
 
     def search_sql(self, query: str = "", **options: Unpack[SearchOptions]) -> str:
         """A statement that gives the same ranking in any SQL shell."""
-        return self.database.schema.as_text(self._search(query, options, lambda search: search.statement(paged=True)))
+        statement = self._search(query, options, lambda search: search.statement(paged=True))
+        return LEGEND + self.database.schema.as_text(statement)
 
     def explain(self, query: str, id: Id, **options: Unpack[SearchOptions]) -> Verdict:
         return self._search(query, options, lambda search: explain(search, require(search.index.transaction, id)))

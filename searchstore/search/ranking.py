@@ -19,6 +19,10 @@ from searchstore.scoring import Gain
 from searchstore.search.predicates import Shape, constant, holds_for, values_under
 
 ANY_FIELD = 0
+LEGEND = """\
+-- Read from the inside out. query: each term with its weight, idf × boost. frequencies: its tf in each document.
+-- contributions: weight × the model's gain, rounded by adding and taking away a power of two so that sums are exact.
+"""
 
 
 class Scoring(NamedTuple):
