@@ -29,6 +29,13 @@ class Engine:
     def size(self) -> int:
         return sum(file.stat().st_size for file in self.folder.iterdir())
 
+    def warm(self) -> None:
+        """Read the files once, so that no engine is timed on the disk."""
+        for path in self.folder.iterdir():
+            with path.open("rb") as file:
+                while file.read(1 << 24):
+                    pass
+
     def can(self, query: Query) -> bool:
         return ("filter" if query.where else query.kind) in self.kinds
 

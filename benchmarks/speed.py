@@ -67,6 +67,7 @@ def time_queries(engines: dict[str, Any], queries: list[Query]) -> dict[str, lis
     """Each engine is opened afresh, so nothing that an earlier class of queries left in memory helps."""
     able = {name: engine for name, engine in engines.items() if engine.can(queries[0])}
     for engine in able.values():
+        engine.warm()
         engine.open()
         engine.search(queries[0]._replace(words=WARM_UP))
     times = in_turns({name: engine.search for name, engine in able.items()}, queries)
@@ -104,6 +105,7 @@ def write(size: int) -> None:
         [each | {"id": str(10**7 + n)} for n, each in enumerate(half)] for half in (sample[::2], sample[1::2])
     )
     for engine in engines.values():
+        engine.warm()
         engine.open()
     steps = (("add", "add", new), ("replace", "add", changed), ("delete", "delete", changed))
     rows = (
@@ -175,6 +177,7 @@ def korean() -> None:
 
 
 def start(size: int) -> None:
+    SearchStoreEngine(WORK / str(size)).warm()
     commands = {
         "searchstore search": [
             "-m",

@@ -32,7 +32,7 @@ def read(tmp_path):
     [
         CLEAN, CLEAN.encode("utf-8-sig"), CLEAN.encode("utf-16"), CLEAN.encode("cp949"), gzip.compress(CLEAN.encode()),
         CLEAN.replace("\n", "\r\n"), SEMICOLONS, SEMICOLONS.replace("19.5", "19,5"), "sep=;\n" + SEMICOLONS,
-        "Products, 2026\n\n" + CLEAN, "Products,,,\n,,,\n" + CLEAN, CLEAN + "\n,,,\n\n", CLEAN.replace("id", "ID"),
+        "Products, 2026\n\n" + CLEAN, "Products,,,\n,,,\n" + CLEAN, "What,,Cost,Where\n" + CLEAN, CLEAN + "\n,,,\n\n", CLEAN.replace("id", "ID"),
         SEMICOLONS.replace(";", "\t"), CLEAN.replace("zip", "zip,").replace("1234\n", "1234,\n"), CLEAN.rstrip(),
     ],
     ids=lambda saved: "",
@@ -75,6 +75,16 @@ def test_a_column_is_numeric_only_where_that_alters_nothing(read, cells, expecte
     assert [
         each["v"] for each in read("x.csv", "id,v\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells)))
     ] == expected
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "cells", "expected"),
+    [(";", ["1.200", "3"], ["1.200", "3"]), (";", ["1.200", "3,5"], [1200, 3.5]), ("\t", ["1,200", "3"], ["1,200", "3"]),
+     ("\t", ["1.200", "3"], [1.2, 3]), (";", ["1\u00a0200", "3"], [1200, 3])],
+)  # fmt: skip
+def test_a_number_that_can_be_read_two_ways_is_never_guessed_silently(read, delimiter, cells, expected):
+    notes, table = [], f"id{delimiter}v\n" + "".join(f"{n}{delimiter}{cell}\n" for n, cell in enumerate(cells))
+    assert ([each["v"] for each in read("x.csv", table, note=notes.append)], len(notes)) == (expected, 1)
 
 
 def test_a_very_long_cell_and_unquoted_tsv_are_read(read):

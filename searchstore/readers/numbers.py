@@ -37,12 +37,12 @@ _NUMBER_LIKE = re.compile(r"\W{0,3}\d[\d.,' ]*\W{0,3}")
 
 
 class ColumnSurvey:
-    def __init__(self, commas_may_be_points: bool) -> None:
-        self._styles = [PLAIN, _GROUPED, _CONTINENTAL][: 2 + commas_may_be_points]
+    def __init__(self, delimiter: str) -> None:
+        self._styles = [PLAIN, _GROUPED] if delimiter == "," else [PLAIN, _GROUPED, _CONTINENTAL]
+        self._points_are_usual = delimiter != ";"
         self._numbers = self._words = 0
         self._fewest_decimals, self._most_padded = 99, 0
-        self.obstacle = ""
-        """The first cell that made a column that looks numeric stay text."""
+        self._obstacle = self._ambiguous = ""
 
     def see(self, cell: str) -> None:
         if not self._styles or not (cell := cell.strip()):
@@ -50,20 +50,29 @@ class ColumnSurvey:
         if not _DIGIT.search(cell):
             self._words += 1  # Such as n/a. It stays as it is, beside the numbers.
             return
-        self._styles = [style for style in self._styles if style.read(cell) is not None]
-        if not self._styles:
-            self.obstacle = cell if self._numbers > self._words or _NUMBER_LIKE.fullmatch(cell) else ""
+        readings = {style: number for style in self._styles if (number := style.read(cell)) is not None}
+        self._styles = list(readings)
+        if not readings:
+            self._obstacle = cell if self._numbers > self._words or _NUMBER_LIKE.fullmatch(cell) else ""
             return
         self._numbers += 1
+        if len({*readings.values()}) > 1:
+            self._ambiguous = cell  # Such as 1,234, unless another cell settles it.
         if self._styles[0] is PLAIN and (decimals := cell.partition(".")[2]).isdigit():
             self._fewest_decimals = min(self._fewest_decimals, len(decimals))
             self._most_padded = max(self._most_padded, len(decimals) * decimals.endswith("0"))
             if self._most_padded > self._fewest_decimals:  # 1.10 beside 1.9 is a version.
-                self._styles, self.obstacle = [], cell
-        elif self._styles[0] is not PLAIN and len(self._styles) > 1:
-            self.obstacle = cell  # 1,234 can be read two ways, unless a later cell settles it.
+                self._styles, self._obstacle = [], cell
 
-    @property
-    def style(self) -> Style | None:
-        decided = len(self._styles) == 1 or self._styles[:1] == [PLAIN]
-        return self._styles[0] if decided and self._numbers and self._numbers >= self._words else None
+    def verdict(self) -> tuple[Style | None, str]:
+        """How the column's numbers are written, if it holds numbers, and what the user should know about that."""
+        if not self._styles or not self._numbers or self._numbers < self._words:
+            return None, self._obstacle and f"stays text, because of {self._obstacle[:40]!r}"
+        style = self._styles[0]
+        ambiguous = self._ambiguous and len({each.read(self._ambiguous) for each in self._styles}) > 1
+        if ambiguous and not (style is PLAIN and self._points_are_usual):
+            return None, f"stays text, because {self._ambiguous!r} can be read as two different numbers"
+        return (
+            style,
+            f"was read as numbers with the decimal mark {style.point!r}" if ambiguous or style is not PLAIN else "",
+        )

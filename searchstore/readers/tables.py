@@ -7,7 +7,7 @@ import re
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeAlias
@@ -17,7 +17,7 @@ from searchstore.documents import Document
 from searchstore.errors import InputError
 from searchstore.extras import extra
 from searchstore.readers.ids import id_key
-from searchstore.readers.numbers import PLAIN, ColumnSurvey, Style
+from searchstore.readers.numbers import ColumnSurvey, Style
 from searchstore.readers.source import Entry, Source
 
 Rows: TypeAlias = Iterator[tuple[str, list[str]]]
@@ -55,11 +55,11 @@ def read_csv(source: Source) -> Iterator[Entry]:
     # `a, b, c` in the header means that the spaces belong to the delimiter.
     spaced = any(0 < line.count(delimiter) == line.count(f"{delimiter} ") for line in preview[bool(declared) :][:1])
     try:
-        return _documents(source, rows, delimiter != ",")
+        return _documents(source, rows, delimiter)
     except _QuotingError:
         if delimiter != "\t":
             raise
-        return _documents(source, partial(rows, csv.QUOTE_NONE), True)  # Outside spreadsheets, TSV has no quoting.
+        return _documents(source, partial(rows, csv.QUOTE_NONE), delimiter)  # Outside spreadsheets, TSV has no quoting.
 
 
 class _QuotingError(InputError):
@@ -91,7 +91,9 @@ def read_xlsx(source: Source) -> Iterator[Entry]:
             workbook = openpyxl.load_workbook(data, read_only=True, data_only=True)
         for sheet in workbook.worksheets:
             if sheet.sheet_state == "visible":
-                yield from _documents(source, partial(rows, sheet), False)
+                if len(workbook.worksheets) > 1:
+                    source.options.note(f"{source.name}: read the sheet {sheet.title!r}")
+                yield from _documents(source, partial(rows, sheet), ",")
             else:
                 source.options.note(f"{source.name}: skipped the hidden sheet {sheet.title!r}")
     except (zipfile.BadZipFile, KeyError, ValueError, TypeError, SyntaxError) as error:
@@ -109,7 +111,7 @@ def _cell_text(cell: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _documents(source: Source, rows: Callable[[], Rows], commas_may_be_points: bool) -> Iterator[Entry]:
+def _documents(source: Source, rows: Callable[[], Rows], delimiter: str) -> Iterator[Entry]:
     """The survey runs at once, and the documents follow lazily."""
 
     def filled() -> Rows:
@@ -120,7 +122,7 @@ def _documents(source: Source, rows: Callable[[], Rows], commas_may_be_points: b
         return iter(())
     at = _header_row([cells for _, cells in preview])
     names = _names(source, *preview[at])
-    surveys = [ColumnSurvey(commas_may_be_points) for _ in names]
+    surveys = [ColumnSurvey(delimiter) for _ in names]
     for _, cells in chain(preview[at + 1 :], remaining):
         for survey, cell in zip(surveys, cells, strict=False):
             survey.see(cell)
@@ -128,14 +130,13 @@ def _documents(source: Source, rows: Callable[[], Rows], commas_may_be_points: b
     if at:
         source.options.note(f"{preview[at][0]}: taken as the header; the {at} row(s) above it were skipped")
     ids = id_key(names, source.options.id)
-    styles = [None if name == ids else survey.style for name, survey in zip(names, surveys, strict=True)]
-    for name, survey, style in zip(names, surveys, styles, strict=True):
-        if style and style is not PLAIN:
-            source.options.note(
-                f"{source.name}: column {name!r} was read as numbers with the decimal mark {style.point!r}"
-            )
-        elif not style and survey.obstacle and name != ids:
-            source.options.note(f"{source.name}: column {name!r} stays text, because of {survey.obstacle[:40]!r}")
+    styles, remarks = zip(
+        *((None, "") if name == ids else survey.verdict() for name, survey in zip(names, surveys, strict=True)),
+        strict=True,
+    )
+    for name, remark in zip(names, remarks, strict=True):
+        if remark:
+            source.options.note(f"{source.name}: column {name!r} {remark}")
     return (
         (place, source.undecodable("".join(cells), place) or _document(place, names, styles, ids, cells))
         for place, cells in islice(filled(), at + 1, None)
@@ -146,7 +147,10 @@ def _header_row(preview: list[list[str]]) -> int:
     """The first row that fills most of the table's width. Those above it are titles."""
     counts = [sum(bool(cell.strip()) for cell in cells) for cells in preview]
     usual = sorted(counts)[len(counts) // 2]
-    return next(n for n, count in enumerate(counts) if 2 * count > usual)
+    at = next(n for n, count in enumerate(counts) if 2 * count > usual)
+    # Headings over groups of columns leave gaps, and the true header is right below them.
+    grouping = at + 1 < len(counts) and counts[at] < counts[at + 1] and id_key(preview[at + 1], None)
+    return at + 1 if grouping and not id_key(preview[at], None) else at
 
 
 def _names(source: Source, place: str, header: list[str]) -> list[str]:
@@ -159,7 +163,7 @@ def _names(source: Source, place: str, header: list[str]) -> list[str]:
 
 
 def _document(
-    place: str, names: list[str], styles: list[Style | None], ids: str | None, cells: list[str]
+    place: str, names: list[str], styles: Sequence[Style | None], ids: str | None, cells: list[str]
 ) -> Document | InputError:
     if any(cell.strip() for cell in cells[len(names) :]):
         return InputError(
