@@ -8,5 +8,5 @@ folder, question = sys.argv[1:]
 
 with SearchStore("passages.db", fields={"title": 2, "text": 1}) as store:
     store.sync(folder, glob="*.md", chunk=800)  # A second run reads only the files that changed.
-    for hit in store.search(question, collapse="_passage.source", limit=3):
-        print(f"[{hit.document['path']}:{hit.document['_passage']['line']}]\n{hit.document['text']}\n")
+    for hit in store.search(question, collapse="path", limit=3):
+        print(f"[{hit.document['_file']['name']}:{hit.document['_passage']['line']}]\n{hit.document['text']}\n")

@@ -16,6 +16,8 @@ Scalar: TypeAlias = str | int | float | bool | None
 
 PASSAGE = "_passage"
 """The key under which a passage names its source."""
+FILE = "_file"
+"""The key that marks a document as a file."""
 
 INTEGERS = range(-(2**63), 2**63)
 
@@ -60,7 +62,7 @@ def as_key(value: object) -> str:
     if not isinstance(value, str):
         raise DocumentError(f"an id must be a string or an integer, not {type(value).__name__}")
     if not value or not is_storable(value):
-        raise DocumentError(f"an id cannot be empty, or hold NUL or a lone surrogate: {value[:40]!r}")
+        raise DocumentError(f"the id {value[:40]!r} holds NUL or a lone surrogate" if value else "the id is empty")
     if len(value.encode()) > limits.ID_BYTES:
         raise DocumentError(f"the id {value[:40]!r}… is longer than the limit of {limits.ID_BYTES:,} bytes")
     return value
@@ -136,7 +138,8 @@ def searched_texts(
 ) -> list[tuple[str, str]]:
     """Each (field, text) that is indexed. A declared field is searched by its numbers too, such as a part number."""
     if declared is None:
-        return [(key, item) for key in document if key != "id" for item in values[key] if isinstance(item, str)]
+        names = ("id", "path") if FILE in document else ("id",)  # Every file would match its folders' names.
+        return [(key, item) for key in document if key not in names for item in values[key] if isinstance(item, str)]
     return [
         (key, str(item))
         for key in declared

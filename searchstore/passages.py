@@ -23,7 +23,7 @@ _HEADING = re.compile(r"\s*#{1,6}[ \t][^\n]*\s*")
 def prepare(document: Mapping[str, Any], chunk: int | None) -> tuple[str, list[Record]]:
     """A document's id, and what is stored for it: itself, or with `chunk` its passages."""
     whole = record(document)
-    if chunk is None or whole.source is not None:
+    if not chunk or whole.source is not None:
         return whole.key, [whole]
     strings = {key: value for key, value in whole.document.items() if isinstance(value, str) and key != "id"}
     field = "text" if "text" in strings else max(strings, key=lambda key: len(strings[key]), default=None)
@@ -40,8 +40,8 @@ def prepare(document: Mapping[str, Any], chunk: int | None) -> tuple[str, list[R
 
 
 def check_chunk(chunk: object) -> None:
-    if chunk is not None and (not isinstance(chunk, int) or chunk < 1):
-        raise SettingsError(f"chunk is a number of characters above 0, not {chunk!r}")
+    if chunk is not None and (not isinstance(chunk, int) or chunk < 0):
+        raise SettingsError(f"chunk is a number of characters, or 0 for whole documents; not {chunk!r}")
 
 
 def split(text: str, size: int) -> Iterator[tuple[int, int]]:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from searchstore import limits
 from searchstore.analysis import Token
 from searchstore.database import Target, open_database
-from searchstore.database.dialect import Table
+from searchstore.database.dialect import Allowance, Table
 from searchstore.database.engine import BorrowedDatabase
 from searchstore.documents import Document, as_key
 from searchstore.errors import SettingsError
@@ -25,7 +25,7 @@ from searchstore.index.stored import decoded, find, require, stored_pages
 from searchstore.indexing import Writer, open_writer
 from searchstore.maintenance import rebuild
 from searchstore.passages import check_chunk, prepare
-from searchstore.query.filters import Where, parse_filter, parse_narrowing_filter
+from searchstore.query.filters import Where, checked_key, parse_filter, parse_narrowing_filter
 from searchstore.query.syntax import cleaned
 from searchstore.results import CheckReport, ImportReport, Matrix, Progress, Results, SyncReport, Term, Verdict
 from searchstore.scoring import Model
@@ -134,7 +134,7 @@ class SearchStore:
         progress: Progress = _unwatched,
         **options: Any,
     ) -> ImportReport:
-        """Add the documents of all the files or of none. `options` are `format`, `id`, `encoding` and `delimiter`."""
+        """Add the documents of all the files or of none. `options` are those of `readers.ReadOptions`."""
         from searchstore.ingest.files import import_files
 
         check_chunk(chunk)
@@ -177,8 +177,8 @@ class SearchStore:
     def delete_where(self, where: Where) -> int:
         """Remove the documents that pass a filter, and return how many there were."""
         tree = parse_narrowing_filter(where)
-        with self.database.writing() as transaction, open_writer(transaction) as target:
-            ids = Sieve(transaction, tree).everything().tolist()
+        with self._writer() as target:
+            ids = Sieve(target.transaction, tree).everything().tolist()
             target.remove(ids)
         return len(ids)
 
@@ -192,6 +192,13 @@ class SearchStore:
     def get(self, id: Id) -> Document | None:
         stored = self._read(lambda index: find(index.transaction, id))
         return decoded(stored.body) if stored else None
+
+    def __getitem__(self, id: Id) -> Document:
+        """Like `get`, but a missing document is an error."""
+        return decoded(self._read(lambda index: require(index.transaction, id)).body)
+
+    def __iter__(self) -> Iterator[Document]:
+        return self.export()
 
     def __contains__(self, id: object) -> bool:
         return self._read(lambda index: find(index.transaction, id)) is not None
@@ -210,7 +217,7 @@ class SearchStore:
         yield from map(decoded, bodies)
 
     def search(self, query: str = "", **options: Unpack[SearchOptions]) -> Results:
-        request = Request(**options)
+        request = Request.of(options)
 
         def run(index: Index) -> Results:
             plan = make_plan(index, query, request)
@@ -224,7 +231,7 @@ class SearchStore:
 
     def similar(self, id: Id, **options: Unpack[SearchOptions]) -> Results:
         """The documents most like this one. It takes the options of `search`."""
-        return self._read(lambda index: search_similar(index, require(index.transaction, id), Request(**options)))
+        return self._read(lambda index: search_similar(index, require(index.transaction, id), Request.of(options)))
 
     def suggest(self, prefix: str, limit: int = 10, *, where: Where | None = None) -> list[str]:
         """Real words that complete the prefix, the most frequent first."""
@@ -262,6 +269,10 @@ class SearchStore:
     def stats(self) -> dict[str, Any]:
         return self._read(inspection.stats)
 
+    def has_key(self, key: str) -> bool:
+        """Whether any document has this key, which tells a filter that passes nothing from a mistyped one."""
+        return self._read(lambda index: inspection.has_key(index, checked_key(key)))
+
     def facet_keys(self) -> list[str]:
         """Keys that look worth a facet."""
         return self._read(inspection.facet_keys)
@@ -271,14 +282,14 @@ class SearchStore:
         return self._read(lambda index: inspection.matrix(index, model))
 
     def sql(
-        self, select: str, *, seconds: float = 10, max_rows: int = limits.HITS, own_tables_only: bool = False
+        self, select: str, *, seconds: float = 10, max_rows: int = limits.HITS, max_bytes: int = limits.FILE_BYTES
     ) -> Table:
         """Run one statement that can only read."""
         check_count("max_rows", max_rows, 2**31 - 2)
-        return self.database.run_untrusted(cleaned(select), seconds, max_rows, own_tables_only)
+        return self.database.run_untrusted(cleaned(select), Allowance(seconds, max_rows, max_bytes))
 
     def _search(self, query: str, options: SearchOptions, use: Callable[[Search], T]) -> T:
-        request = Request(**options)
+        request = Request.of(options)
         return self._read(lambda index: use(Search(index, make_plan(index, query, request), request)))
 
     # Measuring
@@ -340,7 +351,7 @@ class SearchStore:
         if not (problems and repair):
             return CheckReport(problems)
         with self.database.writing() as transaction:
-            rebuild.repair(transaction, _unwatched)
+            problems += rebuild.repair(transaction)
         return CheckReport(find_problems(self.database), repaired=problems)
 
     def reindex(
@@ -357,11 +368,14 @@ class SearchStore:
 
     def compact(self) -> None:
         """Give unused space back, and with it every trace of deleted documents."""
+        self.database.refuse_inside_transaction("compact")
+        with self.database.writing() as transaction:
+            rebuild.drop_unused_fields(transaction)
         self.database.compact()
 
     def backup(self, path: str | Path) -> None:
         """Copy the SQLite file as of one moment, while others go on writing."""
-        rebuild.backup(self.database, Path(path).expanduser())
+        rebuild.backup(self.database, path)
 
     def copy(self, destination: Target, *, table_prefix: str | None = None, progress: Progress = _unwatched) -> int:
         """Copy the documents and settings into a new store. Returns how many documents there were."""

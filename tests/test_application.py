@@ -1,4 +1,5 @@
 import datetime
+import time
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
@@ -116,10 +117,51 @@ def test_a_store_beside_an_application_needs_a_prefix_and_keeps_its_own_history(
     assert store.search("oak") == alone
 
 
-def test_an_engine_in_memory_works():
-    engine = sa.create_engine("sqlite://")
-    with SearchStore(engine) as store:
-        assert ids(fill(store, "oak").search("oak")) == ["1"]
+@pytest.mark.parametrize("options", [{}, {"poolclass": sa.StaticPool}])
+def test_on_an_engine_in_memory_the_store_never_ends_the_applications_transaction(options):
+    engine = sa.create_engine("sqlite://", **options)
+    Base.metadata.create_all(engine)
+    with SearchStore(engine, table_prefix="search_") as store, Session(engine) as session:
+        fill(store, "oak")
+        session.execute(sa.insert(Product).values(name="lamp"))
+        assert (ids(store.search("oak")), store.using(session).sql("SELECT name FROM products")) == (["1"], [("lamp",)])
+        session.rollback()
+        assert (names(engine), len(store)) == ({}, 1)
+
+
+def test_using_works_inside_a_flush(store, engine):
+    with Session(engine) as session:
+        sa.event.listen(session, "after_flush", lambda *_: fill(store.using(session), "oak"))
+        session.add(Product(name="lamp"))
+        session.commit()
+    assert len(store) == 1
+
+
+def test_rows_that_commit_without_a_commit_are_indexed(store, engine):
+    track(store, Product, ["name"])
+    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.execute(sa.insert(Product).values(name="lamp"))
+        connection.execute(sa.insert(Product).values(name="desk").returning(Product.id)).all()
+    with Session(engine) as session:
+        with session.begin_nested():
+            session.add(Product(name="kept by sqlite3's default mode"))
+        session.rollback()
+    assert_in_step(store, engine)
+
+
+def test_a_bulk_delete_that_waits_for_another_writer_misses_none_of_its_rows(store, engine):
+    track(store, Product, ["name"])
+
+    def delete():
+        with engine.begin() as connection:
+            connection.execute(sa.delete(Product).where(Product.name == "secret"))
+
+    with ThreadPoolExecutor(1) as pool, engine.begin() as connection:
+        connection.execute(sa.insert(Product).values(name="secret"))
+        deleting = pool.submit(delete)
+        time.sleep(0.2)
+    deleting.result()
+    assert_in_step(store, engine)
 
 
 def test_searching_in_the_callers_transaction_is_consistent_while_others_write(store, engine):
@@ -182,6 +224,7 @@ def upsert(session):
         lambda session: session.bulk_update_mappings(Product, [{"id": 101, "name": "mapped"}]),
         lambda session: session.bulk_save_objects([Product(name="saved")]),
         lambda session: session.connection().execute(Product.__table__.update().values(name="core")),
+        lambda session: session.execute(sa.update(Product.__table__.alias()).values(name="aliased")),
         upsert,
     ],
 )
@@ -220,6 +263,8 @@ def test_backfill_indexes_what_is_there_and_leaves_other_documents(store, engine
     assert (tracker.backfill(), ids(store.search(sort="id"))) == (1_199, ["by hand", "product:1"])
     with pytest.raises(SettingsError, match="no column 'nmae'"):
         track(store, Product, ["nmae"])
+    with pytest.raises(SettingsError, match="same ids"):
+        track(store, Shop, id_prefix="product:")
 
 
 def test_searches_join_into_the_applications_select(store, engine):

@@ -66,6 +66,18 @@ def test_delete_and_stats(stocked):
     assert (stats["documents"], stats["postings"] / 2) == (2, pytest.approx(stats["average_length"]))
 
 
+@pytest.mark.parametrize(
+    "where", ["tags!==audio", "tgas!=audio", "price=>1", "price<1,000", "price > 1 and price < 900"]
+)
+def test_a_mistyped_filter_deletes_nothing(stocked, where):
+    stocked("delete", "--where", where, status=1)
+    assert stocked("stats", "--json")["documents"] == 5
+
+
+def test_a_key_that_no_document_has_is_pointed_out(stocked):
+    assert "No document has the key 'prise'" in stocked("search", "lamp", "--where", "prise<100").stderr
+
+
 def test_a_bad_line_is_named_and_leaves_neither_documents_nor_settings(cli):
     Path("bad.jsonl").write_text(LINES + "{oops\n")
     assert "bad.jsonl:6: not valid JSON" in cli("add", "bad.jsonl", "--field", "title", status=1).stderr
@@ -76,9 +88,26 @@ def test_a_bad_line_is_named_and_leaves_neither_documents_nor_settings(cli):
 
 @pytest.mark.parametrize(
     "arguments",
-    ["search x", "get x", "delete x", "export", "stats", "term x", "sql x", "suggest x", "similar x", "explain x y", "check", "reindex",
-     "compact", "backup b.db", "copy c.db", "serve", "matrix"],
-)  # fmt: skip
+    [
+        "search x",
+        "get x",
+        "delete x",
+        "export",
+        "stats",
+        "term x",
+        "sql x",
+        "suggest x",
+        "similar x",
+        "explain x y",
+        "check",
+        "reindex",
+        "compact",
+        "backup b.db",
+        "copy c.db",
+        "serve",
+        "matrix",
+    ],
+)
 def test_a_mistyped_db_creates_nothing(cli, arguments):
     assert "there is no store at typo.db" in cli(*arguments.split(), "--db", "typo.db", status=1).stderr
     assert not list(Path().iterdir())
@@ -102,10 +131,18 @@ def test_from_uses_a_temporary_store_unless_db_is_given(cli, monkeypatch):
 
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
-    [("search x --limt 5", 2, "--limit"), ("search x --where price", 1, "price<=200"), ("search x --b 3", 1, "from 0 to 1"),
-     ("search x --model tfidf --k1 2", 1, "no parameters"), ("get nope", 1, "no document"), ("init --field a=b", 1, "title=2"),
-     ("delete", 2, "either"), ("stats --table-prefix x_", 1, "holds no search store"), ("stats --table-prefix a;b", 1, "prefix")],
-)  # fmt: skip
+    [
+        ("search x --limt 5", 2, "--limit"),
+        ("search x --where price", 1, "price<=200"),
+        ("search x --b 3", 1, "from 0 to 1"),
+        ("search x --model tfidf --k1 2", 1, "no parameters"),
+        ("get nope", 1, "no document"),
+        ("init --field a=b", 1, "title=2"),
+        ("delete", 2, "either"),
+        ("stats --table-prefix x_", 1, "holds no search store"),
+        ("stats --table-prefix a;b", 1, "prefix"),
+    ],
+)
 def test_bad_input_gets_one_clear_message(stocked, arguments, status, message):
     result = stocked(*arguments.split(), status=status)
     assert (result.stdout, message in result.stderr) == ("", True)
@@ -144,7 +181,9 @@ def test_a_terminal_gets_progress_and_highlights_but_no_stored_control_character
 
 
 def test_a_search_imports_nothing_heavy(stocked):
-    code = "import sys; from searchstore.commands import main; main(['search', 'lamp'], standalone_mode=False); print(*sys.modules)"
+    code = (
+        "import sys, searchstore.commands as c; c.main(['search', 'lamp'], standalone_mode=False); print(*sys.modules)"
+    )
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {
         "alembic",

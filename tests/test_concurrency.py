@@ -24,7 +24,8 @@ def work(store, name):
 
 
 def test_eight_processes_create_write_and_search_at_once(target):
-    code = f"import sys\nfrom searchstore import SearchStore\n{WORKER}\nprint(flush=True); input()\nwork(SearchStore(sys.argv[1], ['text']), sys.argv[2])"
+    start = "print(flush=True); input(); work(SearchStore(sys.argv[1], ['text']), sys.argv[2])"
+    code = f"import sys\nfrom searchstore import SearchStore\n{WORKER}\n{start}"
     processes = [python(code, target, n, stdin=-1) for n in range(8)]
     for process in processes:
         process.stdout.readline()

@@ -66,7 +66,8 @@ def test_the_readmes_first_command_finds_english_and_korean():
         ("shop.py", "Up to 150: {'audio': 2, 'power': 1}\nIn stock: ['Wireless headphones', 'Wireless charger']\n"),
         (
             "chat_memory.py",
-            "['다음 주 금요일에 부산으로 출장을 가요', '부산에서는 해운대 근처 호텔이 좋겠어요']\n[\"I'm allergic to peanuts\"]\n[]\nForgot 2 messages\n",
+            "['다음 주 금요일에 부산으로 출장을 가요', '부산에서는 해운대 근처 호텔이 좋겠어요']\n"
+            '["I\'m allergic to peanuts"]\n[]\nForgot 2 messages\n',
         ),
         ("passages.py docs 'what if the process forks?'", "[upkeep.md:"),
     ],

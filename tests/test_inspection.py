@@ -1,5 +1,4 @@
 import shutil
-import sqlite3
 import subprocess
 from pathlib import Path
 
@@ -31,10 +30,15 @@ def test_an_explanation_has_the_numbers_behind_each_term(shop):
 
 @pytest.mark.parametrize(
     ("query", "options", "reason"),
-    [("lamp", {}, "does not hold 'lamp'"), ("wireless -travel", {}, "holds 'travel', which is excluded"), ("", {}, "no words"),
-     ('"headphones wireless"', {}, 'does not hold "headphon wireless"'), ("wireless", {"where": {"price": 1}}, "filter"),
-     ("wireless", {"min_score": 9}, "below min_score")],
-)  # fmt: skip
+    [
+        ("lamp", {}, "does not hold 'lamp'"),
+        ("wireless -travel", {}, "holds 'travel', which is excluded"),
+        ("", {}, "no words"),
+        ('"headphones wireless"', {}, 'does not hold "headphon wireless"'),
+        ("wireless", {"where": {"price": 1}}, "filter"),
+        ("wireless", {"min_score": 9}, "below min_score"),
+    ],
+)
 def test_an_explanation_says_why_a_document_is_no_hit(shop, query, options, reason):
     verdict = shop.explain(query, "a1", syntax=True, **options)
     assert (verdict.matches, verdict.score, reason in str(verdict)) == (False, 0, True)
@@ -53,9 +57,14 @@ def test_term_takes_a_word_as_typed(shop):
 @pytest.mark.skipif(not shutil.which("sqlite3"), reason="there is no sqlite3 shell")
 @pytest.mark.parametrize(
     "arguments",
-    [["wireless headphones"], ["이어폰 o'clock", "--model", "tfidf"], ['"wireless sound" OR (title:lamp -desk) hea*', "--model", "bm25l"],
-     ["wireless", "--where", "price<100", "--where", "title!=it's", "--sort", "-price", "--collapse", "tags"], ["zeppelin"]],
-)  # fmt: skip
+    [
+        ["wireless headphones"],
+        ["이어폰 o'clock", "--model", "tfidf"],
+        ['"wireless sound" OR (title:lamp -desk) hea*', "--model", "bm25l"],
+        ["wireless", "--where", "price<100", "--where", "title!=it's", "--sort", "-price", "--collapse", "tags"],
+        ["zeppelin"],
+    ],
+)
 def test_the_printed_sql_ranks_the_same_in_the_stock_shell(cli, arguments):
     with SearchStore("searchstore.db", {"title": 2, "text": 1}) as store:
         store.add_many(SHOP)
@@ -77,9 +86,18 @@ def test_the_view_finds_a_term_by_index(file_store):
 
 @pytest.mark.parametrize(
     "statement",
-    ["DELETE FROM documents", "DROP TABLE terms", "CREATE TEMP TABLE t (x int)", "ATTACH 'new.db' AS other", "VACUUM INTO 'new.db'", "COMMIT",
-     "PRAGMA user_version = 3", "SELECT 1; DELETE FROM documents", "WITH gone AS (DELETE FROM documents RETURNING id) SELECT * FROM gone"],
-)  # fmt: skip
+    [
+        "DELETE FROM documents",
+        "DROP TABLE terms",
+        "CREATE TEMP TABLE t (x int)",
+        "ATTACH 'new.db' AS other",
+        "VACUUM INTO 'new.db'",
+        "COMMIT",
+        "PRAGMA user_version = 3",
+        "SELECT 1; DELETE FROM documents",
+        "WITH gone AS (DELETE FROM documents RETURNING id) SELECT * FROM gone",
+    ],
+)
 def test_sql_can_neither_write_nor_create_files(shop, statement, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(QueryError):
@@ -94,23 +112,6 @@ def test_sql_has_a_time_limit_and_a_row_limit(shop):
         shop.sql(endless.format("count(*)"), seconds=0.1)
     table = shop.sql(endless.format("x"), max_rows=2)
     assert (table, table.columns, table.truncated) == ([(1,), (2,)], ["x"], True)
-
-
-@pytest.mark.parametrize(
-    "statement",
-    ["SELECT * FROM users", "SELECT count(*) FROM USERS", "SELECT sql FROM sqlite_master", "SELECT * FROM pragma_table_info('users')",
-     "WITH s_terms AS (SELECT * FROM users) SELECT * FROM s_terms", "SELECT * FROM everyone", "SELECT name FROM dbstat"],
-)  # fmt: skip
-def test_sql_can_be_kept_from_an_applications_tables(tmp_path, statement):
-    sqlite3.connect(tmp_path / "app.db").executescript(
-        "CREATE TABLE users (password); CREATE VIEW everyone AS SELECT * FROM users"
-    ).connection.close()
-    with SearchStore(tmp_path / "app.db", table_prefix="s_") as store:
-        with pytest.raises(QueryError):
-            store.sql(statement, own_tables_only=True)
-        assert fill(store, "cat").sql("SELECT term FROM s_named_postings, json_each('[1]')", own_tables_only=True) == [
-            ("cat",)
-        ]
 
 
 def test_sql_output_stays_text(cli):

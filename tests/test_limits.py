@@ -98,10 +98,17 @@ def test_a_search_past_a_limit_is_refused(file_store, options):
 
 @pytest.mark.parametrize(
     ("name", "head", "body"),
-    [("x.jsonl", b'{"a": "', b"x"), ("x.json", b'[{"a": "', b"x"), ("x.csv", b'a,b\n1,"', b"x" * 999 + b"\n"), ("x.txt", b"", b"x\n"),
-     ("x.trec", b"<DOC>", b"x" * 999 + b"\n"), ("x.pdf", b"", b"x"), ("x.jsonl", b"", b"[")],
+    [
+        ("x.jsonl", b'{"a": "', b"x"),
+        ("x.json", b'[{"a": "', b"x"),
+        ("x.csv", b'a,b\n1,"', b"x" * 999 + b"\n"),
+        ("x.txt", b"", b"x\n"),
+        ("x.trec", b"<DOC>", b"x" * 999 + b"\n"),
+        ("x.pdf", b"", b"x"),
+        ("x.jsonl", b"", b"["),
+    ],
     ids=range(7),
-)  # fmt: skip
+)
 def test_gigabytes_of_compressed_input_are_refused_in_little_time_and_memory(tmp_path, name, head, body):
     def capped():
         resource.setrlimit(resource.RLIMIT_DATA, (1_200_000_000,) * 2)

@@ -1,11 +1,13 @@
 """What is particular to PostgreSQL. The behaviour tests elsewhere run on it too."""
 
 import traceback
+from contextlib import suppress
 
 import pytest
+import sqlalchemy as sa
 from support import SHOP, ids
 
-from searchstore import DatabaseError, SearchStore, SearchStoreError
+from searchstore import BusyError, DatabaseError, SearchStore, SearchStoreError
 
 
 def test_a_read_only_store_searches_on_a_hot_standby(cluster, postgres_url):
@@ -22,6 +24,22 @@ def test_a_read_only_store_searches_on_a_hot_standby(cluster, postgres_url):
             assert (ids(replica.search("lamp")), replica.check().ok) == ([], True)
 
 
+def test_a_transaction_that_an_error_doomed_does_not_seem_to_commit(postgres_url):
+    with SearchStore(postgres_url) as store, pytest.raises(DatabaseError, match="rolled"), store.transaction():
+        store.add({"text": "lost"})
+        with suppress(DatabaseError), store.database.reading() as transaction:
+            transaction.execute("SELECT 1 / 0")
+
+
+def test_an_export_in_the_callers_transaction_never_misses_a_document_silently(postgres_url):
+    engine = sa.create_engine(postgres_url.replace("postgresql:", "postgresql+psycopg:"))
+    with SearchStore(engine) as store, engine.connect() as connection, pytest.raises(BusyError):
+        store.add_many(SHOP)
+        for document in store.using(connection).export():
+            store.add(document)
+    engine.dispose()
+
+
 def test_the_commands_work_on_a_url_and_backup_says_what_to_use(cli, postgres_url):
     cli("add", "-", "--db", postgres_url, input='{"id": 1, "text": "100% 도서관"}')
     assert cli("search", "도서관", "--db", postgres_url, "--json")["total"] == 1
@@ -35,10 +53,16 @@ def test_the_commands_work_on_a_url_and_backup_says_what_to_use(cli, postgres_ur
 
 @pytest.mark.parametrize(
     "url",
-    ["postgresql://tester:hunter2@/missing?host={}", "postgresql://tester@/missing?host={}&password=hunter2",
-     "postgresql://tester:a@hunter2@/missing?host={}", "postgresql://tester:hunter2@:port/x?host={}", "mysql://tester:hunter2@/x?unix_socket={}",
-     "postgresql:/tester:hunter2@/x?host={}", "host={} password=hunter2 dbname=x"],
-)  # fmt: skip
+    [
+        "postgresql://tester:hunter2@/missing?host={}",
+        "postgresql://tester@/missing?host={}&password=hunter2",
+        "postgresql://tester:a@hunter2@/missing?host={}",
+        "postgresql://tester:hunter2@:port/x?host={}",
+        "mysql://tester:hunter2@/x?unix_socket={}",
+        "postgresql:/tester:hunter2@/x?host={}",
+        "host={} password=hunter2 dbname=x",
+    ],
+)
 def test_a_password_appears_in_no_error(cluster, cli, url):
     url = url.format(cluster.folder)
     with pytest.raises(SearchStoreError) as raised:
@@ -56,5 +80,6 @@ def test_a_password_appears_in_no_output(cli, postgres_url):
         pytest.raises(DatabaseError) as raised,
     ):
         shown = repr(store) + cli("init", "--db", url).output + cli("stats", "--db", url).output
+        shown += cli("backup", url, "--db", url, status=1).output
         reader.add({})
     assert "hunter2" not in shown + str(raised.value)

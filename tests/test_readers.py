@@ -30,13 +30,26 @@ def read(tmp_path):
 @pytest.mark.parametrize(
     "saved",
     [
-        CLEAN, CLEAN.encode("utf-8-sig"), CLEAN.encode("utf-16"), CLEAN.encode("cp949"), gzip.compress(CLEAN.encode()),
-        CLEAN.replace("\n", "\r\n"), SEMICOLONS, SEMICOLONS.replace("19.5", "19,5"), "sep=;\n" + SEMICOLONS,
-        "Products, 2026\n\n" + CLEAN, "Products,,,\n,,,\n" + CLEAN, "What,,Cost,Where\n" + CLEAN, CLEAN + "\n,,,\n\n", CLEAN.replace("id", "ID"),
-        SEMICOLONS.replace(";", "\t"), CLEAN.replace("zip", "zip,").replace("1234\n", "1234,\n"), CLEAN.rstrip(),
+        CLEAN,
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("cp949"),
+        gzip.compress(CLEAN.encode()),
+        CLEAN.replace("\n", "\r\n"),
+        SEMICOLONS,
+        SEMICOLONS.replace("19.5", "19,5"),
+        "sep=;\n" + SEMICOLONS,
+        "Products, 2026\n\n" + CLEAN,
+        "Products,,,\n,,,\n" + CLEAN,
+        "What,,Cost,Where\n" + CLEAN,
+        CLEAN + "\n,,,\n\n",
+        CLEAN.replace("id", "ID"),
+        SEMICOLONS.replace(";", "\t"),
+        CLEAN.replace("zip", "zip,").replace("1234\n", "1234,\n"),
+        CLEAN.rstrip(),
     ],
     ids=lambda saved: "",
-)  # fmt: skip
+)
 def test_a_table_as_people_save_it_gives_the_clean_documents(read, saved):
     assert read("shop.csv", saved) == EXPECTED
 
@@ -61,6 +74,7 @@ def test_options_override_what_is_detected(read):
     ("cells", "expected"),
     [
         (["19.90", "5.00", ""], [19.9, 5, None]),
+        (["19.90", "4.5", "120"], [19.9, 4.5, 120]),
         (["3", "n/a", "-4"], [3, "n/a", -4]),
         (['"12,000"', "900"], [12000, 900]),
         (["1.9", "1.10"], ["1.9", "1.10"]),
@@ -79,12 +93,38 @@ def test_a_column_is_numeric_only_where_that_alters_nothing(read, cells, expecte
 
 @pytest.mark.parametrize(
     ("delimiter", "cells", "expected"),
-    [(";", ["1.200", "3"], ["1.200", "3"]), (";", ["1.200", "3,5"], [1200, 3.5]), ("\t", ["1,200", "3"], ["1,200", "3"]),
-     ("\t", ["1.200", "3"], [1.2, 3]), (";", ["1\u00a0200", "3"], [1200, 3])],
-)  # fmt: skip
+    [
+        (";", ["1.200", "3"], ["1.200", "3"]),
+        (";", ["1.200", "3,5"], [1200, 3.5]),
+        ("\t", ["1,200", "3"], ["1,200", "3"]),
+        ("\t", ["1.200", "3"], [1.2, 3]),
+        (";", ["1\u00a0200", "3"], [1200, 3]),
+    ],
+)
 def test_a_number_that_can_be_read_two_ways_is_never_guessed_silently(read, delimiter, cells, expected):
     notes, table = [], f"id{delimiter}v\n" + "".join(f"{n}{delimiter}{cell}\n" for n, cell in enumerate(cells))
     assert ([each["v"] for each in read("x.csv", table, note=notes.append)], len(notes)) == (expected, 1)
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "first"),
+    [
+        ("id,name,,\n1,Mug,x,y\n2,Cup,z,w\n", {}, {"id": "1", "name": "Mug", "column_3": "x", "column_4": "y"}),
+        ("n,name,,\n1,Mug,x,y\n2,Cup,z,w\n", {}, {"n": 1, "name": "Mug", "column_3": "x", "column_4": "y"}),
+        ("Price list,2024-01-02,\nN,Name,Price\n1,Mug,5\n", {}, {"N": 1, "Name": "Mug", "Price": 5}),
+        ("city,state\nBoise,ID\n", {}, {"city": "Boise", "state": "ID"}),
+        ("name,2023,2024\nMug,1,2\n", {}, {"name": "Mug", "2023": 1, "2024": 2}),
+        ("a,b\n\nc,d\ne,f\n", {"header": 3}, {"c": "e", "d": "f"}),
+        (
+            "version,a,b\n1.10,1.10,7\n2,1.9,8\n",
+            {"numbers": ["a"], "strings": ["b"]},
+            {"version": "1.10", "a": 1.1, "b": "7"},
+        ),
+    ],
+)
+def test_the_header_and_the_types_are_found_or_can_be_given(read, table, options, first):
+    document = read("x.csv", table, **options)[0]
+    assert document == {"id": document["id"]} | first
 
 
 def test_a_very_long_cell_and_unquoted_tsv_are_read(read):
@@ -106,7 +146,10 @@ def test_json_in_any_layout(read, dump, name):
 
 def test_beir_and_trec(read):
     assert read("c.jsonl", '{"_id": "4", "text": "oak"}') == [{"id": "4", "text": "oak"}]
-    trec = "<DOC>\n<DOCNO> 01 </DOCNO>\n<HEADLINE>Oak</HEADLINE><TEXT>salt &amp;\npepper</TEXT>\n</DOC><DOC><DOCNO>2</DOCNO>elm</DOC>"
+    trec = (
+        "<DOC>\n<DOCNO> 01 </DOCNO>\n<HEADLINE>Oak</HEADLINE><TEXT>salt &amp;\npepper</TEXT>\n"
+        "</DOC><DOC><DOCNO>2</DOCNO>elm</DOC>"
+    )
     assert read("la0101", trec) == [{"id": "01", "title": "Oak", "text": "salt & pepper"}, {"id": "2", "text": "elm"}]
 
 
@@ -126,9 +169,15 @@ def test_markdown_has_a_title_keys_and_true_lines(read):
         "n.md",
         "---\r\ntitle: 회의록\r\ntags: [a, no]\r\ndate: 2026-01-02\r\nzip: 010\r\nn: 3\r\nid: x\r\n---\r\nbody\r\n",
     )
-    assert {key: note[key] for key in list(note)[2:]} == {
-        "title": "회의록", "text": "\n" * 8 + "body\n", "tags": ["a", "no"], "date": "2026-01-02", "zip": "010", "n": 3, "original_id": "x",
-    }  # fmt: skip
+    assert {key: note[key] for key in list(note)[3:]} == {
+        "title": "회의록",
+        "text": "\n" * 8 + "body\n",
+        "tags": ["a", "no"],
+        "date": "2026-01-02",
+        "zip": "010",
+        "n": 3,
+        "original_id": "x",
+    }
     titles = ["```\n# code\n```\n## Real", "Under\n=====\n", "no heading", "---\ntitle: a: b\n---\n"]
     assert [read("name.md", text)[0]["title"] for text in titles[:3]] == ["Real", "Under", "name"]
     notes = []

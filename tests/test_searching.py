@@ -8,7 +8,34 @@ from support import SHOP, fill, ids
 from searchstore import BM25, QueryError, SearchStore, TfIdf, reciprocal_rank_fusion
 from searchstore.query.filters import parse_expressions
 
-PIECES = ['"', "“", "(", ")", "+", "-", "*", "~", "^", ":", " ", " ", "2", ".", "AND", "OR", "NOT", "title", "wireless", "the", "이어", "猫", "\0", "\ud800", "\\", "'"]  # fmt: skip
+PIECES = [
+    '"',
+    "“",
+    "(",
+    ")",
+    "+",
+    "-",
+    "*",
+    "~",
+    "^",
+    ":",
+    " ",
+    " ",
+    "2",
+    ".",
+    "AND",
+    "OR",
+    "NOT",
+    "title",
+    "wireless",
+    "the",
+    "이어",
+    "猫",
+    "\0",
+    "\ud800",
+    "\\",
+    "'",
+]
 
 
 @pytest.fixture(scope="module")
@@ -91,9 +118,16 @@ def test_facets_come_most_common_first(shop):
 
 @pytest.mark.parametrize(
     ("expression", "expected"),
-    [("price<=59", ["a2", "b1"]), ("tags=home", ["a3", "b1"]), ("tags != audio", ["b1", "k1"]), ("price=59", ["a2"]),
-     ('price="59"', []), ("title=Desk lamp", ["b1"]), ('{"price": {"$gt": 150}}', ["a1"])],
-)  # fmt: skip
+    [
+        ("price<=59", ["a2", "b1"]),
+        ("tags=home", ["a3", "b1"]),
+        ("tags != audio", ["b1", "k1"]),
+        ("price=59", ["a2"]),
+        ('price="59"', []),
+        ("title=Desk lamp", ["b1"]),
+        ('{"price": {"$gt": 150}}', ["a1"]),
+    ],
+)
 def test_filter_expressions(shared, expression, expected):
     assert ids(shared.search(where=parse_expressions([expression]))) == expected
 
@@ -235,5 +269,5 @@ def test_a_snippet_keeps_to_the_field_that_was_asked_for(shop):
 
 def test_fusion_favours_what_both_rankings_like(shared):
     fused = reciprocal_rank_fusion([shared.search("wired lamp"), ["k1", "b1"]], k=1)
-    assert [id_ for id_, _ in fused][0] == "b1"
+    assert fused[0][0] == "b1"
     assert dict(fused)["k1"] == 0.5

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import ids
 
-from searchstore import InputError, SearchStore
+from searchstore import DocumentError, InputError, SearchStore
 from searchstore.passages import split
 
 BOOK = (
@@ -25,7 +25,7 @@ def write(folder, files):
 
 
 def paths(store):
-    return sorted(each["path"] for each in store.export() if "path" in each)
+    return sorted(each["_file"]["name"] for each in store.export())
 
 
 def test_sync_adds_replaces_and_removes_only_its_own(tmp_path, store):
@@ -52,7 +52,7 @@ def test_unchanged_files_are_not_read_but_a_disguised_change_is(tmp_path, file_s
     write(folder, {"a.md": "elm"})
     os.utime(folder / "a.md", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert file_store.sync(folder).updated == 1
-    file_store.delete_where({"path": "a.md"})
+    file_store.delete_where({"_file.name": "a.md"})
     assert file_store.sync(folder).added == 1
 
 
@@ -103,6 +103,29 @@ def test_hits_show_the_path_and_the_line(cli):
             "notes/sea.md:12\t"
         )
     assert not Path("searchstore.db").exists()
+
+
+def test_files_of_one_name_stay_apart_and_their_paths_are_not_searched(tmp_path, file_store):
+    for name in ("first", "second"):
+        file_store.sync(write(tmp_path / name, {"README.md": BOOK}), chunk=60)
+    assert (len(file_store.search("otters", collapse="path")), len(file_store.search("first md"))) == (2, 0)
+
+
+def test_a_folder_stays_split_as_it_was_until_told_otherwise(cli):
+    write(Path("notes"), {"sea.md": BOOK})
+    cli("sync", "notes", "--chunk", 60)
+    assert cli("sync", "notes", "--json")["unchanged"] == 1
+    assert "sea.md#1" in cli("get", "notes/sea.md", status=1).stderr
+    assert cli("sync", "notes", "--chunk", 0, "--json")["updated"] == 1
+    assert cli("get", "notes/sea.md", "--json")["text"] == BOOK
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_a_passage_never_replaces_a_document_that_has_its_id(file_store, together):
+    mine = {"id": "book#2", "text": "mine"}
+    file_store.add_many([] if together else [mine])
+    with pytest.raises(DocumentError, match="book#2"):
+        file_store.add_many([mine] * together + [{"id": "book", "text": BOOK}], chunk=60)
 
 
 def test_passages_know_their_source_and_go_with_it(store):

@@ -46,7 +46,8 @@ def by_hand(store, statement):
         ("DELETE FROM words WHERE word = 'lamp'", "words lacks a word"),
         ("UPDATE store SET total_length = 1", "store.total_length"),
         ("UPDATE store SET last_doc_id = 1", "last_doc_id"),
-        ("DELETE FROM store", "settings"),
+        ("DROP INDEX documents_by_key", "documents_by_key"),
+        ("DROP VIEW named_postings", "named_postings"),
         ("DROP TABLE words", "words"),
     ],
 )
@@ -56,6 +57,24 @@ def test_check_names_damage_and_repair_rebuilds_from_the_documents(shop, damage,
     assert not report.ok and named in " ".join(report.problems)
     repaired = shop.check(repair=True)
     assert (repaired.ok, repaired.repaired, ids(shop.search("lamp"))) == (True, report.problems, ["b1"])
+
+
+@pytest.mark.parametrize(
+    ("damage", "guess"),
+    [
+        ("DELETE FROM store", "the analyzer and the model were lost"),
+        ("DELETE FROM fields WHERE name = 'text'", "only title are searched"),
+        ("UPDATE fields SET weight = 'x'", "the weight of 'title' was lost"),
+        ("UPDATE store SET model = 'x', last_doc_id = 'x'", "the default model was lost"),
+    ],
+)
+def test_repair_says_which_settings_it_had_to_guess(damage, guess):
+    with SearchStore(":memory:", {"title": 2, "text": 1}) as store:
+        store.add_many(SHOP)
+        by_hand(store, damage)
+        report = store.check(repair=True)
+        assert report.ok and guess in " ".join(report.repaired)
+        assert store.search("lamp") and not store.search("audio")
 
 
 def test_repair_never_drops_a_document_that_it_cannot_read(shop):
@@ -127,13 +146,17 @@ def test_a_backup_during_writes_is_one_moment(file_store, tmp_path):
 
 
 def test_after_a_delete_and_a_compact_no_file_holds_the_text(file_store, tmp_path):
-    file_store.add_many([*documents(0, 500), {"id": "secretid", "text": "Zanzibars 비밀번호", "tag": "quokka"}])
+    file_store.add_many(
+        [*documents(0, 500), {"id": "secretid", "text": "Zanzibars 비밀번호", "tag": "quokka", "diagnosis": "x"}]
+    )
     file_store.delete_where({"$or": [{"tag": "quokka"}, {"id": {"$lt": "5"}}]})
     size = sum(path.stat().st_size for path in tmp_path.iterdir())
     file_store.compact()
     everything = b"".join(path.read_bytes() for path in tmp_path.iterdir())
-    assert not [word for word in ("anzibar", "비밀", "quokka", "secretid") if word.encode() in everything]
+    assert not [word for word in ("anzibar", "비밀", "quokka", "secretid", "diagnosis") if word.encode() in everything]
     assert len(everything) < size / 2
+    file_store.add({"new": "field"})
+    assert file_store.check().ok
 
 
 def test_twenty_rounds_of_replacing_stay_within_twice_the_size(tmp_path):

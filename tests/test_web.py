@@ -46,11 +46,21 @@ def test_the_other_routes_answer_and_are_described(client):
 
 @pytest.mark.parametrize(
     ("path", "status", "cause"),
-    [("search?q=x&limit=abc", 422, "limit"), ("search?q=x&limit=5000", 422, "limit"), ("search?q=x&b=2", 400, "b must be"),
-     ("search?q=x&k1=nan", 400, "k1"), ("search?q=x&model=x", 400, "unknown model"), ("search?where=price", 400, "cannot read"),
-     ("search?q=x&limt=1", 422, "limt"), ("search?sort=%00", 400, "NUL"), ("search?offset=99999999999999999999", 400, "offset"),
-     ("explain?q=x&id=nope", 404, "nope"), ("term?word=%00", 400, "no word"), ("suggest?prefix=a&limit=-1", 400, "limit")],
-)  # fmt: skip
+    [
+        ("search?q=x&limit=abc", 422, "limit"),
+        ("search?q=x&limit=5000", 422, "limit"),
+        ("search?q=x&b=2", 400, "b must be"),
+        ("search?q=x&k1=nan", 400, "k1"),
+        ("search?q=x&model=x", 400, "unknown model"),
+        ("search?where=price", 400, "cannot read"),
+        ("search?q=x&limt=1", 422, "limt"),
+        ("search?sort=%00", 400, "NUL"),
+        ("search?offset=99999999999999999999", 400, "offset"),
+        ("explain?q=x&id=nope", 404, "nope"),
+        ("term?word=%00", 400, "no word"),
+        ("suggest?prefix=a&limit=-1", 400, "limit"),
+    ],
+)
 def test_a_bad_parameter_gets_a_4xx_with_the_cause(client, path, status, cause):
     response = client.get(f"/api/{path}")
     assert (response.status_code, cause in response.json()["detail"]) == (status, True)
@@ -64,9 +74,15 @@ def test_commits_show_without_a_restart(client, shop):
 
 @pytest.mark.parametrize(
     "headers",
-    [{"host": "evil.example"}, {"host": "localhost.evil.example:8000"}, {"origin": "http://evil.example"}, {"origin": "null"},
-     {"origin": "http://localhost:9000"}, {"sec-fetch-site": "cross-site"}],
-)  # fmt: skip
+    [
+        {"host": "evil.example"},
+        {"host": "localhost.evil.example:8000"},
+        {"origin": "http://evil.example"},
+        {"origin": "null"},
+        {"origin": "http://localhost:9000"},
+        {"sec-fetch-site": "cross-site"},
+    ],
+)
 def test_another_site_cannot_read_the_store(file_store, headers):
     client = client_of(file_store)
     assert client.get("/api/stats", headers=headers).status_code == 403
@@ -81,17 +97,18 @@ def test_listening_beyond_loopback_needs_a_token(file_store):
     assert [client.get("/api/stats", headers=headers).status_code for headers in sent] == [401, 401, 200]
 
 
-def test_the_console_reads_only_the_stores_tables(tmp_path, postgres_url):
-    sqlite3.connect(tmp_path / "app.db").executescript("CREATE TABLE users (password)").connection.close()
-    with SearchStore(tmp_path / "app.db", table_prefix="s_") as store:
-        client = client_of(fill(store, "oak"))
-        statements = (
-            "SELECT term FROM s_terms",
-            "SELECT * FROM users",
-            "DELETE FROM s_terms",
-            "SELECT " + " " * 2_000_000,
-        )
-        answers = [client.post("/api/sql", json={"sql": sql}) for sql in statements]
-        assert ([each.status_code for each in answers], answers[0].json()["rows"]) == ([200, 400, 400, 413], [["oak"]])
+def test_the_console_only_reads_and_is_gone_once_the_database_holds_more(file_store, postgres_url):
+    client = client_of(fill(file_store, "oak"))
+    statements = (
+        "SELECT term FROM terms",
+        "SELECT zeroblob(9000000)",
+        "DELETE FROM terms",
+        "SELECT " + " " * 2_000_000,
+    )
+    answers = [client.post("/api/sql", json={"sql": sql}) for sql in statements]
+    assert ([each.status_code for each in answers], answers[0].json()["rows"]) == ([200, 400, 400, 413], [["oak"]])
+    sqlite3.connect(file_store.database.path).executescript("CREATE TABLE users (password)").connection.close()
     with SearchStore(postgres_url) as store:
-        assert client_of(store).post("/api/sql", json={"sql": "SELECT 1"}).status_code == 404
+        for each in (client, client_of(store)):
+            assert each.post("/api/sql", json={"sql": "SELECT 1"}).status_code == 404
+            assert not each.get("/api/setup").json()["console"]

@@ -82,9 +82,11 @@ def test_a_store_can_be_fed_from_its_own_export(tmp_path, in_memory):
         assert ids(store.search("tree", where={"seen": True})) == ["1", "2"]
 
 
-def test_the_documents_being_added_cannot_write(store):
+def test_the_documents_being_added_cannot_write_or_search(store):
     with pytest.raises(DatabaseError, match="cannot themselves write"):
         store.add_many({"id": store.add({"text": "x"})} for _ in range(2))
+    with pytest.raises(DatabaseError, match="cannot search"):
+        store.add_many({"n": len(store.search("x"))} for _ in range(2))
     assert len(store) == 0
 
 

@@ -37,8 +37,8 @@ class Reading(NamedTuple):
     """Any of these finds a document, and each adds to its score."""
     path: tuple[Token, ...]
     """A document holds the whole word where these follow one another."""
-    bonus: tuple[str, ...] = ()
-    """These add a little to the score, but find nothing alone."""
+    ending: tuple[Token, ...] = ()
+    """What may be a particle or part of the word. It is needed only where the word is meant literally."""
 
 
 class Analyzer(ABC):

@@ -67,7 +67,7 @@ class Segmenter(Protocol):
         """The terms under which a word is indexed."""
 
     def query(self, word: str) -> tuple[list[str], list[str], list[str]]:
-        """The terms that find the word, those that the whole word needs, and those that only add to the score."""
+        """The terms that find the word, those that the whole word needs, and those of a doubtful ending."""
 
 
 class Bigrams:
@@ -83,12 +83,11 @@ class Bigrams:
         stem = without_particle(word)
         particle = word[len(stem) :]
         terms = [piece.term for piece in self.pieces(word)]
-        if len(stem) == 1:
-            # 책을 is surely 책, but 포도 is more likely a word of its own than 포.
-            return terms[:2], terms[1:] if particle in _ENDS_MANY_NOUNS else terms[:1], []
-        inside, across = terms[: len(stem) - 1], terms[len(stem) - 1 : len(stem)]
-        # The 이 of 고양이 looks like a particle. Keeping its pair as a bonus ranks cats above the city of 고양.
-        return inside, inside, across if particle in _ENDS_MANY_NOUNS or particle in ("이", "가") else []
+        doubtful = particle in _ENDS_MANY_NOUNS or particle in ("이", "가")  # 고양이 is a cat, and 고양 a city.
+        if len(stem) == 1 and particle in _ENDS_MANY_NOUNS:  # 포도 is more likely a word of its own than 포.
+            return terms[:2], terms[1:], []
+        size = max(1, len(stem) - 1)
+        return terms[: 2 if len(stem) == 1 else size], terms[:size], terms[size : size + 1] if doubtful else []
 
 
 class Morphemes:

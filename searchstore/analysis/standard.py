@@ -76,8 +76,9 @@ class StandardAnalyzer(Analyzer):
     def reading(self, word: str) -> Reading:
         script = None if word.isascii() else _SCRIPT.match(word)
         if script and script.lastgroup == "hangul" and lowered(word):
-            terms, needed, bonus = self._korean.query(lowered(word))
-            return Reading(tuple(terms), tuple(Token(term, 0, 1, 0, len(word), "") for term in needed), tuple(bonus))
+            terms, *others = self._korean.query(lowered(word))
+            path, ending = (tuple(Token(term, 0, 1, 0, len(word), "") for term in each) for each in others)
+            return Reading(tuple(terms), path, ending)
         tokens = tuple(self.tokens(word))
         if script:
             # A Chinese character means something alone. A kana or a Thai letter does not.

@@ -43,7 +43,7 @@ def stats(location: Location, as_json: bool) -> None:
 def explain(location: Location, query: str, id: str, as_json: bool, **given: Any) -> None:
     """Show why a document scores as it does, or does not match."""
     store = location.open()
-    verdict = store.explain(query, id, **written_options(lambda: store.model, **given))
+    verdict = store.explain(query, options.known_id(store, id), **written_options(lambda: store.model, **given))
     if as_json:
         print_json(verdict.as_json())
     else:

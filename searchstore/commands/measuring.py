@@ -7,7 +7,7 @@ import click
 from searchstore.commands import options
 from searchstore.commands.options import Location, located, together
 from searchstore.commands.output import print_json, print_lines, print_table, tell
-from searchstore.evaluation.experiment import B_GRID, FOLDS, K1_GRID, Evaluation
+from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation
 from searchstore.evaluation.metrics import DEFAULT_METRICS
 from searchstore.scoring import MODEL_NAMES, choose_model, describe
 
@@ -131,7 +131,7 @@ def tune(location: Location, as_json: bool, **given: Any) -> None:
     print_lines(
         [
             f"Best: {describe(tuning.model)}" + (" (saved)" if given["save"] else ""),
-            f"{tuning.metric} by {FOLDS}-fold cross-validation: {tuning.cross_validated:.4f}, "
+            f"{tuning.metric} by cross-validation: {tuning.cross_validated:.4f}, "
             f"against {tuning.baseline:.4f} untuned ({tuning.gain:+.4f})",
         ]
     )

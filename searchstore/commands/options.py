@@ -1,8 +1,10 @@
 """Options that several commands share."""
 
 import functools
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -43,6 +45,13 @@ class Location:
             return replace(self, db=":memory:").open(create=True)
 
 
+def known_id(store: SearchStore, typed: str) -> str:
+    """A file's document can be named by any path to the file, as hits show it."""
+    if typed not in store and os.path.isfile(typed):  # noqa: PTH113  Path's own raises on a name that is too long.
+        return str(Path(typed).resolve())
+    return typed
+
+
 def located(command: Callable[..., Any]) -> Callable[..., Any]:
     """Gives a command the options that name a store, as a Location in its first argument."""
 
@@ -71,9 +80,7 @@ _LOCATION = together(
 )
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-chunk = click.option(
-    "--chunk", metavar="N", type=click.IntRange(1), help="Split long documents into passages of N characters."
-)
+chunk = click.option("--chunk", metavar="N", type=int, help="Split long documents into passages of N characters.")
 where = click.option(
     "--where", metavar="EXPR", multiple=True, help="A filter, such as 'price<=200', tags=audio, or JSON. Repeatable."
 )

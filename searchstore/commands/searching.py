@@ -14,11 +14,12 @@ from searchstore.commands import options
 from searchstore.commands.options import Location, QueryCommand, located
 from searchstore.commands.output import counted, harmless, print_json, print_lines, tell
 from searchstore.commands.writing import Fields, add_files, sync_folder
-from searchstore.documents import PASSAGE
-from searchstore.query.filters import parse_expressions
+from searchstore.documents import FILE
+from searchstore.query.filters import parse_expressions, parse_filter
+from searchstore.query.logic import leaves
 from searchstore.repository import SearchStore
 from searchstore.results import Hit, Results
-from searchstore.search.request import written_options
+from searchstore.search.request import SearchOptions, written_options
 
 _FACET_VALUES_SHOWN = 12
 
@@ -61,7 +62,7 @@ def search(
     """
     if not query and not given["where"] and not given["sort"]:
         raise click.UsageError("give a query, or list documents with --where or --sort")
-    if chunk and not source:
+    if chunk is not None and not source:
         raise click.UsageError("--chunk only applies with --from")
     store = (
         _indexed(location, source, fields, analyzer, chunk)
@@ -70,9 +71,11 @@ def search(
     )
     chosen = written_options(lambda: store.model, count=True, **given)
     if sql:
-        click.echo("\n".join(map(harmless, store.search_sql(" ".join(query), **chosen).split("\n"))))
+        statement = store.search_sql(" ".join(query), **chosen)
+        store.close()  # Closing locks the file for a moment, and a shell may be reading this from a pipe.
+        click.echo("\n".join(map(harmless, statement.split("\n"))))
     else:
-        _print_results(store.search(" ".join(query), **chosen), given["offset"], as_json)
+        _print_results(store, store.search(" ".join(query), **chosen), chosen, as_json)
 
 
 def _indexed(location: Location, source: str, fields: Fields, analyzer: str | None, chunk: int | None) -> SearchStore:
@@ -96,9 +99,8 @@ def _indexed(location: Location, source: str, fields: Fields, analyzer: str | No
 def similar(location: Location, id: str, as_json: bool, **given: Any) -> None:
     """Find the documents most like one."""
     store = location.open()
-    _print_results(
-        store.similar(id, **written_options(lambda: store.model, count=True, **given)), given["offset"], as_json
-    )
+    chosen = written_options(lambda: store.model, count=True, **given)
+    _print_results(store, store.similar(options.known_id(store, id), **chosen), chosen, as_json)
 
 
 @click.command()
@@ -112,34 +114,45 @@ def suggest(location: Location, prefix: str, limit: int, where: tuple[str, ...],
     (print_json if as_json else print_lines)(location.open().suggest(prefix, limit, where=parse_expressions(where)))
 
 
-def _print_results(results: Results, offset: int, as_json: bool) -> None:
+def _print_results(store: SearchStore, results: Results, chosen: SearchOptions, as_json: bool) -> None:
+    sort = (chosen["sort"] or "").removeprefix("-")
+    keys = [
+        sort,
+        chosen["collapse"],
+        *(chosen["facets"] or ()),
+        *(test.key for test in leaves(parse_filter(chosen["where"] or {}))),
+    ]
+    for key in dict.fromkeys(keys):
+        if key and not store.has_key(key):
+            tell(f"No document has the key {key!r}.")
     if as_json:
         print_json(results.as_json())
-    for rank, hit in enumerate(() if as_json else results, offset + 1):
-        _print_hit(rank, hit)
-    for key, counts in ({} if as_json else results.facets).items():
+        return
+    for rank, hit in enumerate(results, chosen["offset"] + 1):
+        _print_hit(rank, hit, sort)
+    for key, counts in results.facets.items():
         values = [f"{value} ({count:,})" for value, count in counts.items()]
         print_lines(
             [f"{key}: {', '.join(values[:_FACET_VALUES_SHOWN])}{', …' if values[_FACET_VALUES_SHOWN:] else ''}"]
         )
-    if not as_json:
-        if sys.stdout.isatty() or not results:
-            tell(f"{len(results):,} of {counted(results.total or 0, 'result')}." if results.total else "No results.")
-        if results.excluded:
-            tell(f"Excluded: {', '.join(results.excluded)} (--plain reads these as words).")
-        if results.suggestion:
-            tell(f"Did you mean: {results.suggestion}")
+    if sys.stdout.isatty() or not results:
+        tell(f"{len(results):,} of {counted(results.total, 'result')}." if results.total else "No results.")
+    if results.excluded:
+        tell(f"Excluded: {', '.join(results.excluded)} (--plain reads these as words).")
+    if results.suggestion:
+        tell(f"Did you mean: {results.suggestion}")
 
 
-def _print_hit(rank: int, hit: Hit) -> None:
+def _print_hit(rank: int, hit: Hit, sort: str) -> None:
     snippet, title = hit.snippet(), hit.document.get("title")
     place = _place(hit, snippet.line)
     if not sys.stdout.isatty():
         click.echo("\t".join(map(harmless, (place, f"{hit.score:.4f}", " ".join(snippet.text.split())))))
         return
     heading = click.style(harmless(title[:100]), bold=True) + "  " if isinstance(title, str) and title else ""
+    measure = f"{sort} {hit.document[sort]!s:.40}" if sort in hit.document else f"{hit.score:.3f}"
     click.echo(
-        f"{rank:>2}. {heading}{click.style(harmless(place), fg='cyan')}  {click.style(f'{hit.score:.3f}', dim=True)}"
+        f"{rank:>2}. {heading}{click.style(harmless(place), fg='cyan')}  {click.style(harmless(measure), dim=True)}"
     )
     styled = "".join(
         click.style(harmless(text), fg="yellow", bold=True) if marked else harmless(text)
@@ -163,10 +176,9 @@ def _print_wrapped(styled: str) -> None:
 
 def _place(hit: Hit, line: int) -> str:
     """`path:line` for a document that is a file, as an editor takes it. Otherwise the id."""
-    passage = hit.document.get(PASSAGE)
-    path = Path(str(passage.get("source", "")) if isinstance(passage, dict) else hit.id)
-    if not ("path" in hit.document and path.is_absolute()):
+    if FILE not in hit.document:
         return hit.id
+    path = Path(str(hit.document.get("path")))
     return f"{path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}:{line}"
 
 

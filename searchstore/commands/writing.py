@@ -40,6 +40,11 @@ def init(location: Location, fields: Fields, analyzer: str | None) -> None:
 @click.option("--format", metavar="NAME", help="jsonl, json, csv, tsv, xlsx, trec, text, markdown, html or pdf.")
 @click.option("--encoding", metavar="NAME", help="Such as cp949. Default: detected.")
 @click.option("--delimiter", metavar="CHARACTER", help="Of a table. Default: detected.")
+@click.option("--header", metavar="ROW", type=int, help="The row that names a table's columns. Default: detected.")
+@click.option("--string", "strings", metavar="COLUMN", multiple=True, help="Keep a column as text. Repeatable.")
+@click.option(
+    "--number", "numbers", metavar="COLUMN", multiple=True, help="Read a column's numbers as such. Repeatable."
+)
 @click.option("--skip-bad", is_flag=True, help="Add the good rows, and list the bad ones.")
 @options.as_json
 def add(
@@ -120,9 +125,8 @@ def _told(report: SyncReport) -> SyncReport:
 @options.as_json
 def get(location: Location, id: str, as_json: bool) -> None:
     """Print a document, as JSON."""
-    if (document := location.open().get(id)) is None:
-        raise click.ClickException(f"there is no document with the id {id!r}")
-    print_json(document)
+    store = location.open()
+    print_json(store[options.known_id(store, id)])
 
 
 @click.command()
@@ -139,6 +143,10 @@ def delete(location: Location, ids: tuple[str, ...], where: tuple[str, ...], as_
     if bool(ids) == bool(where):
         raise click.UsageError("give either ids or --where")
     store = location.open()
+    ids = tuple(options.known_id(store, id_) for id_ in ids)
+    for key, differs, _ in (each.partition("!=") for each in where if not each.lstrip().startswith("{")):
+        if differs and len(store) and not store.has_key(key.strip()):
+            raise click.ClickException(f"no document has the key {key.strip()!r}, so this would delete them all")
     deleted = store.delete_many(ids) if ids else set()
     count = len(deleted) if ids else store.delete_where(parse_expressions(where) or {})
     missing = [id_ for id_ in ids if id_ not in deleted]

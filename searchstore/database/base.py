@@ -9,7 +9,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from searchstore.database.dialect import Table
+from searchstore.database.dialect import Allowance, Table
 from searchstore.database.schema import Schema
 from searchstore.database.transaction import Transaction
 from searchstore.errors import DatabaseError
@@ -64,16 +64,22 @@ class Database(ABC):
                 self._writing.transaction = None
             transaction.ensure_open()
 
-    def run_untrusted(self, sql: str, seconds: float, max_rows: int, own_tables_only: bool) -> Table:
+    def run_untrusted(self, sql: str, allowance: Allowance) -> Table:
         with self.reading() as transaction, transaction.explaining_errors():
-            only = self.schema.names if own_tables_only else None
-            return self.schema.dialect.run_untrusted(transaction.driver, sql, seconds, max_rows, only)
+            return self.schema.dialect.run_untrusted(transaction.driver, sql, allowance)
+
+    def holds_only_the_store(self) -> bool:
+        """Whether a statement could read nothing else."""
+        with self.reading() as transaction:
+            dialect = self.schema.dialect
+            return (
+                dialect.is_self_contained
+                and {row[0] for row in transaction.execute(dialect.list_tables)} <= self.schema.names
+            )
 
     def compact(self) -> None:
-        self._refuse_if_read_only()
-        self.refuse_inside_transaction("compact")
         with self._without_transaction() as connection:
-            for statement in self.schema.dialect.compaction(self.schema.metadata.sorted_tables):
+            for statement in self.schema.dialect.compaction(self.schema.metadata.sorted_tables, self.timeout):
                 if any(row[0] for row in connection.execute(statement)):
                     raise DatabaseError(f"a long read of {self.name} keeps old pages in its log; compact again later")
 
@@ -88,13 +94,13 @@ class Database(ABC):
     @abstractmethod
     def _begin(self, write: bool) -> AbstractContextManager[Transaction]: ...
 
-    @abstractmethod
     def _without_transaction(self) -> AbstractContextManager[Transaction]:
         """A connection on which each statement commits."""
+        raise NotImplementedError
 
-    @abstractmethod
     def migrating(self) -> AbstractContextManager[sa.Connection]:
         """A write transaction for Alembic, which no other migration can overlap."""
+        raise NotImplementedError
 
     @abstractmethod
     def close(self) -> None: ...

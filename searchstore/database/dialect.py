@@ -1,13 +1,13 @@
 """What differs between one kind of database and another."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import sqlalchemy as sa
 
-from searchstore import limits
 from searchstore.arrays import Ints
 from searchstore.documents import as_number
 from searchstore.errors import DatabaseError
@@ -33,11 +33,21 @@ class Table(list[tuple[Any, ...]]):
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Decimal | float) and not math.isfinite(value):
+        return str(value)
     if isinstance(value, Decimal):
-        return as_number(value) if value.is_finite() else None
+        return as_number(value)
     if isinstance(value, bytes):
         return value.hex()
     return value if value is None or isinstance(value, str | int | float | list | dict) else str(value)
+
+
+class Allowance(NamedTuple):
+    """What a statement that a user wrote may take."""
+
+    seconds: float
+    rows: int
+    bytes: int
 
 
 class Dialect(ABC):
@@ -45,12 +55,13 @@ class Dialect(ABC):
     errors: type[Exception]
     """The base of the driver's exceptions."""
     list_tables: str
+    list_indexes: str
     begin_read: str
     begin_write: str
     begins_lazily: bool
     """Whether the driver waits for the first write before it begins a transaction."""
-    confines_statements: bool
-    """Whether a user's statement can be kept away from other tables in the database."""
+    is_self_contained: bool
+    """Whether the tables that `list_tables` names are all that a statement can reach."""
 
     # Lists reach a statement as one JSON parameter, so its text does not depend on their lengths.
 
@@ -86,14 +97,18 @@ class Dialect(ABC):
     def in_transaction(self, driver: Driver) -> bool: ...
 
     @abstractmethod
+    def has_failed(self, driver: Driver) -> bool:
+        """Whether an error has ended or doomed the transaction that we began."""
+
+    @abstractmethod
     def autocommits(self, driver: Driver) -> bool: ...
 
     @abstractmethod
     def explain_error(self, error: BaseException, name: str) -> DatabaseError: ...
 
     @abstractmethod
-    def run_untrusted(self, driver: Driver, sql: str, seconds: float, max_rows: int, only: set[str] | None) -> Table:
-        """Run a user's statement so that it can only read, and only the tables in `only` if that is given."""
+    def run_untrusted(self, driver: Driver, sql: str, allowance: Allowance) -> Table:
+        """Run a user's statement so that it can only read."""
 
     def number(self, value: float) -> Any:
         """A number as a parameter that compares exactly with `attributes.number`."""
@@ -110,7 +125,7 @@ class Dialect(ABC):
         return []
 
     @abstractmethod
-    def compaction(self, tables: Sequence[sa.Table]) -> list[str]:
+    def compaction(self, tables: Sequence[sa.Table], timeout: float) -> list[str]:
         """Statements, run outside any transaction, that give space back and leave no trace of deleted rows."""
 
     def damage(self, driver: Driver) -> list[str]:
@@ -136,12 +151,12 @@ def on_conflict(table: sa.Table, add_to: Sequence[str], concatenate: Callable[[s
     return f" ON CONFLICT ({', '.join(table.primary_key.columns.keys())}) DO UPDATE SET {', '.join(changes)}"
 
 
-def first_rows(columns: list[str], cursor: Iterable[tuple[Any, ...]], max_rows: int) -> Table:
+def first_rows(columns: list[str], cursor: Iterable[tuple[Any, ...]], allowance: Allowance) -> Table:
     rows: list[tuple[Any, ...]] = []
     size = 0
     for row in cursor:
-        if len(rows) == max_rows or size > limits.FILE_BYTES:
+        size += sum(len(value) for value in row if isinstance(value, str | bytes))
+        if len(rows) == allowance.rows or size > allowance.bytes:
             return Table(columns, rows, truncated=True)
         rows.append(tuple(row))
-        size += sum(len(value) for value in row if isinstance(value, str | bytes))
     return Table(columns, rows)

@@ -10,18 +10,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from searchstore.database.base import Database
-from searchstore.database.dialect import Table
+from searchstore.database.dialect import Allowance, Table
 from searchstore.database.schema import Schema
 from searchstore.database.transaction import Rows, Transaction
 from searchstore.errors import BusyError, DatabaseError
 
 OWED = "searchstore.owed"
 """The key in `Connection.info` of the index updates that the application's own statements have made necessary."""
-
-
-def catch_up(connection: sa.Connection) -> None:
-    for update in connection.info.pop(OWED, {}).values():
-        update(connection)
 
 
 class EngineTransaction(Transaction):
@@ -35,13 +30,6 @@ class EngineTransaction(Transaction):
             return [tuple(row) for row in result.all()] if result.returns_rows else []
         except sa.exc.DBAPIError as error:
             raise error.orig or error from None
-
-    @contextmanager
-    def bulk(self) -> Iterator[None]:
-        """An Engine's connection may be tied to its thread, and its settings are not ours."""
-        yield
-        for statement in self.schema.dialect.after_bulk_load(self.schema.metadata.sorted_tables):
-            self.execute(statement)
 
 
 @contextmanager
@@ -73,6 +61,8 @@ class EngineDatabase(Database):
         if engine.name == "sqlite" and url.database and url.database != ":memory:":
             self.path = Path(url.database).resolve()
         self.serial = engine.name == "sqlite" and self.path is None
+        self._closed = False
+        self._only_driver: Any = None
         if owned:
             _OWNED_ENGINES.add(engine)
 
@@ -83,10 +73,25 @@ class EngineDatabase(Database):
         except sa.exc.DBAPIError as error:
             raise self.schema.dialect.explain_error(error.orig or error, self.name) from None
 
+    def _begin(self, write: bool) -> AbstractContextManager[Transaction]:
+        if self._closed:
+            raise DatabaseError(f"{self.name} is closed")
+        in_use = self._only_driver is not None and self._only_driver.in_transaction
+        return self._inside_the_applications(write) if in_use else self._on_own_connection(write)
+
     @contextmanager
-    def _begin(self, write: bool) -> Iterator[EngineTransaction]:
+    def _inside_the_applications(self, write: bool) -> Iterator[Transaction]:
+        """An Engine in memory has one connection. Checking it out and in again would end what is open on it."""
+        transaction = Transaction(self.schema, self._only_driver, self.name)
+        transaction.cacheable = False
+        with transaction.savepoint() if write else nullcontext():
+            yield transaction
+
+    @contextmanager
+    def _on_own_connection(self, write: bool) -> Iterator[EngineTransaction]:
         with self._open_connection() as connection:
             transaction = EngineTransaction(self.schema, connection, self.name)
+            self._only_driver = transaction.driver if self.serial else None
             with _joined(transaction, write):
                 for statement in self.schema.dialect.settings_for(write, self.timeout):
                     transaction.execute(statement)
@@ -108,12 +113,13 @@ class EngineDatabase(Database):
 
     @contextmanager
     def migrating(self) -> Iterator[sa.Connection]:
-        with self._begin(write=True) as transaction, self._explaining_errors():
+        with self._on_own_connection(write=True) as transaction, self._explaining_errors():
             for statement in self.schema.dialect.migration_lock():
                 transaction.execute(statement)
             yield transaction.connection
 
     def close(self) -> None:
+        self._closed = True
         if self.application_engine is None:
             self.engine.dispose()
 
@@ -131,8 +137,10 @@ class BorrowedDatabase(Database):
 
     def _connection(self) -> sa.Connection:
         if isinstance(session := self._borrowed, sa.Connection):
+            if session.closed:
+                raise DatabaseError("the connection that using() was given is closed")
             return session
-        if session.autoflush:
+        if session.autoflush and not getattr(session, "_flushing", False):  # It may be one of a flush's listeners.
             session.flush()
         connection: sa.Connection = session.connection(bind_arguments={"bind": session.bind or self.application_engine})
         return connection
@@ -140,25 +148,20 @@ class BorrowedDatabase(Database):
     @contextmanager
     def _begin(self, write: bool) -> Iterator[Transaction]:
         connection = self._connection()
-        catch_up(connection)
+        for update in list(connection.info.get(OWED, {}).values()):
+            update(connection)
         transaction = EngineTransaction(self.schema, connection, self.name)
         transaction.cacheable = False
         transaction.stable = write or self.schema.dialect.begins_lazily
         with _joined(transaction, write), transaction.savepoint() if write else nullcontext():
             yield transaction
 
-    def run_untrusted(self, sql: str, seconds: float, max_rows: int, own_tables_only: bool) -> Table:
+    def run_untrusted(self, sql: str, allowance: Allowance) -> Table:
         """Confining a statement reconfigures its connection, so it runs on one of the store's."""
-        return self._home.run_untrusted(sql, seconds, max_rows, own_tables_only)
+        return self._home.run_untrusted(sql, allowance)
 
     def refuse_inside_transaction(self, action: str) -> None:
         raise DatabaseError(f"{action} cannot run inside the caller's transaction; call it on the store itself")
-
-    def _without_transaction(self) -> AbstractContextManager[Transaction]:
-        raise DatabaseError("the caller's connection cannot leave its transaction")
-
-    def migrating(self) -> AbstractContextManager[sa.Connection]:
-        raise DatabaseError("a store is migrated when it is opened, not inside the caller's transaction")
 
     def close(self) -> None:
         """The connection is the caller's to close."""

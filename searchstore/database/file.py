@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from searchstore.database.base import Database
 from searchstore.database.engine import EngineDatabase
+from searchstore.database.pipeline import PipelinedTransaction
 from searchstore.database.pool import FilePool, MemoryPool
 from searchstore.database.schema import Schema
 from searchstore.database.transaction import Transaction
@@ -32,8 +33,12 @@ class FileDatabase(Database):
     def _change(self) -> Iterator[Transaction]:
         with self._exclusive() as transaction:
             transaction.execute("BEGIN IMMEDIATE")
-            yield transaction
-            transaction.execute("COMMIT")
+            try:
+                yield transaction
+                transaction.execute("COMMIT")
+            finally:
+                transaction.drop_pending()
+                transaction.driver.rollback()
 
     @contextmanager
     def _exclusive(self) -> Iterator[Transaction]:
@@ -87,7 +92,7 @@ class _Lease:
         except sqlite3.Error as error:
             raise database.schema.dialect.explain_error(error, database.name) from error
         try:
-            transaction = Transaction(database.schema, self._connection, database.name)
+            transaction = PipelinedTransaction(database.schema, self._connection, database.name)
             if self._begin:
                 transaction.execute(self._begin)
         except BaseException:

@@ -47,10 +47,15 @@ def connect(target: Target, prefix: str, *, read_only: bool, create: bool, timeo
         url = _parsed(target)
         if url.get_backend_name() != "sqlite":
             schema = get_schema(prefix, _dialect(url.drivername))
-            engine = sa.create_engine(url, max_overflow=40, pool_timeout=timeout)
+            try:
+                engine = sa.create_engine(url, max_overflow=40, pool_timeout=timeout)
+            except sa.exc.ArgumentError:
+                raise DatabaseError("cannot read the database URL's host or port") from None
             return EngineDatabase(engine, schema, read_only, timeout, owned=True)
+        if url.query:
+            raise DatabaseError("a sqlite URL takes no options here; use read_only and timeout, or pass an Engine")
         target = url.database or ":memory:"
-    if _MISTYPED_URL.search(os.fspath(target)):
+    if looks_like_url(target):
         raise DatabaseError("cannot read the database URL; write it as postgresql://user:password@host/database")
     if target == ":memory:":
         return FileDatabase(None, get_schema(prefix, SQLITE), read_only, timeout)
@@ -59,8 +64,15 @@ def connect(target: Target, prefix: str, *, read_only: bool, create: bool, timeo
     return FileDatabase(path, get_schema(prefix, SQLITE), read_only or not writable, timeout)
 
 
+def looks_like_url(path: str | os.PathLike[str]) -> bool:
+    """Such a path must not be repeated in a message, since it may hold a password."""
+    return bool(_MISTYPED_URL.search(os.fspath(path)))
+
+
 def _checked_path(target: str | os.PathLike[str], create: bool) -> Path:
     path = Path(target).expanduser()
+    if "\0" in str(path):
+        raise DatabaseError("a path cannot hold NUL")
     try:
         if path.is_dir():
             raise DatabaseError(f"{path} is a folder; name a file, such as {path / 'searchstore.db'}")

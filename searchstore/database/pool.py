@@ -5,6 +5,7 @@ import sqlite3
 import threading
 import time
 import weakref
+from contextlib import suppress
 from pathlib import Path
 
 from searchstore.errors import BusyError, DatabaseError
@@ -103,6 +104,10 @@ class MemoryPool:
     def take(self) -> sqlite3.Connection:
         if not self._lock.acquire(timeout=self._timeout):
             raise BusyError(":memory: is held by another thread; try again, or raise the timeout")
+        with suppress(sqlite3.ProgrammingError):  # It is closed, and the first statement will say so.
+            if self._connection.in_transaction:  # Ctrl-C came just as this thread was giving it back.
+                self._connection.rollback()
+                self._lock.release()
         return self._connection
 
     def give_back(self, connection: sqlite3.Connection) -> None:

@@ -10,6 +10,7 @@ from sqlalchemy.dialects import postgresql
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
 from searchstore.database.dialect import (
+    Allowance,
     Columns,
     Dialect,
     Driver,
@@ -29,9 +30,10 @@ class PostgreSQL(Dialect):
     compiler = PGDialect_psycopg(paramstyle="pyformat")  # type: ignore[no-untyped-call, unused-ignore]
     errors = psycopg.Error
     list_tables = "SELECT table_name FROM information_schema.tables WHERE table_schema = current_schema()"
+    list_indexes = "SELECT indexname FROM pg_indexes WHERE schemaname = current_schema()"
     begin_read = begin_write = "BEGIN"
     begins_lazily = False
-    confines_statements = False
+    is_self_contained = False
 
     def elements(self, array: Expression, type_: Any, name: str | None = None) -> tuple[sa.FromClause, Expression]:
         function = sa.func.json_array_elements_text(sa.cast(array, postgresql.JSON))
@@ -77,6 +79,9 @@ class PostgreSQL(Dialect):
     def in_transaction(self, driver: Driver) -> bool:
         return bool(driver.info.transaction_status != psycopg.pq.TransactionStatus.IDLE)
 
+    def has_failed(self, driver: Driver) -> bool:
+        return bool(driver.info.transaction_status == psycopg.pq.TransactionStatus.INERROR)
+
     def autocommits(self, driver: Driver) -> bool:
         return bool(driver.autocommit)
 
@@ -85,19 +90,19 @@ class PostgreSQL(Dialect):
             return BusyError(f"{name} is held by another writer; try again, or raise the timeout")
         return DatabaseError(f"{name}: {str(error).strip().splitlines()[0]}")
 
-    def run_untrusted(self, driver: Driver, sql: str, seconds: float, max_rows: int, only: set[str] | None) -> Table:
-        if only is not None:
-            raise QueryError("PostgreSQL cannot confine a statement to the store's tables; use `searchstore sql`")
+    def run_untrusted(self, driver: Driver, sql: str, allowance: Allowance) -> Table:
         try:
             with driver.transaction(force_rollback=True), driver.cursor("searchstore") as cursor:
-                driver.execute(f"SET LOCAL transaction_read_only = on; SET LOCAL statement_timeout = {_ms(seconds)}")
+                driver.execute(
+                    f"SET LOCAL transaction_read_only = on; SET LOCAL statement_timeout = {_ms(allowance.seconds)}"
+                )
                 cursor.execute(sql)  # A named cursor takes one query and nothing else.
                 names = [column.name for column in cursor.description or ()]
-                return first_rows(names, cursor.fetchmany(max_rows + 1), max_rows)
+                return first_rows(names, cursor.fetchmany(allowance.rows + 1), allowance)
         except psycopg.errors.QueryCanceled:
-            raise QueryError(f"the statement ran past the time limit of {seconds:g} s") from None
+            raise QueryError(f"the statement ran past the time limit of {allowance.seconds:g} s") from None
         except psycopg.Error as error:
-            raise QueryError(f"{error.diag.message_primary}; only one SELECT is allowed") from None
+            raise QueryError(f"{error.diag.message_primary or error} (one SELECT is allowed)") from None
 
     def number(self, value: float) -> Any:
         return Decimal(repr(value))
@@ -113,8 +118,12 @@ class PostgreSQL(Dialect):
     def after_bulk_load(self, tables: Sequence[sa.Table]) -> list[str]:
         return [f"ANALYZE {', '.join(table.name for table in tables)}"]
 
-    def compaction(self, tables: Sequence[sa.Table]) -> list[str]:
-        return [f"VACUUM (FULL, ANALYZE) {', '.join(table.name for table in tables)}"]
+    def compaction(self, tables: Sequence[sa.Table], timeout: float) -> list[str]:
+        return [
+            f"SET lock_timeout = {_ms(timeout)}",
+            f"VACUUM (FULL, ANALYZE) {', '.join(table.name for table in tables)}",
+            "RESET lock_timeout",
+        ]
 
 
 def _ms(seconds: float) -> int:

@@ -12,7 +12,18 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.compiler import compiles
 
 from searchstore.arrays import Ints
-from searchstore.database.dialect import Columns, Dialect, Driver, Expression, Select, Table, as_list, on_conflict
+from searchstore.database.dialect import (
+    Allowance,
+    Columns,
+    Dialect,
+    Driver,
+    Expression,
+    Select,
+    Table,
+    as_list,
+    on_conflict,
+)
+from searchstore.database.sandbox import run_sandboxed
 from searchstore.errors import BusyError, DatabaseError
 
 _MAX_PARAMETERS = 32_766
@@ -42,10 +53,11 @@ class SQLite(Dialect):
     compiler = sqlite.dialect(paramstyle="named")  # type: ignore[no-untyped-call, unused-ignore]
     errors = sqlite3.Error
     list_tables = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND substr(name, 1, 7) != 'sqlite_'"
+    list_indexes = "SELECT name FROM sqlite_master WHERE type = 'index'"
     begin_read = "BEGIN"
     begin_write = "BEGIN IMMEDIATE"  # A transaction that reads first would fail instead of waiting for the lock.
     begins_lazily = True
-    confines_statements = True
+    is_self_contained = True
 
     def elements(self, array: Expression, type_: Any, name: str | None = None) -> tuple[sa.FromClause, Expression]:
         table = sa.func.json_each(array).table_valued(sa.column("value", type_), name=name, joins_implicitly=True)
@@ -101,6 +113,9 @@ class SQLite(Dialect):
     def in_transaction(self, driver: Driver) -> bool:
         return bool(driver.in_transaction)
 
+    def has_failed(self, driver: Driver) -> bool:
+        return not driver.in_transaction
+
     def autocommits(self, driver: Driver) -> bool:
         return driver.isolation_level is None or getattr(driver, "autocommit", None) is True
 
@@ -110,13 +125,10 @@ class SQLite(Dialect):
             return BusyError(f"{name} is held by another writer; try again, or raise the timeout")
         return DatabaseError(f"{name}: {error}" + (f"; {_REMEDIES[code]}" if code in _REMEDIES else ""))
 
-    def run_untrusted(self, driver: Driver, sql: str, seconds: float, max_rows: int, only: set[str] | None) -> Table:
-        from searchstore.database.sandbox import run_sandboxed
+    def run_untrusted(self, driver: Driver, sql: str, allowance: Allowance) -> Table:
+        return run_sandboxed(driver, sql, allowance)
 
-        tables = {name for (name,) in driver.execute(self.list_tables)}
-        return run_sandboxed(driver, sql, seconds, max_rows, tables - only if only else set())
-
-    def compaction(self, tables: Sequence[sa.Table]) -> list[str]:
+    def compaction(self, tables: Sequence[sa.Table], timeout: float) -> list[str]:
         return ["VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"]
 
     def damage(self, driver: Driver) -> list[str]:

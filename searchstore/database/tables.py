@@ -10,6 +10,12 @@ TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")  # Code poin
 
 VERSION_TABLE = "store_revision"
 VIEWS = ("named_postings",)
+_NAMED_POSTINGS = """CREATE VIEW {prefix}named_postings AS
+SELECT terms.term, documents.key, fields.name AS field, postings.term_freq, terms.doc_freq, documents.length
+FROM {prefix}terms AS terms
+JOIN {prefix}postings AS postings ON postings.term_id = terms.id
+JOIN {prefix}documents AS documents ON documents.id = postings.doc_id
+JOIN {prefix}fields AS fields ON fields.id = postings.field_id"""
 
 LOCATOR_BASE = 100_000_000
 
@@ -106,6 +112,10 @@ class Tables:
     def names(self) -> set[str]:
         """Every table and view of the store."""
         return {*self.metadata.tables, *(self.prefix + name for name in (VERSION_TABLE, *VIEWS))}
+
+    @property
+    def view_definition(self) -> str:
+        return _NAMED_POSTINGS.format(prefix=self.prefix)
 
     @property
     def derived(self) -> list[sa.Table]:

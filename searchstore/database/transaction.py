@@ -1,8 +1,6 @@
 """Statements inside one open transaction."""
 
-import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
@@ -13,9 +11,6 @@ from searchstore.database.schema import Builder, Schema
 from searchstore.errors import DatabaseError
 
 Rows: TypeAlias = list[tuple[Any, ...]]
-
-_BULK_CACHE_KIB = 32 * 1024
-_BULK_SWITCH_SECONDS = 0.0002
 
 
 class Transaction:
@@ -32,8 +27,6 @@ class Transaction:
         self.schema = schema
         self.driver = driver
         self.name = name
-        self._worker: ThreadPoolExecutor | None = None
-        self._pending: Future[None] | None = None
 
     def rows(self, builder: Builder, /, *shape: Hashable, **values: Any) -> Rows:
         """Run the statement that `builder` makes. It is compiled once for each shape."""
@@ -45,8 +38,7 @@ class Transaction:
         return self.execute(*self.schema.compile(statement))
 
     def execute(self, sql: str, values: dict[str, Any] | None = None) -> Rows:
-        if self._pending:
-            self._finish_pending()
+        self._finish_pending()
         try:
             return self._fetch(sql, values)
         except self.schema.dialect.errors as error:
@@ -86,6 +78,7 @@ class Transaction:
         try:
             yield
         except BaseException:
+            self.drop_pending()
             if self.schema.dialect.in_transaction(self.driver):
                 self.execute("ROLLBACK TO SAVEPOINT searchstore")
                 self.execute("RELEASE SAVEPOINT searchstore")
@@ -93,49 +86,26 @@ class Transaction:
         self.execute("RELEASE SAVEPOINT searchstore")
 
     def ensure_open(self) -> None:
-        """A full disk can end a transaction, and what ran after that would be committed piece by piece."""
-        if self.schema.dialect.begins_lazily and not self.schema.dialect.in_transaction(self.driver):
+        """After an error that the caller has caught, a commit could keep part of the transaction, or none of it."""
+        if self.schema.dialect.has_failed(self.driver):
             raise DatabaseError(f"{self.name}: an earlier error rolled this transaction back; start it again")
 
     @contextmanager
     def bulk(self) -> Iterator[None]:
-        """Inside this block a second thread makes the changes, in order, while the caller prepares the next ones."""
-        ((cache_size,),), mapped = self.execute("PRAGMA cache_size"), self.execute("PRAGMA mmap_size")
-        self.execute(f"PRAGMA cache_size = -{_BULK_CACHE_KIB}")
-        self.execute("PRAGMA mmap_size = 0")
-        self._worker = ThreadPoolExecutor(1)
-        # After each statement the second thread waits for the GIL, by default for longer than the statement took.
-        interval = sys.getswitchinterval()
-        sys.setswitchinterval(min(interval, _BULK_SWITCH_SECONDS))
-        try:
-            yield
-            self._finish_pending()
-        finally:
-            worker, self._worker, self._pending = self._worker, None, None
-            if interval > _BULK_SWITCH_SECONDS:
-                sys.setswitchinterval(interval)
-            worker.shutdown(cancel_futures=True)
-            self.execute(f"PRAGMA cache_size = {cache_size}")
-            self.execute(f"PRAGMA mmap_size = {mapped[0][0] if mapped else 0}")
+        """Surrounds a large load."""
+        yield
+        for statement in self.schema.dialect.after_bulk_load(self.schema.metadata.sorted_tables):
+            self.execute(statement)
+
+    def drop_pending(self) -> None:
+        """Give up the changes that are still on their way, before a rollback. Here there are none."""
 
     def _in_order(self, job: Callable[[], object]) -> None:
-        previous = self._pending
-
-        def attempt() -> None:
-            if previous:
-                previous.result()  # After a failure nothing more may run.
-            with self.explaining_errors():
-                job()
-
-        if self._worker:
-            self._pending = self._worker.submit(attempt)
-        else:
-            attempt()
+        with self.explaining_errors():
+            job()
 
     def _finish_pending(self) -> None:
-        if self._pending:
-            self._pending.result()
-            self._pending = None
+        """Wait for the changes that are still on their way. Here there are none."""
 
     @contextmanager
     def explaining_errors(self) -> Iterator[None]:

@@ -82,7 +82,7 @@ def pack_positions(occurrences: Ints, firsts: Ints) -> tuple[bytes, Ints]:
 def unpack_positions(units: Ints, origins: Ints) -> tuple[Ints, Ints]:
     """Where each occurrence starts and ends, as its first unit's origin plus its field and position."""
     starts = _narrow_places().take(units)
-    wide = (starts < 0).nonzero()[0]
+    wide: Ints = (starts < 0).nonzero()[0]
     if not len(wide):
         starts += origins
         return starts, starts + 1

@@ -9,6 +9,7 @@ from searchstore.arrays import NO_IDS, Ints
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Expression
 from searchstore.database.schema import json_array
+from searchstore.errors import DatabaseError
 from searchstore.index import blocks
 from searchstore.index.state import damaged
 
@@ -41,6 +42,8 @@ def is_sparse(docs: Ints | None, held: PostingList) -> bool:
 
 def read_lists(transaction: Transaction, terms: list[str], longest: int) -> dict[str, PostingList]:
     """A list longer than `longest` comes with no documents."""
+    if transaction.has_writer:
+        raise DatabaseError("the documents that are being added cannot search the store, which is half written")
     found = dict.fromkeys(terms, NOWHERE)
     for term, term_id, doc_freq, data in transaction.rows(_select_lists, terms=json_array(terms), longest=longest):
         if doc_freq > longest:

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import sqlalchemy as sa
 
+from searchstore import limits
 from searchstore.analysis import DEFAULT_ANALYZER, Analyzer, get_analyzer
+from searchstore.arrays import Floats
 from searchstore.database import Schema, Select, Transaction
-from searchstore.errors import DatabaseError, SettingsError
+from searchstore.errors import DatabaseError, QueryError, SettingsError
 from searchstore.scoring import BM25, Model, choose_model
 
 _RANDOM = random.SystemRandom()
@@ -59,13 +62,25 @@ class State:
         return analyzer
 
 
+def weights_by_id(fields: Mapping[str, Field]) -> Floats:
+    weights = np.zeros(limits.FIELDS + 1)
+    for id_, weight in fields.values():
+        weights[id_] = weight
+    return weights
+
+
 def read_state(transaction: Transaction) -> State:
     rows = transaction.rows(_select_store)
     if len(rows) != 1:
         raise DatabaseError(f"the settings of {transaction.name} are missing; run `searchstore check --repair`")
     version, doc_count, total_length, last_doc_id, declared, analyzer, fingerprint, model = rows[0]
     fields = {name: Field(id_, weight) for id_, name, weight in transaction.rows(_select_fields)}
-    default = choose_model(BM25(), **json.loads(model)) if model else BM25()
+    try:
+        default = choose_model(BM25(), **json.loads(model)) if model else BM25()
+        if not (min(doc_count, total_length, last_doc_id) >= 0 and all(weight > 0 for _, weight in fields.values())):
+            raise ValueError
+    except (ValueError, TypeError, QueryError):
+        raise damaged(transaction) from None
     return State(version, doc_count, total_length, last_doc_id, bool(declared), analyzer, fingerprint, default, fields)
 
 

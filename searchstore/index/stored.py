@@ -9,10 +9,11 @@ import sqlalchemy as sa
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.schema import json_array
 from searchstore.documents import Document, as_key
-from searchstore.errors import DatabaseError, DocumentError, QueryError
+from searchstore.errors import BusyError, DatabaseError, DocumentError, QueryError
+from searchstore.index.state import read_version
 
 _PAGE_DOCUMENTS = 2_000
-_PAGE_LENGTH = 1_000_000
+_PAGE_CHARACTERS = 4_000_000
 
 
 class Stored(NamedTuple):
@@ -48,20 +49,29 @@ def find(transaction: Transaction, id_: object) -> Stored | None:
 def require(transaction: Transaction, id_: object) -> Stored:
     if stored := find(transaction, id_):
         return stored
-    raise QueryError(f"there is no document with the id {id_!r}")
+    hint = (
+        f"; it is stored as passages, from {f'{id_}#1'!r} on"
+        if isinstance(id_, str | int) and find(transaction, f"{id_}#1")
+        else ""
+    )
+    raise QueryError(f"there is no document with the id {id_!r}{hint}")
 
 
-def stored_pages(transaction: Transaction, ids: list[int] | None = None) -> Iterator[list[Stored]]:
-    """The documents with these ids, or all that exist now, in order and in bounded memory."""
-    if ids is None:
-        ((last,),) = transaction.rows(_select_last_id)
-        after = 0
-        while sizes := transaction.rows(_select_sizes_after, after=after, last=last or 0):
-            yield from _pages(transaction, sizes)
-            after = sizes[-1][0]
-    for start in range(0, len(ids or ()), _PAGE_DOCUMENTS):
-        some = json_array((ids or [])[start : start + _PAGE_DOCUMENTS])
-        yield from _pages(transaction, transaction.rows(_select_sizes, ids=some))
+def stored_pages(transaction: Transaction) -> Iterator[list[Stored]]:
+    """All the documents that exist now, in order and in bounded memory."""
+    version, ((last,),) = None if transaction.stable else read_version(transaction), transaction.rows(_select_last_id)
+    after = 0
+    while sizes := transaction.rows(_select_sizes_after, after=after, last=last or 0):
+        yield from _pages(transaction, sizes)
+        after = sizes[-1][0]
+    if not transaction.stable and read_version(transaction) != version:
+        raise BusyError("the store changed while it was read; use REPEATABLE READ, or read outside the transaction")
+
+
+def pages_of(transaction: Transaction, ids: list[int]) -> Iterator[list[Stored]]:
+    for start in range(0, len(ids), _PAGE_DOCUMENTS):
+        sizes = transaction.rows(_select_sizes, ids=json_array(ids[start : start + _PAGE_DOCUMENTS]))
+        yield from _pages(transaction, sizes)
 
 
 def _pages(transaction: Transaction, sizes: list[tuple[Any, ...]]) -> Iterator[list[Stored]]:
@@ -69,7 +79,7 @@ def _pages(transaction: Transaction, sizes: list[tuple[Any, ...]]) -> Iterator[l
     for n, (id_, size) in enumerate(sizes, 1):
         ids.append(id_)
         length += size
-        if length >= _PAGE_LENGTH or n == len(sizes):
+        if length >= _PAGE_CHARACTERS or n == len(sizes):
             yield [Stored(*row) for row in transaction.rows(_select_stored, ids=json_array(ids))]
             ids, length = [], 0
 
@@ -91,10 +101,12 @@ def _select_last_id(db: Schema) -> Select:
 
 
 def _select_sizes(db: Schema) -> Select:
-    return _select_stored(db).with_only_columns(db.documents.c.id, db.documents.c.length)
+    return _select_stored(db).with_only_columns(db.documents.c.id, sa.func.length(db.documents.c.body))
 
 
 def _select_sizes_after(db: Schema) -> Select:
     id_ = db.documents.c.id
-    following = sa.select(id_, db.documents.c.length).where(id_ > sa.bindparam("after"), id_ <= sa.bindparam("last"))
+    following = sa.select(id_, sa.func.length(db.documents.c.body)).where(
+        id_ > sa.bindparam("after"), id_ <= sa.bindparam("last")
+    )
     return following.order_by(id_).limit(_PAGE_DOCUMENTS)

@@ -14,7 +14,7 @@ from searchstore.database.schema import json_array
 from searchstore.documents import Document, flatten, searched_texts
 from searchstore.errors import DatabaseError, DocumentError
 from searchstore.index import Field, State, blocks
-from searchstore.index.state import damaged
+from searchstore.index.state import damaged, weights_by_id
 from searchstore.index.stored import Stored, decoded
 from searchstore.indexing import packing
 from searchstore.indexing.attributes import attribute_columns
@@ -68,8 +68,7 @@ class Batches:
         transaction.insert(db.attributes, attributes)
 
         batch = self._counted(tokens, invert(tokens, term_ids), 1)
-        weights = np.array([0, *(field.weight for field in self._fields.values())])
-        packing.append(transaction, batch, first, tokens.lengths, weights)
+        packing.append(transaction, batch, first, tokens.lengths, weights_by_id(self._fields))
         postings = {"term_id": batch.term_ids, "doc_id": batch.docs + np.int64(first), "field_id": batch.field_ids}
         transaction.insert(db.postings, postings | {"term_freq": batch.term_freqs})
 
@@ -100,9 +99,12 @@ class Batches:
     def _new_field(self, name: str) -> Field:
         if len(self._fields) >= limits.FIELDS:
             raise DocumentError(
-                f"the key {name!r} would pass the limit of {limits.FIELDS:,} searched fields; name those to search"
+                f"the key {name!r} would pass the limit of {limits.FIELDS:,} searched fields; "
+                "name those to search, or compact the store"
             )
-        field = self._fields[name] = Field(len(self._fields) + 1, 1.0)
+        field = self._fields[name] = Field(
+            min({*range(1, len(self._fields) + 2)} - {id_ for id_, _ in self._fields.values()}), 1.0
+        )
         self._transaction.insert(self._transaction.schema.fields, {"id": [field.id], "name": [name], "weight": [1.0]})
         return field
 

@@ -10,9 +10,10 @@ from searchstore.analysis import DEFAULT_ANALYZER
 from searchstore.database import Schema, Transaction
 from searchstore.database.schema import json_array
 from searchstore.documents import Record
+from searchstore.errors import DocumentError
 from searchstore.index.settings import write_settings
 from searchstore.index.state import begin_change, read_state
-from searchstore.index.stored import Stored, stored_pages
+from searchstore.index.stored import Stored, pages_of
 from searchstore.indexing.attributes import attribute_cells
 from searchstore.indexing.batches import Batches, Pending
 
@@ -45,7 +46,7 @@ class Writer:
             self.state = read_state(transaction)
         transaction.has_writer = True
         cleanup.callback(setattr, transaction, "has_writer", False)
-        self._transaction = transaction
+        self.transaction = transaction
         self._cleanup = cleanup
         self._batches = Batches(transaction, self.state)
         self._limit = FIRST_BATCH_BYTES
@@ -60,32 +61,40 @@ class Writer:
         self._replaced.add(key)
         for record in records:
             if record.source is not None:
-                self._replaced.add(record.key)
+                if record.key != key:
+                    self._claim(record)
                 self._passages.setdefault(record.source, []).append(record.key)
             self.append(record, origin)
+
+    def _claim(self, passage: Record) -> None:
+        """A passage's id is made up, so it must not replace a document that merely has the same."""
+        if passage.key in self._pending:
+            raise _taken(passage.key)
+        self._claimed.add(passage.key)
 
     def append(self, record: Record, origin: Origin | None) -> None:
         """Add a document that replaces none."""
         key, document, body, values, source = record
         cells, texts = attribute_cells(record), self._batches.texts(document, values)
-        self._pending[key] = (key, body, source, *(origin or (None, None)), texts, cells)
+        name, stamp = origin or (None, None)
+        self._pending[key] = (key, body, source, name, stamp, texts, cells)
         # Text outside ASCII gives several times the tokens for each character.
         self._size += len(body) + 4 * len(cells) + (0 if body.isascii() else 4 * (len(body.encode()) - len(body)))
         if self._size >= self._limit:
             if not self._bulk:
                 self._bulk = True
-                self._cleanup.enter_context(self._transaction.bulk())
+                self._cleanup.enter_context(self.transaction.bulk())
             self._limit = min(2 * self._limit, BATCH_BYTES)
             self._flush()
 
     def holders(self, keys: Iterable[str]) -> list[tuple[Any, ...]]:
         """The (id, key, source) of each stored document that has one of these ids, or is a passage of one."""
-        return self._transaction.rows(_select_holders, keys=json_array(list(keys)))
+        return self.transaction.rows(_select_holders, keys=json_array(list(keys)))
 
     def remove(self, ids: Iterable[int]) -> None:
         batch: list[Stored] = []
         size = 0
-        for page in stored_pages(self._transaction, sorted(ids)):
+        for page in pages_of(self.transaction, sorted(ids)):
             batch += page
             size += sum(len(each.body) + 4 * each.length for each in page)
             if size >= BATCH_BYTES:
@@ -102,13 +111,26 @@ class Writer:
         self._pending: dict[str, Pending] = {}
         self._passages: dict[str, list[str]] = {}
         self._replaced: set[str] = set()
+        self._claimed: set[str] = set()
         self._size = 0
 
     def _flush(self) -> None:
-        pending, replaced = list(self._pending.values()), self._replaced
+        pending, replaced, claimed = list(self._pending.values()), self._replaced, self._claimed
         self._start_batch()
+
+        def make_room() -> None:
+            held = self.holders(replaced | claimed)
+            for _, key, source in held if claimed else ():
+                if key in claimed and key not in replaced and source not in replaced:
+                    raise _taken(key)
+            self.remove(id_ for id_, key, source in held if key in replaced or source in replaced)
+
         if pending or replaced:
-            self._batches.add(pending, lambda: self.remove(row[0] for row in self.holders(replaced)))
+            self._batches.add(pending, make_room)
+
+
+def _taken(key: str) -> DocumentError:
+    return DocumentError(f"a passage would get the id {key!r}, which another document has; change that one's id")
 
 
 def _select_holders(db: Schema) -> Any:

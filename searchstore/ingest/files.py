@@ -64,6 +64,8 @@ def _import(
         report.added += 1
         findable, sample = findable or is_findable(writer, records[0]), records[0]
         progress(1)
+    if sample is None and not report.skipped:
+        report.notes.append(f"{path}: there are no documents in it")
     if sample and not findable:
         raise unfindable(writer, path, sample)
 

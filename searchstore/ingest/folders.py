@@ -13,7 +13,7 @@ from searchstore.ingest.files import is_findable, unfindable
 from searchstore.ingest.mirror import stamps
 from searchstore.ingest.walk import glob_spec, walk
 from searchstore.passages import prepare
-from searchstore.readers.files import file_id, read_whole
+from searchstore.readers.files import file_id, located, read_whole
 from searchstore.results import Progress, SyncReport
 
 _CLOCK_TICK = 0.02
@@ -53,6 +53,8 @@ class _Sync:
     def run(self, known: dict[str, str], skipped: set[str], target: Writer | None) -> SyncReport:
         """A glob narrows what is looked at. What was synced before and lies outside it is left alone."""
         report, unreadable = self._report, []
+        if self._chunk is None:  # As the folder was split before.
+            self._chunk = max((int(stamp.rpartition(":")[2]) for stamp in known.values()), default=0)
         findable, sample = False, None
         for path, state in walk(self._root, skipped):
             key = file_id(path)
@@ -93,7 +95,7 @@ class _Sync:
             time.sleep(_CLOCK_TICK - age)
         try:
             document = read_whole(Path(path), self._report.notes.append)
-            return prepare({"id": key, "path": key[self._cut :], **document}, self._chunk)[1] if document else []
+            return prepare(located(path, key[self._cut :]) | document, self._chunk)[1] if document else []
         except (InputError, DocumentError, MissingExtraError) as error:
             self._report.errors.append(str(error) if isinstance(error, InputError) else f"{key}: {error}")
             return None

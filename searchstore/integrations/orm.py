@@ -1,7 +1,7 @@
 """Keeps an ORM model indexed, in the transaction that changes its rows.
 
 It listens on the Engine, so a flush, a bulk statement and a Core statement are all seen alike. Each only marks rows.
-The marked rows are read back and indexed before the commit, a savepoint, or a search in that transaction.
+The marked rows are read back and indexed before the commit, or before a search in that transaction.
 """
 
 import datetime
@@ -9,21 +9,27 @@ import decimal
 import enum
 import hashlib
 import uuid
+import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapper, Session
+from sqlalchemy.sql import visitors
 
-from searchstore.database.engine import OWED, catch_up
+from searchstore.database.engine import OWED
 from searchstore.documents import record
 from searchstore.errors import SettingsError
 from searchstore.indexing import Origin, open_writer
 from searchstore.ingest.mirror import stamps
 from searchstore.repository import SearchStore
 
+Keys: TypeAlias = set[tuple[Any, ...] | None]
+"""Primary keys. None stands for rows that cannot be told, so that all must be compared."""
+
 _PAGE_ROWS = 500
+_TABLES_BY_PREFIX: "weakref.WeakKeyDictionary[SearchStore, dict[str, str]]" = weakref.WeakKeyDictionary()
 
 
 def track(store: SearchStore, model: type, columns: Sequence[str] | None = None, *, id_prefix: str = "") -> "Tracker":
@@ -33,13 +39,23 @@ def track(store: SearchStore, model: type, columns: Sequence[str] | None = None,
 
 @dataclass
 class _Marks:
+    """What one transaction has changed."""
+
     tracker: "Tracker"
-    keys: set[tuple[Any, ...]] = field(default_factory=set)
-    everything: bool = False
-    """Set by a statement whose rows cannot be told, such as an upsert. All rows are then compared."""
+    waiting: Keys = field(default_factory=set)
+    indexed: Keys = field(default_factory=set)
+    """Kept, because rolling back to a savepoint can undo the indexing and leave the change."""
+    expected_rows: int = 0
 
     def __call__(self, connection: sa.Connection) -> None:
-        self.tracker.refresh(connection, None if self.everything else self.keys)
+        if self.waiting:
+            keys, self.waiting = self.waiting, set()
+            try:
+                self.tracker.refresh(connection, keys)
+            except BaseException:
+                self.waiting |= keys
+                raise
+            self.indexed |= keys
 
 
 class Tracker:
@@ -48,24 +64,28 @@ class Tracker:
         mapper: Any = sa.inspect(model, raiseerr=False)
         if engine is None or not isinstance(mapper, Mapper):
             raise SettingsError("track() needs a mapped class, and a store that was opened on the application's Engine")
-        names = list(columns or mapper.column_attrs.keys())
-        if unknown := [name for name in names if name not in mapper.column_attrs]:
-            raise SettingsError(
-                f"{model.__name__} has no column {unknown[0]!r}; it has {', '.join(mapper.column_attrs.keys())}"
-            )
-        self._store, self._id_prefix, self._names = store, id_prefix, names
-        self._origin = f"table:{id_prefix}{mapper.local_table.description}"
+        known = mapper.column_attrs.keys()
+        self._names = list(columns or known)
+        if unknown := [name for name in self._names if name not in known]:
+            raise SettingsError(f"{model.__name__} has no column {unknown[0]!r}; it has {', '.join(known)}")
+        table = mapper.local_table.description
+        if (other := _TABLES_BY_PREFIX.setdefault(store, {}).setdefault(id_prefix, table)) != table:
+            raise SettingsError(f"rows of {table} and {other} would get the same ids; give each an id_prefix")
+
+        self._store, self._engine, self._id_prefix = store, engine, id_prefix
+        self._dialect = store.database.schema.dialect
+        self._origin = f"table:{id_prefix}{table}"
         self._key = [mapper.get_property_by_column(column).class_attribute for column in mapper.primary_key]
-        self._select = sa.select(*self._key, *(getattr(model, name) for name in names))
-        self._tables = {table.fullname: table for table in mapper.tables}
-        self._cascading = {name for table in mapper.tables for name in _cascading_into(table, set())}
-        self._engine = engine
+        self._select = sa.select(*self._key, *(getattr(model, name) for name in self._names))
+        self._tables = {each.fullname for each in mapper.tables}
+        self._cascading = {cause for each in mapper.tables for cause in _cascading_into(each, set())}
         self._listeners: dict[str, Any] = {
-            "before_execute": self._before,
-            "after_execute": self._after,
+            "before_execute": self._before_statement,
+            "after_execute": self._after_statement,
+            "release_savepoint": self._before_release,
+            "rollback_savepoint": self._before_partial_rollback,
             "commit": self._before_commit,
-            "savepoint": lambda connection, name: catch_up(connection),
-            "rollback": lambda connection: connection.invalidated or connection.info.pop(OWED, None),
+            "rollback": self._before_rollback,
         }
         for event, listener in self._listeners.items():
             sa.event.listen(engine, event, listener)
@@ -78,15 +98,15 @@ class Tracker:
         """Make the index agree with the table, also after raw SQL. Returns how many documents that changed."""
         if connection is None:
             with self._engine.begin() as own:
-                return self.refresh(own, None)
-        return self.refresh(connection, None)
+                return self.refresh(own, {None})
+        return self.refresh(connection, {None})
 
-    def refresh(self, connection: sa.Connection | Session, keys: set[tuple[Any, ...]] | None) -> int:
-        """Index the rows with these primary keys, or all rows, as they are now."""
-        changed = 0
+    def refresh(self, connection: sa.Connection | Session, keys: Keys) -> int:
+        """Index the rows with these primary keys as they are now."""
+        changed, listed = 0, None if None in keys else [key for key in keys if key]
         with self._store.using(connection).database.writing() as transaction, open_writer(transaction) as writer:
-            known = stamps(transaction, self._origin) if keys is None else dict.fromkeys(map(self._id, keys), "")
-            for row in self._rows(connection, keys):
+            known = stamps(transaction, self._origin) if listed is None else dict.fromkeys(map(self._id, listed), "")
+            for row in self._all_rows(connection) if listed is None else self._rows(connection, listed):
                 values = dict(zip(self._names, map(_as_json, row[len(self._key) :]), strict=True))
                 current = record(values | {"id": self._id(row[: len(self._key)])})
                 stamp = hashlib.blake2b(current.body.encode(), digest_size=8).hexdigest()
@@ -97,62 +117,112 @@ class Tracker:
                 writer.put(gone, [])
         return changed + len(known)
 
-    def _rows(self, connection: sa.Connection | Session, keys: set[tuple[Any, ...]] | None) -> Iterator[Any]:
-        key = sa.tuple_(*self._key)
-        listed = list(keys or ())
-        for start in range(0, len(listed), _PAGE_ROWS):
-            some = listed[start : start + _PAGE_ROWS]
-            wanted = key.in_(some) if len(self._key) > 1 else self._key[0].in_([each for (each,) in some])
+    def _rows(self, connection: sa.Connection | Session, keys: list[tuple[Any, ...]]) -> Iterator[Any]:
+        for start in range(0, len(keys), _PAGE_ROWS):
+            some = keys[start : start + _PAGE_ROWS]
+            wanted = sa.tuple_(*self._key).in_(some) if self._key[1:] else self._key[0].in_([key for (key,) in some])
             yield from connection.execute(self._select.where(wanted)).all()
+
+    def _all_rows(self, connection: sa.Connection | Session) -> Iterator[Any]:
         following = first = self._select.order_by(*self._key).limit(_PAGE_ROWS)
-        while keys is None and (page := connection.execute(following).all()):
+        while page := connection.execute(following).all():
             yield from page
-            following = first.where(key > tuple(page[-1][: len(self._key)]))
+            following = first.where(sa.tuple_(*self._key) > tuple(page[-1][: len(self._key)]))
 
     def _id(self, key: Sequence[Any]) -> str:
         return self._id_prefix + ":".join(str(_as_json(part)) for part in key)
 
-    def _before_commit(self, connection: sa.Connection) -> None:
-        try:
-            catch_up(connection)
-        except BaseException:
-            # SQLAlchemy takes a failed commit as the transaction's end, and would leave the rows for the next one.
-            connection.connection.rollback()
-            raise
+    # Listeners
 
     def _marks(self, connection: sa.Connection) -> _Marks:
         marks: _Marks = connection.info.setdefault(OWED, {}).setdefault(self, _Marks(self))
         return marks
 
-    def _before(self, connection: sa.Connection, statement: Any, many: Any, one: Any, options: Any) -> None:
-        statement = getattr(statement, "element", statement)  # select().from_statement(update().returning())
-        if not isinstance(statement, sa.Update | sa.Delete):
+    def _before_statement(self, connection: sa.Connection, given: Any, many: Any, one: Any, options: Any) -> None:
+        statement, name = _change(given)
+        if statement is None or statement.is_insert:
             return
-        name, parameters = getattr(statement.table, "fullname", None), many or [one]
+        marks, parameters = self._marks(connection), many or [one]
         if (name, statement.is_delete) in self._cascading:
-            self._marks(connection).everything = True
-        if (table := self._tables.get(name or "")) is None:
+            marks.waiting.add(None)
+        if name not in self._tables:
             return
-        marks = self._marks(connection)
-        affected = sa.select(*table.primary_key).where(
-            statement.whereclause if statement.whereclause is not None else sa.true()
+        if self._dialect.begins_lazily:  # Take SQLite's write lock, so that the rows found here are those changed.
+            connection.exec_driver_sql(f"DELETE FROM {self._store.database.schema.store.name} WHERE 0")
+        key, where = statement.table.primary_key, sa.true() if statement.whereclause is None else statement.whereclause
+        rows = [tuple(row) for values in parameters for row in connection.execute(sa.select(*key).where(where), values)]
+        marks.waiting.update(rows)
+        marks.expected_rows = len(rows)
+        assigned = {getattr(column, "key", column) for column in getattr(statement, "_values", None) or ()}
+        moves_rows = statement.is_update and any(
+            column.key in assigned or column.key in parameters[0] for column in key
         )
-        for values in parameters:
-            marks.keys.update(map(tuple, connection.execute(affected, values)))
-        if isinstance(statement, sa.Update):  # A row whose primary key changes turns up under an id unknown here.
-            assigned = {getattr(column, "key", column) for column in statement._values or ()} | set(parameters[0])
-            marks.everything |= any(column.key in assigned for column in table.primary_key)
+        if moves_rows or any(isinstance(each, sa.Select) for each in visitors.iterate(where)):
+            marks.waiting.add(None)  # A subquery may choose other rows the second time.
 
-    def _after(self, connection: sa.Connection, statement: Any, many: Any, one: Any, options: Any, result: Any) -> None:
-        statement = getattr(statement, "element", statement)
-        if not isinstance(statement, sa.Insert) or getattr(statement.table, "fullname", None) not in self._tables:
+    def _after_statement(
+        self, connection: sa.Connection, given: Any, many: Any, one: Any, options: Any, result: Any
+    ) -> None:
+        statement, name = _change(given)
+        if statement is None:
             return
         marks = self._marks(connection)
-        plain = statement._post_values_clause is None and not statement._prefixes and statement.select is None
-        known = plain and not statement._returning and not statement._multi_values
-        keys = [tuple(row) for row in result.inserted_primary_key_rows] if known else [(None,)]
-        marks.everything |= any(None in key for key in keys)
-        marks.keys.update(keys)
+        if name in self._tables and statement.is_insert:
+            marks.waiting.update(_inserted_keys(statement, result))
+        elif name in self._tables and result.rowcount > marks.expected_rows:
+            marks.waiting.add(None)  # Another transaction committed a row in between.
+        if not result.returns_rows and self._has_committed(connection):
+            marks(connection)
+
+    def _before_release(self, connection: sa.Connection, *_: Any) -> None:
+        """Under the default sqlite3 driver a savepoint can be the whole transaction, and then releasing it commits."""
+        if self._dialect.begins_lazily:
+            self._marks(connection)(connection)
+
+    def _before_partial_rollback(self, connection: sa.Connection, *_: Any) -> None:
+        marks = self._marks(connection)
+        marks.waiting |= marks.indexed
+
+    def _before_commit(self, connection: sa.Connection) -> None:
+        try:
+            self._marks(connection)(connection)
+        except BaseException:
+            # SQLAlchemy takes a failed commit as the transaction's end, and would leave the rows for the next one.
+            connection.connection.rollback()
+            raise
+        finally:
+            connection.info[OWED].pop(self)
+
+    def _before_rollback(self, connection: sa.Connection) -> None:
+        if not connection.invalidated:
+            marks = connection.info.get(OWED, {}).pop(self, None)
+            if marks and self._has_committed(connection):
+                marks(connection)
+
+    def _has_committed(self, connection: sa.Connection) -> bool:
+        driver = connection.connection.driver_connection
+        return self._dialect.autocommits(driver) and not self._dialect.in_transaction(driver)
+
+
+def _change(given: Any) -> tuple[Any, str | None]:
+    """The INSERT, UPDATE or DELETE that a statement is or wraps, and the name of its table."""
+    statement = getattr(given, "element", given)
+    if not isinstance(statement, sa.Insert | sa.Update | sa.Delete):
+        return None, None
+    return statement, getattr(getattr(statement.table, "element", statement.table), "fullname", None)
+
+
+def _inserted_keys(statement: Any, result: Any) -> Keys:
+    """SQLAlchemy has no public way to ask whether an INSERT is a plain one, whose keys it reports."""
+    unusual = (statement._post_values_clause, statement.select)
+    if (
+        any(each is not None for each in unusual)
+        or statement._prefixes
+        or statement._returning
+        or statement._multi_values
+    ):
+        return {None}
+    return {None if None in row else tuple(row) for row in result.inserted_primary_key_rows}
 
 
 def _cascading_into(table: sa.Table | sa.TableClause, seen: set[Any]) -> Iterator[tuple[str, bool]]:

@@ -1,6 +1,6 @@
 """Audits a store against its documents. It shares no code with the writer, so that one fault cannot hide in both.
 
-What the documents imply is summed into a checksum for each term, so memory grows with the vocabulary alone.
+What the documents imply is summed into a checksum for each term, so the postings are never all in memory.
 """
 
 import struct
@@ -53,6 +53,14 @@ class _Audit:
         self._position_sums: dict[str, int] = defaultdict(int)
 
     def problems(self) -> Iterator[tuple[str, object]]:
+        db, dialect = self._db, self._db.dialect
+        present = {
+            row[0]
+            for listing in (dialect.list_tables, dialect.list_indexes)
+            for row in self._transaction.execute(listing)
+        }
+        indexes = {str(index.name) for table in db.metadata.sorted_tables for index in table.indexes}
+        yield from (("a table, view or index is missing", name) for name in sorted((db.names | indexes) - present))
         attribute_rows = 0
         for page in stored_pages(self._transaction):
             attributes = defaultdict(list)
@@ -114,7 +122,7 @@ class _Audit:
 
     def _terms(self) -> Iterator[tuple[str, object]]:
         db, run = self._db, self._transaction.run
-        weights = dict(self._state.fields.values())
+        weights = self._state.field_weights
         posting_rows = block_rows = 0
         for page in self._term_pages():
             first, last = page[0][0], page[-1][0]

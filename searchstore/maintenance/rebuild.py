@@ -8,8 +8,10 @@ import orjson
 import sqlalchemy as sa
 
 from searchstore.analysis import DEFAULT_ANALYZER
-from searchstore.database import Database, Transaction
+from searchstore.database import Database, Schema, Select, Transaction
+from searchstore.database.opening import looks_like_url
 from searchstore.database.schema import json_array
+from searchstore.database.tables import VIEWS
 from searchstore.documents import record
 from searchstore.errors import DatabaseError, DocumentError
 from searchstore.index.settings import write_model, write_settings
@@ -41,23 +43,56 @@ def reindex(
             progress(len(page))
 
 
-def repair(transaction: Transaction, progress: Progress) -> None:
-    """Put back what a reindex takes for granted, then reindex."""
-    db = transaction.schema
+def repair(transaction: Transaction) -> list[str]:
+    """Put back what a reindex takes for granted, then reindex. Returns what had to be guessed."""
+    db, guesses = transaction.schema, []
     for table in db.metadata.sorted_tables:
-        if table is not db.documents:
-            transaction.create(table)
-    if not transaction.run(sa.select(db.store.c.id)):
-        zeros = ("version", "doc_count", "total_length", "last_doc_id", "fields_declared")
-        transaction.run(db.store.insert().values(id=1, **dict.fromkeys(zeros, 0)))
-    reindex(transaction, None, None, progress)
-    transaction.create(db.documents)
+        transaction.create(table)
+    transaction.execute(f"DROP VIEW IF EXISTS {db.prefix}{VIEWS[0]}")
+    transaction.execute(db.view_definition)
+    rows = transaction.run(sa.select(db.store.c.last_doc_id))
+    counts = {
+        "doc_count": 0,
+        "total_length": 0,
+        "last_doc_id": max(0, rows[0][0]) if rows and isinstance(rows[0][0], int) else 0,
+    }
+    transaction.run(
+        db.store.update().values(counts)
+        if rows
+        else db.store.insert().values(id=1, version=0, fields_declared=1, **counts)
+    )
+    if not rows:
+        guesses.append("the analyzer and the model were lost, and only the fields that are left are searched")
+    for id_, name, weight in transaction.run(sa.select(db.fields)):
+        if not (isinstance(weight, int | float) and weight > 0):
+            transaction.run(db.fields.update().where(db.fields.c.id == id_).values(weight=1))
+            guesses.append(f"the weight of {name!r} was lost, and is now 1")
+    try:
+        state = read_state(transaction)
+    except DatabaseError:
+        transaction.run(db.store.update().values(model=sa.null()))
+        state = read_state(transaction)
+        guesses.append("the default model was lost, and is now bm25")
+    if state.fields_declared and transaction.run(_select_orphan(db)):
+        guesses.append(f"a field may have been lost; only {', '.join(state.fields)} are searched")
+    reindex(transaction, None, None, lambda count: None)
+    return [f"{guess}; `reindex` changes that" for guess in guesses]
+
+
+def drop_unused_fields(transaction: Transaction) -> None:
+    """The name of a field that was never declared comes from a document, and must not outlive it."""
+    db = transaction.schema
+    if not begin_change(transaction).fields_declared:
+        transaction.run(db.fields.delete().where(db.fields.c.id.not_in(sa.select(db.postings.c.field_id))))
 
 
 def copy(source: Transaction, destination: Transaction, progress: Progress) -> int:
     state = read_state(source)
-    if begin_change(destination).doc_count:
-        raise DatabaseError(f"{destination.name} already holds documents; copy to a new store")
+    there = begin_change(destination)
+    if there.doc_count or (
+        there.analyzer_name and (there.analyzer_name, there.declared) != (state.analyzer_name, state.declared)
+    ):
+        raise DatabaseError(f"{destination.name} already holds documents or other settings; copy to a new store")
     write_settings(destination, state.declared, state.analyzer_name or DEFAULT_ANALYZER)
     write_model(destination, state.model)
     with open_writer(destination) as target:
@@ -67,12 +102,14 @@ def copy(source: Transaction, destination: Transaction, progress: Progress) -> i
     return state.doc_count
 
 
-def backup(database: Database, path: Path) -> None:
+def backup(database: Database, given: str | Path) -> None:
     """The copy appears under its name only when it is whole."""
     database.refuse_inside_transaction("backup")
-    if path.exists():
+    if looks_like_url(given):
+        raise DatabaseError("backup writes a file; use `copy` to move the store to a database server")
+    if os.path.lexists(path := Path(given).expanduser()):
         raise DatabaseError(f"{path} exists already; remove it, or choose another name")
-    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    partial = path.with_name(f".backup-{os.urandom(4).hex()}")
     try:
         # The copy is no more readable to others than the store is.
         partial.touch(database.path.stat().st_mode & 0o666 | 0o200 if database.path else 0o666)
@@ -94,3 +131,7 @@ def _append(target: Writer, page: Iterable[Stored]) -> None:
                 f"the body of document {stored.key!r} is no JSON object; mend or delete its row"
             ) from None
         target.append(record(document), Origin(stored.origin, stored.stamp or "") if stored.origin else None)
+
+
+def _select_orphan(db: Schema) -> Select:
+    return sa.select(db.postings.c.field_id).where(db.postings.c.field_id.not_in(sa.select(db.fields.c.id))).limit(1)

@@ -27,6 +27,7 @@ Filter: TypeAlias = And | Or | Not | Test
 _RANGES = ("$gt", "$gte", "$lt", "$lte")
 _SYMBOLS = {"!=": "$nin", "<=": "$lte", ">=": "$gte", "==": "$in", "=": "$in", "<": "$lt", ">": "$gt"}
 _EXPRESSION = re.compile(rf"([^=!<>]+)({'|'.join(_SYMBOLS)})(.*)", re.DOTALL)
+_MUDDLED = re.compile(r'^[^"].*[<>=]|^[$€£₩]\d|^\d+,[\d,.]+$')
 _LITERAL = re.compile(r'-?(0|[1-9]\d{0,18})(\.\d+)?([eE][-+]?\d{1,2})?|true|false|null|"[^"\\]*"')
 
 
@@ -141,6 +142,11 @@ def _expression(text: str) -> Where:
     if not (match := _EXPRESSION.fullmatch(text)):
         raise QueryError(f"cannot read the filter {text!r}; write it like price<=200 or tags=audio, or as JSON")
     key, operator, written = match[1].strip(), _SYMBOLS[match[2]], match[3].strip()
+    if written.startswith(("=", "<", ">")) or (operator in _RANGES and _MUDDLED.search(written)):
+        raise QueryError(
+            f"cannot read the filter {text!r}; give one of = != < <= > >= for each filter, write numbers plainly, "
+            "and put an odd string in double quotes"
+        )
     value = json.loads(written, strict=False) if _LITERAL.fullmatch(written) else written
     if operator in _RANGES:
         return {key: {operator: value}}

@@ -7,7 +7,7 @@ clause      := ("NOT" | "+" | "-" | FIELD ":")* (WORD | PHRASE | "(" sequence ")
 """
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -68,12 +68,12 @@ def cleaned(query: str) -> str:
     return _CONTROLS.sub(" ", query)
 
 
-def parse(query: str, fields: Container[str]) -> tuple[Clause, ...]:
+def parse(query: str, fields: Collection[str]) -> tuple[Clause, ...]:
     return _sequence(_Scanner(query, fields).lexemes(0))
 
 
 class _Scanner:
-    def __init__(self, query: str, fields: Container[str]) -> None:
+    def __init__(self, query: str, fields: Collection[str]) -> None:
         self._query = query
         self._fields = fields
         self._at = 0
@@ -101,8 +101,8 @@ class _Scanner:
         start, occur, field = self._at, Occur.DEFAULT, None
         if sign := self._take(_SIGN):
             occur = Occur.MUST if sign[0] == "+" else Occur.MUST_NOT
-        if (name := _FIELD.match(self._query, self._at)) and name[1] in self._fields:
-            field, self._at = name[1], name.end()
+        if (name := _FIELD.match(self._query, self._at)) and (field := self._field(name[1])):
+            self._at = name.end()
         if self._query.startswith("(", self._at):
             self._at += 1
             if self._closes_left <= 0:
@@ -120,6 +120,11 @@ class _Scanner:
         edits = min(int(suffix["edits"]), 2) if suffix["edits"] else None if suffix["tilde"] else 0
         words = Words(word[0][: suffix.start()], word.start(), bool(suffix["star"]), edits)
         return Clause(words, occur, field, float(suffix["boost"] or 1))
+
+    def _field(self, typed: str) -> str | None:
+        """`product_name` stands for `Product Name` too."""
+        alike = (name for name in self._fields if name.lower().replace(" ", "_") == typed.lower())
+        return typed if typed in self._fields else next(alike, None)
 
     def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         if match := pattern.match(self._query, self._at):
@@ -145,6 +150,11 @@ def _negated(lexemes: list[tuple[_Lexeme, int]]) -> Iterator[tuple[_Lexeme, int]
         yield item, start
 
 
+def _only_excludes(clause: Clause) -> bool:
+    group = not isinstance(clause.body, Words | Phrase) and all(_only_excludes(each) for each in clause.body)
+    return group != (clause.occur is Occur.MUST_NOT)
+
+
 def _joined(items: list[tuple[_Lexeme, int]], operator: str, occur: Occur) -> list[tuple[_Lexeme, int]]:
     """Each run of clauses with `operator` between them, as one group."""
     result: list[tuple[_Lexeme, int]] = []
@@ -158,6 +168,8 @@ def _joined(items: list[tuple[_Lexeme, int]], operator: str, occur: Occur) -> li
             run.append(operand)
             at += 2
         if len(run) > 1:
+            if occur is Occur.SHOULD:  # Nothing is found for lacking a word, so `a OR NOT b` finds what `a` does.
+                run = [each for each in run if not _only_excludes(each)] or run
             item = Clause(tuple(each._replace(occur=occur) if each.occur is Occur.DEFAULT else each for each in run))
         result.append((item, start))
         at += 1

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from searchstore.documents import Document
+from searchstore.documents import FILE, Document
 from searchstore.errors import InputError
 from searchstore.readers import prose, records, tables
 from searchstore.readers.ids import content_id, id_key, with_id
@@ -65,7 +65,7 @@ def read_rows(path: str | Path, options: ReadOptions) -> Iterator[Row]:
             yield from _identified(source, _MANY[kind](source))
             return
         document = _ONE[kind](source)
-        where = {"id": file_id(source.path), "path": source.name} if source.path else {"id": content_id("", document)}
+        where = located(source.path, source.path.name) if source.path else {"id": content_id("", document)}
         yield Row(source.name, where | document)
 
 
@@ -76,6 +76,11 @@ def read_whole(path: Path, note: Callable[[str], object]) -> Document | None:
         if kind not in _ONE and _is_binary(source.binary().read(8192)):
             return None
         return _ONE.get(kind or "", prose.read_text)(source)
+
+
+def located(path: str | Path, name: str) -> Document:
+    """The keys that say which file a document is. `name` is its path within a synced folder."""
+    return {"id": file_id(path), "path": file_id(path), FILE: {"name": file_id(name)}}
 
 
 def file_id(path: str | Path) -> str:

@@ -1,7 +1,7 @@
 """Queries and relevance judgments, as test collections ship them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,7 +11,7 @@ from searchstore.readers.records import read_json_lines
 from searchstore.readers.source import ReadOptions, Source, open_source
 
 Queries: TypeAlias = str | Path | Mapping[Any, str]
-Qrels: TypeAlias = str | Path | Mapping[Any, Mapping[Any, int]]
+Qrels: TypeAlias = str | Path | Mapping[Any, Mapping[Any, int] | Collection[Any]]
 
 _TOPIC = re.compile(r"<top>.*?(?:</top>|\Z)", re.DOTALL | re.IGNORECASE)
 _NUMBER = re.compile(r"<num>\s*(?:Number:)?\s*([^\s<]+)", re.IGNORECASE)
@@ -37,12 +37,13 @@ def read_queries(given: Queries) -> dict[str, str]:
 def read_qrels(given: Qrels) -> dict[str, dict[str, int]]:
     """From TREC's four columns or BEIR's three."""
     if isinstance(given, Mapping):
-        return {str(query): {str(id_): grade for id_, grade in judged.items()} for query, judged in given.items()}
+        graded = {query: each if isinstance(each, Mapping) else dict.fromkeys(each, 1) for query, each in given.items()}
+        return {str(query): {str(id_): grade for id_, grade in each.items()} for query, each in graded.items()}
     qrels: dict[str, dict[str, int]] = {}
     with open_source(given, ReadOptions()) as source:
         for n, (place, line) in enumerate(_filled_lines(source)):
             cells = [_unquoted(cell) for cell in (line.split("\t") if line.count("\t") >= 2 else line.split())]
-            if len(cells) in (3, 4) and _GRADE.fullmatch(cells[-1]):
+            if len(cells) in (3, 4) and all(cells) and _GRADE.fullmatch(cells[-1]):
                 qrels.setdefault(cells[0], {})[cells[-2]] = int(re.split("[.,]", cells[-1])[0])
             elif n or len(cells) not in (3, 4) or re.search(r"\d", cells[-1]):
                 raise InputError(
@@ -82,7 +83,7 @@ def _tsv_queries(source: Source) -> Iterator[tuple[str, str, str]]:
         if not tab:
             raise InputError(f"{place}: expected an id, a tab and the query, not {line[:60]!r}")
         if n or not _HEADER.fullmatch(_unquoted(id_)):
-            yield place, _unquoted(id_), text.strip()
+            yield place, _unquoted(id_), _unquoted(text.partition("\t")[0])
 
 
 def _filled_lines(source: Source) -> Iterator[tuple[str, str]]:

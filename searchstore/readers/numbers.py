@@ -12,6 +12,10 @@ class Style(NamedTuple):
     groups: str
     pattern: re.Pattern[str]
 
+    @property
+    def example(self) -> str:
+        return f"1{self.groups[:1]}234{self.point}5"
+
     def read(self, cell: str) -> int | float | None:
         """None unless the number keeps all that the cell says, which 007 or twenty digits would not."""
         if len(cell) > 40 or not (match := self.pattern.fullmatch(cell)):
@@ -33,15 +37,18 @@ PLAIN = _style(".")
 _GROUPED = _style(".", ",'\u00a0\u202f")
 _CONTINENTAL = _style(",", ".\u00a0\u202f")
 _DIGIT = re.compile(r"\d")
+_VERSION = re.compile(r"version|\bver\b|release|section|버전", re.IGNORECASE)
+_VERSIONS_AMONG = 30
 _NUMBER_LIKE = re.compile(r"\W{0,3}\d[\d.,' ]*\W{0,3}")
 
 
 class ColumnSurvey:
-    def __init__(self, delimiter: str) -> None:
+    def __init__(self, name: str, delimiter: str) -> None:
         self._styles = [PLAIN, _GROUPED] if delimiter == "," else [PLAIN, _GROUPED, _CONTINENTAL]
         self._points_are_usual = delimiter != ";"
         self._numbers = self._words = 0
-        self._fewest_decimals, self._most_padded = 99, 0
+        self._named_version = bool(_VERSION.search(name))
+        self._decimals: dict[str, set[str]] = {}
         self._obstacle = self._ambiguous = ""
 
     def see(self, cell: str) -> None:
@@ -58,21 +65,29 @@ class ColumnSurvey:
         self._numbers += 1
         if len({*readings.values()}) > 1:
             self._ambiguous = cell  # Such as 1,234, unless another cell settles it.
-        if self._styles[0] is PLAIN and (decimals := cell.partition(".")[2]).isdigit():
-            self._fewest_decimals = min(self._fewest_decimals, len(decimals))
-            self._most_padded = max(self._most_padded, len(decimals) * decimals.endswith("0"))
-            if self._most_padded > self._fewest_decimals:  # 1.10 beside 1.9 is a version.
-                self._styles, self._obstacle = [], cell
+        whole, _, decimals = cell.partition(".")
+        if self._styles[0] is PLAIN and decimals.isdigit() and self._numbers <= _VERSIONS_AMONG:
+            kinds = self._decimals.setdefault(whole, set())
+            kinds.add("short" if len(decimals) == 1 else "padded" if decimals.endswith("0") else "")
+            if "padded" in kinds and ("short" in kinds or self._named_version):  # 1.10 beside 1.9 is a version.
+                self._styles, self._obstacle = [], f"{cell}, which looks like a version"
+
+    def insisted(self) -> Style:
+        """The style to use when the user says that the column holds numbers."""
+        usual = _GROUPED if self._points_are_usual else _CONTINENTAL
+        return usual if usual in self._styles else (self._styles or [usual])[0]
 
     def verdict(self) -> tuple[Style | None, str]:
         """How the column's numbers are written, if it holds numbers, and what the user should know about that."""
-        if not self._styles or not self._numbers or self._numbers < self._words:
-            return None, self._obstacle and f"stays text, because of {self._obstacle[:40]!r}"
+        if not self._styles:
+            return None, self._obstacle and f"stays text, because of {self._obstacle[:60]}"
+        if not self._numbers or self._numbers < self._words:
+            return None, "stays text, because most of it is words" if 4 * self._numbers > self._words else ""
         style = self._styles[0]
         ambiguous = self._ambiguous and len({each.read(self._ambiguous) for each in self._styles}) > 1
         if ambiguous and not (style is PLAIN and self._points_are_usual):
             return None, f"stays text, because {self._ambiguous!r} can be read as two different numbers"
         return (
             style,
-            f"was read as numbers with the decimal mark {style.point!r}" if ambiguous or style is not PLAIN else "",
+            f"was read as numbers, written like {style.example}" if ambiguous or style is not PLAIN else "",
         )

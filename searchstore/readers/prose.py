@@ -49,7 +49,7 @@ _OWN_KEYS = ("id", "path", "text")
 
 
 class _JsonLoader(yaml.BaseLoader):
-    """YAML with JSON's types only. A date stays as written, `no` is a word, and 010 is not 8."""
+    """YAML with JSON's types only. A date stays as written, `no` is a word, 010 is not 8 and 1.10 not 1.1."""
 
     _LITERAL = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d{1,15})?")
     _WORDS: ClassVar[dict[str, Any]] = {"true": True, "false": False, "null": None, "~": None, "": None}
@@ -57,7 +57,7 @@ class _JsonLoader(yaml.BaseLoader):
     def construct_scalar(self, node: Any) -> Any:
         text = node.value
         if node.style is None and (match := self._LITERAL.fullmatch(text)):
-            return float(text) if match[2] else int(text)
+            return int(text) if not match[2] else float(text) if repr(float(text)) == text else text
         return self._WORDS.get(text.lower(), text) if node.style is None else text
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
@@ -98,7 +98,10 @@ def read_markdown(source: Source) -> Document:
             if isinstance(loaded, dict):
                 keys = {f"original_{key}" if key in _OWN_KEYS else key: value for key, value in loaded.items()}
                 text = "\n" * match[0].count("\n") + text[match.end() :]
-    headings = (each["hashed"] or each["underlined"] for each in _HEADING_OR_CODE.finditer(text))
+    headings = (
+        each["hashed"] or each["underlined"]
+        for each in _HEADING_OR_CODE.finditer(text, match.end() if match and text.startswith("---") else 0)
+    )
     title = keys.pop("title", None) or next(filter(None, headings), "").rstrip().removesuffix(" #").strip()
     return {"title": str(title or _name(source)), "text": text, **keys}
 

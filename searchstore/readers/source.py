@@ -8,7 +8,7 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +36,11 @@ class ReadOptions:
     """The key or column that holds the ids."""
     encoding: str | None = None
     delimiter: str | None = None
+    header: int | None = None
+    """The row of a table that names its columns, counted from 1."""
+    strings: Collection[str] = ()
+    numbers: Collection[str] = ()
+    """Columns whose type is not left to be detected."""
     note: Callable[[str], object] = lambda message: None
     """Told what a user would want to know, such as an encoding other than UTF-8."""
 
@@ -92,7 +97,7 @@ class Source:
     def undecodable(self, text: str, place: str) -> InputError | None:
         if text.isascii() or not _UNDECODED.search(text):
             return None
-        return InputError(f"{place}: this is not valid {self._encoding}; name the right encoding with --encoding")
+        return InputError(f"{place}: this is not valid {self._encoding}; name the right encoding with `add --encoding`")
 
     def _detect(self, encodings: tuple[str, ...]) -> str:
         sample = self._sample()
@@ -100,10 +105,12 @@ class Source:
             return "utf-8"
         from charset_normalizer import from_bytes
 
+        if b"\0" not in sample and not sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            encodings = tuple(each for each in encodings if "16" not in each)  # Almost any bytes decode as UTF-16.
         best = from_bytes(sample, cp_isolation=list(encodings), threshold=1, preemptive_behaviour=False).best()
         encoding = codecs.lookup(best.encoding if best else "utf-8").name
         if encoding != "utf-8":
-            self.options.note(f"{self.name}: read as {encoding}; --encoding overrides this")
+            self.options.note(f"{self.name}: read as {encoding}")
         return encoding
 
     def _sample(self) -> bytes:

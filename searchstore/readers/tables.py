@@ -23,6 +23,8 @@ from searchstore.readers.source import Entry, Source
 Rows: TypeAlias = Iterator[tuple[str, list[str]]]
 
 _PREVIEW_ROWS = 50
+_NUMBER_OR_DATE = re.compile(r"[-\d.,/: ]+")
+_UNCOMPUTED = re.compile(rb"</f><v ?/>|</f><v></v>|</f></c>")
 _DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 
 
@@ -85,8 +87,15 @@ def read_xlsx(source: Source) -> Iterator[Entry]:
             yield f"{source.name}:{sheet.title}:{number}", [_cell_text(cell) for cell in cells]
 
     try:
-        if sum(member.file_size for member in zipfile.ZipFile(data).infolist()) > 4 * limits.FILE_BYTES:
+        archive = zipfile.ZipFile(data)
+        if sum(member.file_size for member in archive.infolist()) > 4 * limits.FILE_BYTES:
             raise InputError(f"{source.name}: the workbook unpacks past the limit of {4 * limits.FILE_BYTES:,} bytes")
+        if any(
+            _UNCOMPUTED.search(archive.open(name).read(1 << 20)) for name in archive.namelist() if "worksheets/" in name
+        ):
+            source.options.note(
+                f"{source.name}: formulas that were never computed are read as empty; save it in a spreadsheet program"
+            )
         with warnings.catch_warnings(action="ignore"):
             workbook = openpyxl.load_workbook(data, read_only=True, data_only=True)
         for sheet in workbook.worksheets:
@@ -120,23 +129,29 @@ def _documents(source: Source, rows: Callable[[], Rows], delimiter: str) -> Iter
     remaining = filled()
     if not (preview := list(islice(remaining, _PREVIEW_ROWS))):
         return iter(())
-    at = _header_row([cells for _, cells in preview])
+    options = source.options
+    places = [place.rpartition(":")[2] for place, _ in preview]
+    if options.header and str(options.header) not in places:
+        raise InputError(f"{source.name}: row {options.header} is empty, or too far down to be the header")
+    at = places.index(str(options.header)) if options.header else _header_row([cells for _, cells in preview])
+    if at and not options.header:
+        options.note(f"{preview[at][0]}: taken as the header, and what is above it skipped; --header names another row")
     names = _names(source, *preview[at])
-    surveys = [ColumnSurvey(delimiter) for _ in names]
+    surveys = [ColumnSurvey(name, delimiter) for name in names]
     for _, cells in chain(preview[at + 1 :], remaining):
         for survey, cell in zip(surveys, cells, strict=False):
             survey.see(cell)
 
-    if at:
-        source.options.note(f"{preview[at][0]}: taken as the header; the {at} row(s) above it were skipped")
-    ids = id_key(names, source.options.id)
-    styles, remarks = zip(
-        *((None, "") if name == ids else survey.verdict() for name, survey in zip(names, surveys, strict=True)),
-        strict=True,
-    )
-    for name, remark in zip(names, remarks, strict=True):
-        if remark:
-            source.options.note(f"{source.name}: column {name!r} {remark}")
+    ids, styles = id_key(names, options.id), []
+    for number, (name, survey) in enumerate(zip(names, surveys, strict=True), 1):
+        style, remark = survey.verdict()
+        if name == ids or name in options.strings or name in options.numbers:
+            style = survey.insisted() if name != ids and name in options.numbers else None
+        elif remark:
+            options.note(
+                f"{source.name}: column {name or number!r} {remark}; --{'string' if style else 'number'} overrides this"
+            )
+        styles.append(style)
     return (
         (place, source.undecodable("".join(cells), place) or _document(place, names, styles, ids, cells))
         for place, cells in islice(filled(), at + 1, None)
@@ -144,13 +159,17 @@ def _documents(source: Source, rows: Callable[[], Rows], delimiter: str) -> Iter
 
 
 def _header_row(preview: list[list[str]]) -> int:
-    """The first row that fills most of the table's width. Those above it are titles."""
-    counts = [sum(bool(cell.strip()) for cell in cells) for cells in preview]
+    """About the first row that fills most of the table's width. Naming an id or holding no number settles it."""
+    rows = [[cell.strip() for cell in cells if cell.strip()] for cells in preview]
+    counts, worded = [*map(len, rows)], [not any(map(_NUMBER_OR_DATE.fullmatch, row)) for row in rows]
     usual = sorted(counts)[len(counts) // 2]
     at = next(n for n, count in enumerate(counts) if 2 * count > usual)
-    # Headings over groups of columns leave gaps, and the true header is right below them.
-    grouping = at + 1 < len(counts) and counts[at] < counts[at + 1] and id_key(preview[at + 1], None)
-    return at + 1 if grouping and not id_key(preview[at], None) else at
+    for n in range(min(at + 2, len(rows))):
+        if counts[n] > max(counts[:n], default=0) and id_key(rows[n], None):
+            return n
+    if not worded[at] and at + 1 < len(rows) and worded[at + 1] and counts[at + 1] > counts[at]:
+        return at + 1
+    return at - 1 if not worded[at] and at and worded[at - 1] and counts[at - 1] > 1 else at
 
 
 def _names(source: Source, place: str, header: list[str]) -> list[str]:
@@ -167,7 +186,8 @@ def _document(
 ) -> Document | InputError:
     if any(cell.strip() for cell in cells[len(names) :]):
         return InputError(
-            f"{place}: the row has {len(cells)} cells and the header {len(names)}; quote cells that hold the delimiter"
+            f"{place}: the row has {len(cells)} cells and the header {len(names)}; "
+            "quote cells that hold the delimiter, or see --header"
         )
     document: Document = {}
     for n, (name, style, cell) in enumerate(zip(names, styles, cells + [""] * len(names), strict=False), 1):

@@ -7,10 +7,11 @@ import sqlalchemy as sa
 
 from searchstore.analysis import DEFAULT_ANALYZER
 from searchstore.database import ValueType
-from searchstore.documents import PASSAGE
+from searchstore.documents import FILE, PASSAGE
 from searchstore.errors import QueryError
 from searchstore.extras import extra
 from searchstore.index import Index
+from searchstore.index.state import weights_by_id
 from searchstore.query.syntax import cleaned
 from searchstore.results import Matrix, Posting, Term
 from searchstore.scoring import Model, gain
@@ -46,7 +47,14 @@ def facet_keys(index: Index) -> list[str]:
         .having(kinds <= _FACET_VALUES, 3 * kinds <= 2 * sa.func.count())
         .order_by(kinds, row.key)
     )
-    return [key for (key,) in index.transaction.run(found) if not key.startswith(PASSAGE)]
+    return [key for (key,) in index.transaction.run(found) if not key.startswith((PASSAGE, FILE))]
+
+
+def has_key(index: Index, key: str) -> bool:
+    attributes = index.transaction.schema.attributes
+    return key == "id" or bool(
+        index.transaction.run(sa.select(attributes.c.key).where(attributes.c.key == key).limit(1))
+    )
 
 
 def term(index: Index, word: str, limit: int) -> Term:
@@ -94,7 +102,7 @@ def matrix(index: Index, model: Model | None) -> Matrix:
         pages.append(np.array(run(sa.select(db.postings).where(within)), np.int64).reshape(-1, 4))
     posted_terms, posted_docs, field_ids, freqs = np.concatenate(pages).T
 
-    weights = np.array([0, *(field.weight for field in state.fields.values())])
+    weights = weights_by_id(state.fields)
     cells = (by_id[term_ids.searchsorted(posted_terms, sorter=by_id)], doc_ids.searchsorted(posted_docs))
     values = sparse.csr_array(
         (freqs * weights[field_ids] if model else freqs, cells), shape=(len(terms), len(documents))

@@ -39,10 +39,16 @@ def frequencies(index: Index, words: list[str]) -> dict[str, int]:
 
 def near_words(index: Index, word: str, edits: int | None) -> dict[str, int]:
     """Words with their distances. A typo in the first keystroke must be the only one, and numbers have no typos."""
+    near = _near_spelling(index, spelling(word), edits)
+    if is_hangul(word) and 1 < len(bare := without_particle(word)) < len(word):
+        near = _near_spelling(index, spelling(bare), edits) | near
+    return near
+
+
+def _near_spelling(index: Index, typed: str, edits: int | None) -> dict[str, int]:
     from rapidfuzz import process
     from rapidfuzz.distance import OSA
 
-    typed = spelling(without_particle(word) if is_hangul(word) and len(word) > 2 else word)
     if edits is None:
         edits = (len(typed) >= ONE_EDIT_FROM) + (len(typed) >= TWO_EDITS_FROM)
     if not edits or not 1 < len(typed) <= limits.TERM_CHARACTERS or not any(map(str.isalpha, typed)):

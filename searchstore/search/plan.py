@@ -14,9 +14,7 @@ from searchstore.search.lexicon import expansions
 from searchstore.search.request import Request
 
 INEXACT = 0.5
-"""What a completed or corrected word is worth beside the word as typed."""
-BONUS = 0.1
-"""What a term that only settles close calls is worth."""
+"""What a completed or corrected word, or a Korean ending that may be a particle, is worth."""
 
 Fields: TypeAlias = frozenset[int] | None
 """The ids of the fields to look in, or None for all."""
@@ -159,7 +157,7 @@ class _Planner:
     def _phrase(self, phrase: Phrase, scope: _Scope) -> list[_Part]:
         parts, paths = [], []
         for match in self._analyzer.pattern.finditer(phrase.text):
-            if (reading := self._analyzer.known_reading(match[0])).path:
+            if (reading := _literal(self._analyzer.known_reading(match[0]))).path:
                 paths.append(reading.path)
                 parts.append(_word(match[0], reading, scope, strict=True))
                 if not scope.excluding:
@@ -182,6 +180,7 @@ class _Planner:
             if droppable and lowered(word).removesuffix("'s") in self._stop_words and not self._is_meant(word, start):
                 self._ignored.append(word)
             elif (reading := self._analyzer.known_reading(word)).path:
+                reading = reading if plain and not excluding else _literal(reading)
                 part = _word(word, reading, scope, strict or (prefix and words.prefix))
                 parts.append(self._expanded(part, word, scope, prefix, edits) if prefix or edits != 0 else part)
                 if not excluding:
@@ -197,7 +196,7 @@ class _Planner:
         """`IT support` and `vitamin A` mean their stop words. `A cat` and a query all in capitals do not."""
         stands_out = word.isupper() and word != "I" and not self._query.isupper()
         if len(word) > 1 or not word.isascii():
-            return stands_out
+            return stands_out or word in ("May", "Will")
         before = self._query[:start].rstrip()
         return before[-1:] not in ".!?:" and (stands_out or not self._query[start + 1 :].strip(" .!?"))
 
@@ -220,7 +219,7 @@ class _Planner:
 
 def _word(word: str, reading: Reading, scope: _Scope, strict: bool) -> _Part:
     """Any term of a word finds a document, unless `strict` asks for the whole word."""
-    (terms, path, bonus), (fields, boost, _) = reading, scope
+    (terms, path, ending), (fields, boost, _) = reading, scope
     condition: Condition
     if strict and (len(path) > 1 or len(terms) > 1):
         terms += tuple(token.term for token in path if token.term not in terms)
@@ -228,9 +227,13 @@ def _word(word: str, reading: Reading, scope: _Scope, strict: bool) -> _Part:
     else:
         condition = Holds(terms, fields)
     slots = [Slot(((term, 1.0),), fields, boost, word) for term in terms]
-    for term in bonus:
-        slots.append(Slot(((term, BONUS),), fields, boost, word))
+    if ending and ending[0].term not in terms:
+        slots.append(Slot(((ending[0].term, INEXACT),), fields, boost, word))
     return _Part(condition, slots)
+
+
+def _literal(reading: Reading) -> Reading:
+    return Reading(reading.terms, reading.path + reading.ending) if reading.ending else reading
 
 
 def _slots(parts: list[_Part]) -> list[Slot]:

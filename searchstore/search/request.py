@@ -31,6 +31,9 @@ class SearchOptions(TypedDict, total=False):
     exhaustive: bool
 
 
+_OPTIONS = SearchOptions.__optional_keys__
+
+
 @dataclass(slots=True)
 class Request:
     limit: int = 10
@@ -49,6 +52,14 @@ class Request:
     collapse: str | None = None
     exhaustive: bool = False
     filter: Filter | None = field(init=False)
+
+    @classmethod
+    def of(cls, options: SearchOptions) -> "Request":
+        if not options.keys() <= _OPTIONS:
+            raise QueryError(
+                f"unknown option {min(options.keys() - _OPTIONS)!r}; there are {', '.join(sorted(_OPTIONS))}"
+            )
+        return cls(**options)
 
     def __post_init__(self) -> None:
         check_count("limit", self.limit, limits.HITS)

@@ -128,7 +128,7 @@ class Search:
         sieve, condition = self.sieve, self.condition
         if self._matches is not None or (sieve and sieve.narrowed is not None):
             return self._all_matches(), []
-        checks = [sieve.passing] if sieve else []
+        checks: list[Callable[[Ints], Ints]] = [sieve.passing] if sieve else []
         if not isinstance(condition, Spells):
             return None if condition is None else self.matcher.matching(condition), checks
         docs, check = (

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from searchstore.arrays import union
 from searchstore.documents import flatten, searched_texts
 from searchstore.index import Index
-from searchstore.index.stored import decoded, stored_pages
+from searchstore.index.stored import decoded, pages_of
 from searchstore.query.filters import Filter
 from searchstore.query.syntax import cleaned
 from searchstore.search.filtering import Sieve, sieve_for
@@ -76,7 +76,7 @@ def _count_visible(index: Index, words: Collection[str], sieve: Sieve, enough: i
     counts: Counter[str] = Counter()
     while docs and len(counts) < enough:
         docs, sample = docs[:-SAMPLE], docs[-SAMPLE:]
-        for page in stored_pages(index.transaction, sample):
+        for page in pages_of(index.transaction, sample):
             for stored in page:
                 document = decoded(stored.body)
                 texts = searched_texts(document, flatten(document), index.state.declared)

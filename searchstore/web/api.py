@@ -14,7 +14,7 @@ from searchstore.scoring import MODEL_NAMES, choose_model, gain
 from searchstore.search.request import SearchOptions, written_options
 
 MOST_HITS = 1_000
-CONSOLE_SECONDS, CONSOLE_ROWS = 3, 1_000
+CONSOLE_SECONDS, CONSOLE_ROWS, CONSOLE_BYTES = 3, 1_000, 8_000_000
 
 
 class ModelChoice(BaseModel, extra="forbid"):
@@ -112,7 +112,7 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
                 "models": MODEL_NAMES,
                 "facets": store.facet_keys(),
                 "table_prefix": database.schema.prefix,
-                "console": database.schema.dialect.confines_statements,
+                "console": database.holds_only_the_store(),
             }
         )
 
@@ -124,10 +124,10 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
         points = {"saturation": (tf, gain(model, tf, 1, 1)), "length": (length, gain(model, 1, length, 1))}
         return reply({name: np.column_stack([x, y / unit]).tolist() for name, (x, y) in points.items()})
 
-    if store.database.schema.dialect.confines_statements:
-
-        @app.post("/api/sql")
-        def sql(sql: Annotated[str, Body(embed=True)]) -> Response:
-            """Run one statement that can only read the store's tables, for 3 seconds and 1,000 rows at most."""
-            table = store.sql(sql, seconds=CONSOLE_SECONDS, max_rows=CONSOLE_ROWS, own_tables_only=True)
-            return reply({"columns": table.columns, "rows": table.plain(), "truncated": table.truncated})
+    @app.post("/api/sql")
+    def sql(sql: Annotated[str, Body(embed=True)]) -> Response:
+        """Run one statement that can only read, for 3 seconds and 1,000 rows at most."""
+        if not store.database.holds_only_the_store():
+            raise HTTPException(404, "there is no console, because it could read more than the store")
+        table = store.sql(sql, seconds=CONSOLE_SECONDS, max_rows=CONSOLE_ROWS, max_bytes=CONSOLE_BYTES)
+        return reply({"columns": table.columns, "rows": table.plain(), "truncated": table.truncated})

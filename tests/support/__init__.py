@@ -8,12 +8,31 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 
 SHOP = [
-    {"id": "a1", "title": "Wireless headphones", "text": "Noise cancelling, for travel", "price": 199.5, "tags": ["audio", "travel"]},
+    {
+        "id": "a1",
+        "title": "Wireless headphones",
+        "text": "Noise cancelling, for travel",
+        "price": 199.5,
+        "tags": ["audio", "travel"],
+    },
     {"id": "a2", "title": "Wired headphones", "text": "Studio sound with a long cable", "price": 59, "tags": ["audio"]},
-    {"id": "a3", "title": "Speaker", "text": "Wireless sound for the kitchen, no headphones needed", "price": 89, "tags": ["audio", "home"]},
-    {"id": "b1", "title": "Desk lamp", "text": "Warm light and a wireless charger", "price": 35, "tags": ["home"], "size": {"cm": 40}},
+    {
+        "id": "a3",
+        "title": "Speaker",
+        "text": "Wireless sound for the kitchen, no headphones needed",
+        "price": 89,
+        "tags": ["audio", "home"],
+    },
+    {
+        "id": "b1",
+        "title": "Desk lamp",
+        "text": "Warm light and a wireless charger",
+        "price": 35,
+        "tags": ["home"],
+        "size": {"cm": 40},
+    },
     {"id": "k1", "title": "무선 이어폰", "text": "출퇴근길에 쓰기 좋은 가벼운 이어폰입니다", "price": 120, "tags": []},
-]  # fmt: skip
+]
 
 
 def ids(results):
@@ -32,6 +51,9 @@ def python(code, *arguments, **options):
 
 
 def finished(process):
-    out, errors = process.communicate(timeout=240)
+    try:
+        out, errors = process.communicate(timeout=120)
+    finally:
+        process.kill()
     assert process.returncode == 0, errors
     return out

@@ -6,7 +6,7 @@ const COLORS = 6;
 
 export function hitItem({ id, score, document: stored, snippet }, rank, query, open) {
   const title = [stored.title, stored.name].find((each) => typeof each === "string" && each);
-  const place = typeof stored.path === "string" ? `${stored.path}:${snippet.line}` : id;
+  const place = stored._file ? `${stored._file.name}:${snippet.line}` : id;
   const isTitle = snippet.text === title;
   const heading = element(
     "span",

@@ -1,0 +1,96 @@
+"""Lets SQLite write one batch on a second thread while Python prepares the next."""
+
+import sys
+import threading
+from _thread import start_new_thread
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from queue import SimpleQueue
+
+from searchstore.database.transaction import Transaction
+
+_CACHE_KIB = 32 * 1024
+_SWITCH_SECONDS = 0.0002
+
+
+class _Pipeline:
+    """Runs jobs in order until one fails. Ctrl-C can break the locks of futures and of Thread, so it uses neither."""
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[Callable[[], None] | SimpleQueue[None] | None] = SimpleQueue()
+        self._running = threading.RLock()
+        self._stopped = False
+        self._error: BaseException | None = None
+        start_new_thread(self._work, ())
+
+    def submit(self, job: Callable[[], None]) -> None:
+        self._jobs.put(job)
+
+    def wait(self) -> None:
+        if not self._stopped:
+            self._jobs.put(reached := SimpleQueue[None]())
+            reached.get()
+        if self._error:
+            raise self._error
+
+    def stop(self) -> None:
+        """A job that ran after the rollback would commit by itself, so not even Ctrl-C cuts this wait short."""
+        self._stopped = True
+        self._jobs.put(None)
+        while True:
+            with suppress(KeyboardInterrupt), self._running:
+                return
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            if isinstance(job, SimpleQueue):
+                job.put(None)
+                continue
+            with self._running:
+                try:
+                    if not self._stopped and not self._error:
+                        job()
+                except BaseException as error:
+                    self._error = error
+            del job  # It holds a batch.
+
+
+class PipelinedTransaction(Transaction):
+    """Only for the store's own connections: an Engine's may be tied to its thread, and its settings are not ours."""
+
+    _pipeline: _Pipeline | None = None
+
+    @contextmanager
+    def bulk(self) -> Iterator[None]:
+        ((cache_size,),), mapped = self.execute("PRAGMA cache_size"), self.execute("PRAGMA mmap_size")
+        # After each statement the second thread waits for the GIL, by default for longer than the statement took.
+        interval = sys.getswitchinterval()
+        try:
+            sys.setswitchinterval(min(interval, _SWITCH_SECONDS))
+            self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+            self.execute("PRAGMA mmap_size = 0")
+            self._pipeline = _Pipeline()
+            yield
+            self._finish_pending()
+        finally:
+            self.drop_pending()
+            if interval > 2 * _SWITCH_SECONDS:  # Otherwise another load has shortened it, and will put it back.
+                sys.setswitchinterval(interval)
+            self.execute(f"PRAGMA cache_size = {cache_size}")
+            self.execute(f"PRAGMA mmap_size = {mapped[0][0] if mapped else 0}")
+
+    def drop_pending(self) -> None:
+        if self._pipeline:
+            self._pipeline.stop()
+            self._pipeline = None
+
+    def _in_order(self, job: Callable[[], object]) -> None:
+        run = super()._in_order
+        if self._pipeline:
+            self._pipeline.submit(lambda: run(job))
+        else:
+            run(job)
+
+    def _finish_pending(self) -> None:
+        if self._pipeline:
+            self._pipeline.wait()
