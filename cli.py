@@ -1,6 +1,6 @@
 """Runs the command line from a checkout: `python cli.py search ...`."""
 
-from searchstore.commands import main
+from searchstore.__main__ import run
 
 if __name__ == "__main__":
-    main()
+    run()

@@ -16,7 +16,7 @@ attributes = context.config.attributes
 
 
 def migrate(connection: sa.Connection) -> None:
-    tables = Tables(attributes["table_prefix"])
+    tables = Tables(attributes["table_prefix"], connection.dialect.name)
     context.configure(
         connection=connection,
         target_metadata=tables.metadata,

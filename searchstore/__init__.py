@@ -1,5 +1,8 @@
 """A persistent search store in one SQLite file, ranked by SQL over plain tables."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from searchstore.errors import (
     BusyError,
     DatabaseError,
@@ -11,11 +14,13 @@ from searchstore.errors import (
     SearchStoreError,
     SettingsError,
 )
-from searchstore.fusion import reciprocal_rank_fusion
-from searchstore.highlight import Snippet
-from searchstore.repository import SearchStore
-from searchstore.results import Hit, Results
-from searchstore.scoring import BM25, TfIdf
+
+if TYPE_CHECKING:
+    from searchstore.fusion import reciprocal_rank_fusion
+    from searchstore.highlight import Snippet
+    from searchstore.repository import SearchStore
+    from searchstore.results import Hit, Results
+    from searchstore.scoring import BM25, TfIdf
 
 __all__ = [
     "BM25",
@@ -35,3 +40,21 @@ __all__ = [
     "TfIdf",
     "reciprocal_rank_fusion",
 ]
+
+_HOMES = {
+    "BM25": "scoring",
+    "Hit": "results",
+    "Results": "results",
+    "SearchStore": "repository",
+    "Snippet": "highlight",
+    "TfIdf": "scoring",
+    "reciprocal_rank_fusion": "fusion",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        """These load on first use, so that `__main__` runs before the heavy imports."""
+        if name not in _HOMES:
+            raise AttributeError(f"module 'searchstore' has no attribute {name!r}")
+        return getattr(import_module(f"searchstore.{_HOMES[name]}"), name)

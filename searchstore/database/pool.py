@@ -11,7 +11,9 @@ from pathlib import Path
 from searchstore.errors import BusyError, DatabaseError
 
 _MAPPED_BYTES = 2**31 - 2**16
-_LOG_BYTES_KEPT = 16 * 1024 * 1024
+_LOG_PAGES = 4_000
+"""One add changes over a hundred pages, so SQLite's usual 1,000 would checkpoint at every eighth."""
+_LOG_BYTES_KEPT = 20 * 1024 * 1024
 _FORK_PATIENCE = 5.0
 
 
@@ -71,6 +73,7 @@ class FilePool:
         try:
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute(f"PRAGMA mmap_size = {_MAPPED_BYTES}")
+            connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}")
             connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES_KEPT}")
         except BaseException:
             connection.close()

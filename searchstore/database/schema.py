@@ -22,7 +22,7 @@ _SQL_PIECES = re.compile(r"('[^']*'|\((?:SELECT|WITH|VALUES)?|\)| *\n *| GROUP B
 
 class Schema(Tables):
     def __init__(self, prefix: str, dialect: Dialect) -> None:
-        super().__init__(prefix)
+        super().__init__(prefix, dialect.compiler.name)
         self.dialect = dialect
         self.compiled = lru_cache(512)(self._compiled)
 

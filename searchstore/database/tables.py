@@ -47,7 +47,7 @@ def _required(name: str, type_: Any) -> sa.Column[Any]:
 
 
 class Tables:
-    def __init__(self, prefix: str = "") -> None:
+    def __init__(self, prefix: str, backend: str) -> None:
         self.prefix = prefix
         self.metadata = sa.MetaData()
         self.store = self._table(
@@ -104,8 +104,8 @@ class Tables:
         sa.Index(f"{prefix}terms_by_term", self.terms.c.term, unique=True)
         sa.Index(f"{prefix}documents_by_key", documents.key, unique=True)
         for column in (documents.source, documents.origin):
-            present = column.is_not(None)
-            sa.Index(f"{prefix}documents_by_{column.name}", column, sqlite_where=present, postgresql_where=present)
+            partial: dict[str, Any] = {f"{backend}_where": column.is_not(None)}  # Naming a backend imports it.
+            sa.Index(f"{prefix}documents_by_{column.name}", column, **partial)
         sa.Index(f"{prefix}attributes_by_value", attributes.key, attributes.type, attributes.number, attributes.string)
 
     @property

@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from statistics import fmean
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -79,6 +78,10 @@ class Tuning:
         return self.cross_validated - self.baseline
 
 
+def _mean(values: Any) -> float:
+    return float(np.mean(values))
+
+
 class Experiment:
     def __init__(
         self,
@@ -109,7 +112,7 @@ class Experiment:
             ids = [id_ for id_, _ in ranked]
             per_query[query] = {metric.name: metric.score(ids, self._qrels[query]) for metric in metrics}
             curves.append(interpolated_precision(ids, self._qrels[query]))
-        means = {metric.name: fmean(scores[metric.name] for scores in per_query.values()) for metric in metrics}
+        means = {metric.name: _mean([scores[metric.name] for scores in per_query.values()]) for metric in metrics}
         return Evaluation(model, means, per_query, run, np.mean(curves, 0).tolist(), *self._mismatches)
 
     def tune(self, current: Model, name: str, k1s: Sequence[float], bs: Sequence[float]) -> Tuning:
@@ -132,5 +135,5 @@ class Experiment:
         baseline = table[models.index(current)] if isinstance(current, BM25) and current in models else scores(current)
         grid = {(model.k1, model.b): mean for model, mean in zip(models, table.mean(1).tolist(), strict=True)}
         return Tuning(
-            models[table.mean(1).argmax()], name, fmean(baseline), fmean(held_out), dict(sorted(grid.items()))
+            models[table.mean(1).argmax()], name, _mean(baseline), _mean(held_out), dict(sorted(grid.items()))
         )
