@@ -21,7 +21,7 @@ from searchstore.indexing.attributes import attribute_columns
 from searchstore.indexing.inversion import Inverted, Texts, Tokens, invert, tokenize
 from searchstore.indexing.vocabulary import Vocabulary
 
-VOCABULARY_TOKENS = 1_200_000
+VOCABULARY_TOKENS = 800_000
 
 Pending: TypeAlias = tuple[str, str, str | None, str | None, str | None, Texts, tuple[Any, ...]]
 """Key, body, source, origin, stamp, texts and attribute cells. The garbage collector passes over plain tuples."""

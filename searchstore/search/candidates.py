@@ -88,7 +88,7 @@ class Candidates:
         if len(choices) > choices[-1].slot + 1:
             self._keep_best_of_each_slot(choices, bounds, scratch)
         np.add.at(scratch, docs, bounds)
-        bounds = scratch.take(docs)
+        scratch.take(docs, out=bounds, mode="clip")  # Checking the indexes would make it copy.
         if matches is not None:
             scratch[docs] = 0
             scratch[matches] = 1

@@ -48,7 +48,7 @@ class Matcher:
         lists = [self._lists[term] for term in leaf.terms if self._lists[term].doc_freq]
         if not lists:
             return NO_IDS
-        if leaf.fields is None and within is not None and len(lists) < 8:
+        if leaf.fields is None and within is not None and len(lists) * len(within) < 20_000:
             return union([intersection(self._index.covering(each, within).docs, within) for each in lists])
         if leaf.fields is None:
             docs = union([self._index.covering(each, within).docs for each in lists])

@@ -108,7 +108,7 @@ class Search:
             return []
         candidates = scorer.candidates(matches)
         threshold = (self.request.min_score or 0.0) - scorer.rounding
-        count, pool = wanted * _GROWTH if checks else wanted, None
+        count, pool = wanted * _GROWTH if self.sieve else wanted, None
         while True:
             fresh = candidates.next_round(count, threshold)
             for check in checks:
@@ -129,6 +129,8 @@ class Search:
         if self._matches is not None or (sieve and sieve.narrowed is not None):
             return self._all_matches(), []
         checks: list[Callable[[Ints], Ints]] = [sieve.passing] if sieve else []
+        if isinstance(condition, Holds) and condition.fields is None:  # Nearly all that score will match.
+            return None, [partial(self.matcher.matching, condition), *checks]
         if not isinstance(condition, Spells):
             return None if condition is None else self.matcher.matching(condition), checks
         docs, check = (
