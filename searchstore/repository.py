@@ -26,7 +26,6 @@ from searchstore.indexing import Writer, open_writer
 from searchstore.maintenance import rebuild
 from searchstore.passages import check_chunk, prepare
 from searchstore.query.filters import Where, checked_key, parse_filter, parse_narrowing_filter
-from searchstore.query.syntax import cleaned
 from searchstore.results import CheckReport, ImportReport, Matrix, Progress, Results, SyncReport, Term, Verdict
 from searchstore.scoring import Model
 from searchstore.search import inspection, suggestions
@@ -286,7 +285,7 @@ class SearchStore:
     ) -> Table:
         """Run one statement that can only read."""
         check_count("max_rows", max_rows, 2**31 - 2)
-        return self.database.run_untrusted(cleaned(select), Allowance(seconds, max_rows, max_bytes))
+        return self.database.run_untrusted(select, Allowance(seconds, max_rows, max_bytes))
 
     def _search(self, query: str, options: SearchOptions, use: Callable[[Search], T]) -> T:
         request = Request.of(options)

@@ -1,7 +1,7 @@
 """What the store hands back."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import InitVar, asdict, dataclass, field
 from functools import cached_property
 from typing import Any, overload
 
@@ -12,12 +12,15 @@ Progress = Callable[[int], object]
 """Is told how many more documents or files are done."""
 
 
-@dataclass(slots=True)
+@dataclass
 class Hit:
     id: str
     score: float
     document: Document
-    _highlighter: Callable[[], Highlighter] = field(repr=False, compare=False)
+    highlighter: InitVar[Callable[[], Highlighter]]
+
+    def __post_init__(self, highlighter: Callable[[], Highlighter]) -> None:
+        self._highlighter = highlighter  # It is no field, so that `asdict` gives plain data.
 
     def snippet(self, size: int = SNIPPET_CHARACTERS, field: str | None = None) -> Snippet:
         """The best passage of about `size` characters, from any searched field or from the one named."""
@@ -47,6 +50,10 @@ class Results(Sequence[Hit]):
     def suggestion(self) -> str | None:
         """The query with its unknown words respelled. It is worked out when first read, so the store must be open."""
         return self.respell()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled copy has no store to ask later."""
+        return {**vars(self), "suggestion": self.suggestion, "respell": None}
 
     @overload
     def __getitem__(self, index: int) -> Hit: ...

@@ -3,12 +3,13 @@ from pathlib import Path
 
 import ir_measures
 import pytest
+from ir_measures import AP, RR, P, R, nDCG
 from support import fill
 
 from searchstore import BM25, InputError, QueryError, SearchStore, TfIdf
 from searchstore.readers.judgments import read_qrels, read_queries
 
-METRICS = ["RR@10", "RR", "P@10", "P@3", "R@100", "R@5", "AP", "AP@5", "nDCG@10", "nDCG"]
+MEASURES = [RR @ 10, RR, P @ 10, P @ 3, R @ 100, R @ 5, AP, AP @ 5, nDCG @ 10, nDCG]
 
 
 @pytest.fixture
@@ -22,13 +23,13 @@ def judged(file_store):
 
 def test_metrics_equal_ir_measures(judged, tmp_path):
     store, queries, qrels = judged
-    evaluation = store.evaluate(queries, qrels, metrics=METRICS)
+    evaluation = store.evaluate(queries, qrels, metrics=[*map(str, MEASURES)])
     evaluation.write_run(tmp_path / "run")
-    measures, run = [*map(ir_measures.parse_measure, METRICS)], [*ir_measures.read_trec_run(str(tmp_path / "run"))]
+    run = [*ir_measures.read_trec_run(str(tmp_path / "run"))]
     assert evaluation.metrics == pytest.approx(
-        {str(name): value for name, value in ir_measures.calc_aggregate(measures, qrels, run).items()}
+        {str(name): value for name, value in ir_measures.calc_aggregate(MEASURES, qrels, run).items()}
     )
-    for each in ir_measures.iter_calc(measures, qrels, run):
+    for each in ir_measures.iter_calc(MEASURES, qrels, run):
         assert evaluation.per_query[each.query_id][str(each.measure)] == pytest.approx(each.value)
     assert set(evaluation.per_query["nothing"].values()) == {0}
 

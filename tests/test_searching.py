@@ -1,3 +1,5 @@
+import dataclasses
+import pickle
 import unicodedata
 
 import pytest
@@ -76,6 +78,13 @@ def test_ties_go_by_id_so_pages_never_repeat_or_skip(store):
 def test_results_say_what_was_ignored_and_excluded(shop):
     results = shop.search('the headphones -wired NOT "desk lamp"', syntax=True)
     assert (ids(results), results.ignored, results.excluded) == (["a1", "a3"], ["the"], ["wired", '"desk lamp"'])
+
+
+def test_results_can_be_pickled_and_hits_are_plain_data(shared):
+    results = shared.search("lamp wirless")
+    copied = pickle.loads(pickle.dumps(results))
+    assert copied.as_json() == results.as_json()
+    assert dataclasses.asdict(results[0]) == {"id": "b1", "score": results[0].score, "document": SHOP[3]}
 
 
 def test_a_query_with_no_words_lists_only_under_a_filter_or_a_sort(shop):

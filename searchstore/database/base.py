@@ -12,7 +12,8 @@ import sqlalchemy as sa
 from searchstore.database.dialect import Allowance, Table
 from searchstore.database.schema import Schema
 from searchstore.database.transaction import Transaction
-from searchstore.errors import DatabaseError
+from searchstore.documents import is_storable
+from searchstore.errors import DatabaseError, QueryError
 
 
 class _Writing(threading.local):
@@ -65,6 +66,8 @@ class Database(ABC):
             transaction.ensure_open()
 
     def run_untrusted(self, sql: str, allowance: Allowance) -> Table:
+        if not is_storable(sql):
+            raise QueryError("a statement cannot hold NUL or a lone surrogate")
         with self.reading() as transaction, transaction.explaining_errors():
             return self.schema.dialect.run_untrusted(transaction.driver, sql, allowance)
 

@@ -122,7 +122,7 @@ class MemoryPool:
 
 
 def _connect(uri: str, timeout: float) -> sqlite3.Connection:
-    connection = sqlite3.connect(uri, timeout, isolation_level=None, check_same_thread=False, uri=True)
+    connection = sqlite3.connect(uri, timeout=timeout, isolation_level=None, check_same_thread=False, uri=True)
     connection.execute("PRAGMA secure_delete = FAST")
     return connection
 

@@ -5,7 +5,7 @@ import random
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -38,6 +38,10 @@ class State:
     fingerprint: str | None
     model: Model
     fields: Mapping[str, Field]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Hits refer to the state, and an analyzer cannot be pickled."""
+        return {name: value for name, value in vars(self).items() if name != "analyzer"}
 
     @property
     def average_length(self) -> float:
