@@ -218,7 +218,8 @@ class TantivyEngine(Engine):
         return [document.to_dict() for document in documents]
 
     def ids(self, query: Query) -> list[str]:
-        return [document["id"][0] for document in self.search(query)]
+        words = [word for word in query.words if len(word.encode()) < 40]  # Its tokenizer drops longer ones.
+        return [document["id"][0] for document in self.search(Query(words))] if words else []
 
 
 class Bm25sEngine(Engine):

@@ -87,6 +87,11 @@ def test_results_can_be_pickled_and_hits_are_plain_data(shared):
     assert dataclasses.asdict(results[0]) == {"id": "b1", "score": results[0].score, "document": SHOP[3]}
 
 
+def test_a_field_at_weight_0_is_not_searched_even_by_name(shop):
+    options = {"syntax": True, "weights": {"title": 0}}
+    assert list(shop.search("title:lamp", **options)) == shop.sql(shop.search_sql("title:lamp", **options)) == []
+
+
 def test_a_query_with_no_words_lists_only_under_a_filter_or_a_sort(shop):
     assert not shop.search("")
     assert ids(shop.search(sort="-price", limit=2)) == ["a1", "k1"]

@@ -26,7 +26,7 @@ class Scorer:
         total, by_field = 0.0, False
         for slot in _merged(slots):
             held = [(share, postings) for term, share in slot.terms if (postings := lists[term]).term_id]
-            if held:
+            if held and slot.fields != frozenset():
                 doc_freq = max([postings.doc_freq for _, postings in held])
                 idf = model.idf(doc_freq, state.doc_count)
                 weight, n = idf * slot.boost, len(self.slots)
