@@ -28,7 +28,7 @@ from searchstore.errors import BusyError, DatabaseError
 
 _MAX_PARAMETERS = 32_766
 _FEW_ROWS = 500
-_PACKED_ROWS = 400_000
+_PACKED_ROWS = 200_000
 _REMEDIES = {
     sqlite3.SQLITE_NOTADB: "it is not a search store",
     sqlite3.SQLITE_CORRUPT: "the file is damaged; restore a backup, or salvage it with .recover in the sqlite3 shell",
