@@ -54,7 +54,7 @@ def test_a_real_limit_on_file_size_loses_nothing(tmp_path):
 @pytest.mark.parametrize("in_memory", [False, True])
 def test_ctrl_c_at_any_moment_leaves_the_same_store_usable_and_right(tmp_path, in_memory):
     code = """
-        import random, signal, sys
+        import random, signal, sys, time
         from searchstore import SearchStore
         from searchstore.indexing import writing
         writing.FIRST_BATCH_BYTES = 5_000
@@ -66,9 +66,10 @@ def test_ctrl_c_at_any_moment_leaves_the_same_store_usable_and_right(tmp_path, i
         for n in range(1, 60):
             try:
                 signal.setitimer(signal.ITIMER_REAL, rng.uniform(0.0001, 0.04))
-                while True:
+                while signal.getitimer(signal.ITIMER_REAL)[0]:
                     load(n)
                     store.search("w1 w2")
+                time.sleep(0.2)  # Python drops an interrupt that lands in a finalizer, so it may never come.
             except KeyboardInterrupt:
                 assert len({each["text"].split()[0] for each in store.export()}) == 1
         load(0)

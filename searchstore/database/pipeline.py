@@ -4,7 +4,7 @@ import sys
 import threading
 from _thread import start_new_thread
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from queue import SimpleQueue
 
 from searchstore.database.transaction import Transaction
@@ -37,9 +37,12 @@ class _Pipeline:
         """A job that ran after the rollback would commit by itself, so not even Ctrl-C cuts this wait short."""
         self._stopped = True
         self._jobs.put(None)
-        while True:
-            with suppress(KeyboardInterrupt), self._running:
-                return
+        try:
+            with self._running:
+                pass
+        except KeyboardInterrupt:
+            self.stop()
+            raise
 
     def _work(self) -> None:
         while job := self._jobs.get():
