@@ -187,7 +187,6 @@ def test_a_search_imports_nothing_heavy(stocked):
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {
         "alembic",
-        "filelock",
         "yaml",
         "tqdm",
         "psycopg",

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -14,7 +14,7 @@ from searchstore.database.pipeline import PipelinedTransaction
 from searchstore.database.pool import FilePool, MemoryPool
 from searchstore.database.schema import Schema
 from searchstore.database.transaction import Transaction
-from searchstore.errors import BusyError, DatabaseError
+from searchstore.errors import BusyError
 
 _POLL_SECONDS = 0.002
 
@@ -47,20 +47,33 @@ class FileDatabase(Database):
         SQLite's own lock ends before the checkpoint, and in most releases up to 3.51 a checkpoint that races
         another connection's commit can corrupt the file.
         """
-        import filelock
+        with _Lease(self, self._pool, None) as transaction:
+            if self.path is None:
+                yield transaction
+                return
+            # The lock is an empty database's. Ctrl-C cannot leave that half taken, as it can one written in Python.
+            with transaction.explaining_errors():
+                lock = sqlite3.connect(f"{self.path}-lock", timeout=0, isolation_level=None, check_same_thread=False)
+            try:
+                self._patiently(
+                    Transaction(self.schema, lock, self.name), "PRAGMA journal_mode = OFF", "BEGIN IMMEDIATE"
+                )
+                yield transaction
+            finally:
+                lock.close()
 
-        with _Lease(self, self._pool, None) as transaction, ExitStack() as stack:
-            if self.path:
-                lock = filelock.FileLock(f"{self.path}-lock", self.timeout)
-                try:
-                    stack.enter_context(lock.acquire(poll_interval=_POLL_SECONDS))
-                except filelock.Timeout:
-                    raise BusyError(
-                        f"another writer held {self.name} for {self.timeout:g} s; try again, or raise the timeout"
-                    ) from None
-                except OSError as error:
-                    raise DatabaseError(f"cannot write to {self.name}: {error.strerror}") from error
-            yield transaction
+    def _patiently(self, transaction: Transaction, *statements: str) -> None:
+        """SQLite's own waiting cannot be interrupted, and a switch to WAL does not wait at all."""
+        deadline = time.monotonic() + self.timeout
+        while True:
+            try:
+                for statement in statements:
+                    transaction.execute(statement)
+                return
+            except BusyError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(_POLL_SECONDS)
 
     _without_transaction = _exclusive
 
@@ -68,7 +81,7 @@ class FileDatabase(Database):
     def migrating(self) -> Iterator[sa.Connection]:
         with self._exclusive() as transaction:
             if not transaction.execute(self.schema.dialect.list_tables):  # An application's file keeps its own mode.
-                _use_write_ahead_log(transaction, self.timeout)
+                self._patiently(transaction, "PRAGMA journal_mode = WAL")
             engine = sa.create_engine("sqlite://", creator=lambda: transaction.driver, poolclass=sa.StaticPool)
             database = EngineDatabase(engine, self.schema, self.read_only, self.timeout, owned=False)
             database.name = self.name
@@ -108,16 +121,3 @@ class _Lease:
             pass  # The database in memory has been closed.
         finally:
             self._pool.give_back(self._connection)
-
-
-def _use_write_ahead_log(transaction: Transaction, timeout: float) -> None:
-    """The switch ignores SQLite's busy timeout, so a process that is just looking at the new file makes it fail."""
-    deadline = time.monotonic() + timeout
-    while True:
-        try:
-            transaction.execute("PRAGMA journal_mode = WAL")
-            return
-        except BusyError:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(_POLL_SECONDS)
