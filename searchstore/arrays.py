@@ -12,6 +12,9 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 NO_IDS: Ints = np.empty(0, np.int64)
 
+_MANY = 1_000
+"""Past this many ids, a table with a place for each possible one can be quicker than a binary search for each."""
+
 
 def run_starts(values: Ints) -> Mask:
     """True wherever a value differs from the one before it."""
@@ -30,8 +33,7 @@ def run_lengths(starts: Ints, end: int) -> Ints:
 
 def ranges(starts: Ints, sizes: Ints) -> Ints:
     """`range(start, start + size)` for each pair, end to end."""
-    ends = sizes.cumsum()
-    indexes: Ints = (starts - ends + sizes).repeat(sizes)
+    indexes: Ints = (starts + sizes - sizes.cumsum()).repeat(sizes)
     indexes += np.arange(len(indexes))
     return indexes
 
@@ -46,22 +48,36 @@ def union(sets: Sequence[Ints]) -> Ints:
     return sets[0] if len(sets) == 1 else distinct(np.concatenate([NO_IDS, *sets]))
 
 
-def overlap(left: Ints, right: Ints, repeats: bool = False) -> tuple[Ints, Ints]:
-    """Where the ids that two sets share stand in each. With `repeats`, the left may hold an id several times.
-
-    It costs a binary search for each id of the smaller.
-    """
-    if len(left) > len(right) and not (repeats and len(right)):
-        in_right, in_left = overlap(right, left)
-        return in_left, in_right
-    places = right.searchsorted(left)
-    found = (right.take(places, mode="clip") == left).nonzero()[0]
+def overlap(left: Ints, right: Ints) -> tuple[Ints, Ints]:
+    """Where the ids that two sets share stand in each."""
+    if len(left) > len(right):
+        return overlap(right, left)[::-1]
+    places = _places(left, right)
+    found = (right[places] == left).nonzero()[0]
     return found, places[found]
 
 
 def intersection(left: Ints, right: Ints) -> Ints:
-    return left[overlap(left, right)[0]]
+    if len(left) > len(right):
+        left, right = right, left
+    shared: Ints = left[right[_places(left, right)] == left]
+    return shared
 
 
 def difference(left: Ints, right: Ints) -> Ints:
     return np.delete(left, overlap(left, right)[0])
+
+
+def are_among(ids: Ints, members: Ints) -> Mask:
+    """Whether each id is in the set. The ids may repeat, and come in any order."""
+    among: Mask = members[_places(ids, members)] == ids if len(members) else np.zeros(len(ids), np.bool_)
+    return among
+
+
+def _places(ids: Ints, members: Ints) -> Ints:
+    """For each id its index in the set or, if it is not there, some other."""
+    if len(ids) > _MANY and len(members) + members[-1] // 16 < 12 * len(ids):
+        table = np.zeros(members[-1] + 1, np.int32)
+        table[members] = np.arange(len(members), dtype=np.int32)
+        return table.take(ids, mode="clip")
+    return members[:-1].searchsorted(ids)

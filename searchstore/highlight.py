@@ -85,7 +85,7 @@ class Highlighter:
 
     def _marks(self, field: str, text: str) -> list[_Mark]:
         marks, terms, tokens = [], self._terms, self._analyzer.known_tokens
-        for match in self._analyzer.pattern.finditer(text) if terms else ():
+        for match in self._analyzer.find(text) if terms else ():
             for token in tokens(match[0]):
                 if (wanted := terms.get(token.term)) and (wanted.fields is None or field in wanted.fields):
                     marks.append(_Mark(match.start() + token.start, match.start() + token.end, wanted))

@@ -31,7 +31,7 @@ from searchstore.scoring import Model
 from searchstore.search import inspection, suggestions
 from searchstore.search.explain import explain
 from searchstore.search.filtering import Sieve
-from searchstore.search.plan import make_plan
+from searchstore.search.planner import make_plan
 from searchstore.search.ranking import LEGEND
 from searchstore.search.request import Request, SearchOptions, check_count
 from searchstore.search.searcher import Search

@@ -3,9 +3,10 @@
 import re
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from searchstore import limits
 
@@ -30,7 +31,8 @@ class Token(NamedTuple):
     word: str
 
 
-class Reading(NamedTuple):
+@dataclass(slots=True)
+class Reading:
     """How a word of a query is looked for."""
 
     terms: tuple[str, ...]
@@ -44,8 +46,6 @@ class Reading(NamedTuple):
 class Analyzer(ABC):
     """An analyzer reads each word on its own, so what it makes of a word can be remembered."""
 
-    pattern: Any
-    """Finds the words of a text."""
     stop_words: frozenset[str] = frozenset()
     versions: tuple[str, ...] = ()
     """Releases of the libraries whose rules may change in ways that no probe would show."""
@@ -55,28 +55,31 @@ class Analyzer(ABC):
         self.known_reading = lru_cache(10_000)(self.reading)
 
     @abstractmethod
+    def find(self, text: str) -> Iterator[re.Match[str]]:
+        """The words of a text."""
+
+    @abstractmethod
     def chunks(self, text: str) -> list[bytes]:
         """A quick first cut that never falls inside a word. Indexing analyzes each distinct chunk once."""
 
     @abstractmethod
-    def tokens(self, word: str) -> Sequence[Token]:
+    def tokens(self, word: str) -> tuple[Token, ...]:
         """The tokens of one word, counted from its start. The last one ends where the word does."""
 
     def reading(self, word: str) -> Reading:
-        tokens = tuple(self.tokens(word))
+        tokens = self.tokens(word)
         return Reading(tuple(token.term for token in tokens), tokens)
 
     def completion(self, word: str, typed: str | None) -> tuple[str, ...]:
         """The terms, all at one position, of a vocabulary word, or of as much of it as the spelling `typed` covers."""
         return (word,)
 
-    def words(self, chunk: str) -> list[str]:
-        words: list[str] = self.pattern.findall(chunk)
-        return words
+    def words(self, text: str) -> list[str]:
+        return [match[0] for match in self.find(text)]
 
     def analyze(self, text: str) -> Iterator[Token]:
         position = 0
-        for match in self.pattern.finditer(text):
+        for match in self.find(text):
             offset, first = match.start(), position
             for term, place, width, start, end, word in self.known_tokens(match[0]):
                 yield Token(term, first + place, width, offset + start, offset + end, word)
@@ -92,16 +95,17 @@ class Analyzer(ABC):
 class WhitespaceAnalyzer(Analyzer):
     """Exactly `text.lower().split()`."""
 
-    pattern = re.compile(r"\S+")
+    def find(self, text: str) -> Iterator[re.Match[str]]:
+        return re.finditer(r"\S+", text)
 
     def chunks(self, text: str) -> list[bytes]:
         return [word.encode() for word in text.split()]
 
-    def tokens(self, word: str) -> Sequence[Token]:
+    def tokens(self, word: str) -> tuple[Token, ...]:
         term = word.lower()
         if len(term) > limits.TERM_CHARACTERS:
-            return [Token(shortened(term), 0, 1, 0, len(word), "")]
-        return [Token(term, 0, 1, 0, len(word), term)]
+            return (Token(shortened(term), 0, 1, 0, len(word), ""),)
+        return (Token(term, 0, 1, 0, len(word), term),)
 
 
 def shortened(term: str) -> str:

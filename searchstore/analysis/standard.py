@@ -1,7 +1,6 @@
 """The analyzer behind every name but `whitespace`. Each script is cut in the way that suits it."""
 
 import threading
-from collections.abc import Sequence
 from functools import lru_cache
 from importlib.metadata import version
 
@@ -11,32 +10,15 @@ import Stemmer
 from searchstore import limits
 from searchstore.analysis.analyzer import Analyzer, Reading, Token, shortened
 from searchstore.analysis.folding import joined, lowered, spelling, unaccented
+from searchstore.analysis.grammar import CHARACTERS, SCRIPT, find_parts, find_words
 from searchstore.analysis.hangul import PARTICLES, Segmenter, is_hangul
 from searchstore.analysis.stopwords import stop_words
 
 MAX_WIDTH = 8
 """A compound of more parts than this, such as a long path, gets no joined term."""
 
-_KANA = r"\p{Hiragana}\p{Katakana}ーｰ"
-_UNSPACED = rf"[[\p{{Han}}{_KANA}\p{{Thai}}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}]&&[\p{{L}}\p{{N}}]]"
-_MARK = r"[\p{M}ﾞﾟ\u00ad\u200c\u200d\u2060]"
-_HANGUL = r"[\p{Hangul}&&\p{L}]"
-_LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}--[\p{{Hangul}}ﾞﾟʼ]]"
-_CONTRACTION = rf"(?:['’ʼ](?i:s|t|d|m|re|ve|ll)(?!{_LETTER}))?"
-_PART = rf"{_LETTER}[{_LETTER}{_MARK}]*(?:(?<=\d),\d{{3}}(?!\d))*{_CONTRACTION}"
-_LANGUAGE_NAME = rf"[A-Za-zＡ-Ｚａ-ｚ](?:[+＋]{{2}}|[#＃](?!{_LETTER}))"
-_COMPOUND = rf"{_PART}(?:[-‐‑－_＿.．'’ʼ&](?!{_LANGUAGE_NAME}){_PART})*"
-
-_WORDS = regex.compile(
-    rf"{_LANGUAGE_NAME}|{_COMPOUND}|{_HANGUL}{{1,{limits.TERM_CHARACTERS}}}"
-    rf"|{_UNSPACED}[{_UNSPACED}{_MARK}]*|\p{{Emoji_Presentation}}",
-    regex.V1,
-)
-_SCRIPT = regex.compile(rf"(?P<hangul>{_HANGUL})|(?P<unspaced>{_UNSPACED})", regex.V1)
-_PARTS = regex.compile(rf"{_LANGUAGE_NAME}|{_PART}", regex.V1)
 _CAMEL_CASE = regex.compile(r"[a-z]{2,}\d*(?:[A-Z]+[a-z\d]*+)++")
 _HUMPS = regex.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*")
-_CHARACTERS = regex.compile(rf".{_MARK}{{0,8}}")
 _HAN = regex.compile(r"\p{Han}")
 _UNSPACED_WORDS = regex.compile(r"\p{Han}+|[\p{Katakana}ーｰﾞﾟ]+|[^\p{Han}\p{Hiragana}\p{Katakana}ーｰ]+")
 _CLITIC = regex.compile(r"'(?:s|d|m|re|ve|ll)$")
@@ -47,7 +29,7 @@ _LONGEST_UNSPACED_WORD = 12
 
 
 class StandardAnalyzer(Analyzer):
-    pattern = _WORDS
+    find = staticmethod(find_words)
 
     def __init__(self, language: str | None, korean: Segmenter) -> None:
         super().__init__()
@@ -62,24 +44,25 @@ class StandardAnalyzer(Analyzer):
     def chunks(self, text: str) -> list[bytes]:
         return text.encode().translate(_SEPARATORS).replace(b", ", b"  ").replace(b". ", b"  ").split()
 
-    def words(self, chunk: str) -> list[str]:
-        return [chunk] if chunk.isascii() and chunk.isalnum() else super().words(chunk)
+    def words(self, text: str) -> list[str]:
+        return [text] if text.isascii() and text.isalnum() else super().words(text)
 
-    def tokens(self, word: str) -> Sequence[Token]:
+    def tokens(self, word: str) -> tuple[Token, ...]:
         if word.isascii():
             if word.isalnum() and (word.islower() or not word[0].islower()):
-                return [self._whole(word)]
-        elif script := _SCRIPT.match(word):
-            return self._hangul(word) if script.lastgroup == "hangul" else _unspaced(word)
-        return self._compound(word)
+                return (self._whole(word),)
+        elif script := SCRIPT.match(word):
+            return tuple(self._hangul(word) if script.lastgroup == "hangul" else _unspaced(word))
+        return tuple(self._compound(word))
 
     def reading(self, word: str) -> Reading:
-        script = None if word.isascii() else _SCRIPT.match(word)
+        script = None if word.isascii() else SCRIPT.match(word)
         if script and script.lastgroup == "hangul" and lowered(word):
             terms, *others = self._korean.query(lowered(word))
             path, ending = (tuple(Token(term, 0, 1, 0, len(word), "") for term in each) for each in others)
             return Reading(tuple(terms), path, ending)
-        tokens = tuple(self.tokens(word))
+        if len(tokens := self.tokens(word)) == 1:
+            return Reading((tokens[0].term,), tokens)
         if script:
             # A Chinese character means something alone. A kana or a Thai letter does not.
             telling = [token for token in tokens if token.width > 1 or _HAN.match(token.term)]
@@ -88,7 +71,7 @@ class StandardAnalyzer(Analyzer):
         return Reading(tuple(token.term for token in telling or tokens), tokens)
 
     def completion(self, word: str, typed: str | None) -> tuple[str, ...]:
-        script = None if word.isascii() else _SCRIPT.match(word)
+        script = None if word.isascii() else SCRIPT.match(word)
         if not script:
             return (self._forms(word)[0],)
         if script.lastgroup == "unspaced":  # Every beginning of such a word finds it already.
@@ -103,7 +86,7 @@ class StandardAnalyzer(Analyzer):
     def _compound(self, word: str) -> list[Token]:
         """Each part of `Wi-Fi`, `get_user` or `getUser`, after the whole."""
         parts: list[Token] = []
-        for part in _PARTS.finditer(word):
+        for part in find_parts(word):
             text = part[0]
             is_camel_case = text[0].islower() and not text.islower() and _CAMEL_CASE.fullmatch(text)
             for hump in _HUMPS.finditer(word, *part.span()) if is_camel_case else (part,):
@@ -155,7 +138,7 @@ def _unspaced(run: str) -> list[Token]:
         if 1 < len(match[0]) <= _LONGEST_UNSPACED_WORD
     }
     tokens: list[Token] = []
-    for position, match in enumerate(_CHARACTERS.finditer(run)):
+    for position, match in enumerate(CHARACTERS.finditer(run)):
         term, (start, end) = lowered(match[0]) or match[0], match.span()
         if tokens:
             before = tokens[-1]

@@ -24,12 +24,12 @@ class EngineTransaction(Transaction):
         super().__init__(schema, connection.connection.driver_connection, name)
         self.connection = connection
 
-    def _fetch(self, sql: str, values: dict[str, Any] | None) -> Rows:
+    def execute(self, sql: str, values: dict[str, Any] | None = None) -> Rows:
         try:
             result = self.connection.exec_driver_sql(sql, values or None)
             return [tuple(row) for row in result.all()] if result.returns_rows else []
         except sa.exc.DBAPIError as error:
-            raise error.orig or error from None
+            raise self.schema.dialect.explain_error(error.orig or error, self.name) from error.orig
 
 
 @contextmanager

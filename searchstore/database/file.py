@@ -27,7 +27,7 @@ class FileDatabase(Database):
         self._pool = FilePool(self.path, read_only, timeout) if self.path else MemoryPool(timeout)
 
     def _begin(self, write: bool) -> AbstractContextManager[Transaction]:
-        return self._change() if write else _Lease(self, self._pool, "BEGIN")
+        return self._change() if write else _Lease(self, self._pool, reading=True)
 
     @contextmanager
     def _change(self) -> Iterator[Transaction]:
@@ -47,7 +47,7 @@ class FileDatabase(Database):
         SQLite's own lock ends before the checkpoint, and in most releases up to 3.51 a checkpoint that races
         another connection's commit can corrupt the file.
         """
-        with _Lease(self, self._pool, None) as transaction:
+        with _Lease(self, self._pool, reading=False) as transaction:
             if self.path is None:
                 yield transaction
                 return
@@ -95,8 +95,8 @@ class FileDatabase(Database):
 class _Lease:
     """A connection from the pool, given back with nothing left open. Every search takes one, so it is no generator."""
 
-    def __init__(self, database: Database, pool: FilePool | MemoryPool, begin: str | None) -> None:
-        self._database, self._pool, self._begin = database, pool, begin
+    def __init__(self, database: Database, pool: FilePool | MemoryPool, reading: bool) -> None:
+        self._database, self._pool, self._reading = database, pool, reading
 
     def __enter__(self) -> Transaction:
         database = self._database
@@ -105,9 +105,10 @@ class _Lease:
         except sqlite3.Error as error:
             raise database.schema.dialect.explain_error(error, database.name) from error
         try:
-            transaction = PipelinedTransaction(database.schema, self._connection, database.name)
-            if self._begin:
-                transaction.execute(self._begin)
+            if not self._reading:
+                return PipelinedTransaction(database.schema, self._connection, database.name)
+            transaction = Transaction(database.schema, self._connection, database.name)
+            transaction.execute("BEGIN")
         except BaseException:
             self.__exit__()
             raise

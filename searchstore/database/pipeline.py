@@ -6,8 +6,9 @@ from _thread import start_new_thread
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from queue import SimpleQueue
+from typing import Any
 
-from searchstore.database.transaction import Transaction
+from searchstore.database.transaction import Rows, Transaction
 
 _CACHE_KIB = 32 * 1024
 _SWITCH_SECONDS = 0.0002
@@ -62,6 +63,10 @@ class PipelinedTransaction(Transaction):
     """Only for the store's own connections: an Engine's may be tied to its thread, and its settings are not ours."""
 
     _pipeline: _Pipeline | None = None
+
+    def execute(self, sql: str, values: dict[str, Any] | None = None) -> Rows:
+        self._finish_pending()
+        return super().execute(sql, values)
 
     @contextmanager
     def bulk(self) -> Iterator[None]:

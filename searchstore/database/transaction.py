@@ -38,14 +38,10 @@ class Transaction:
         return self.execute(*self.schema.compile(statement))
 
     def execute(self, sql: str, values: dict[str, Any] | None = None) -> Rows:
-        self._finish_pending()
         try:
-            return self._fetch(sql, values)
+            rows: Rows = self.driver.execute(sql, values or ()).fetchall()
         except self.schema.dialect.errors as error:
             raise self.schema.dialect.explain_error(error, self.name) from error
-
-    def _fetch(self, sql: str, values: dict[str, Any] | None) -> Rows:
-        rows: Rows = self.driver.execute(sql, values or ()).fetchall()
         return rows
 
     def rows_changed(self, builder: Builder, /, **values: Any) -> int:
@@ -57,7 +53,7 @@ class Transaction:
     def change(self, builder: Builder, /, **values: Any) -> None:
         """Run a statement whose result nobody waits for."""
         sql, constants = self.schema.compiled(builder)
-        self._in_order(lambda: self._fetch(sql, constants | values))
+        self._in_order(lambda: self.driver.execute(sql, constants | values))
 
     def insert(self, table: sa.Table, columns: Columns, add_to: Sequence[str] = ()) -> None:
         if len(next(iter(columns.values()))):

@@ -23,6 +23,7 @@ ENTRY = np.dtype([("doc", "<u4"), ("code", "<u2")])
 UNIT = np.dtype("<u2")
 POSITION_SHIFT, FIELD_SHIFT, OCCURRENCE_BITS = 3, 29, 39
 """In memory an occurrence is one number: the field id, then the position, then the width less 1."""
+OWNER_SHIFT = OCCURRENCE_BITS - POSITION_SHIFT
 ITEM_GAP = 128
 """Positions left empty between the items of a list. No phrase or proximity reaches across so many."""
 
@@ -79,9 +80,9 @@ def pack_positions(occurrences: Ints, firsts: Ints) -> tuple[bytes, Ints]:
     return units.tobytes(), np.concatenate([firsts, [len(units)]])
 
 
-def unpack_positions(units: Ints, origins: Ints) -> tuple[Ints, Ints]:
-    """Where each occurrence starts and ends, as its first unit's origin plus its field and position."""
-    starts = _narrow_places().take(units)
+def unpack_positions(units: Ints, owners: Ints) -> tuple[Ints, Ints]:
+    """The *places* at which occurrences start and end. One packs the number of its unit's owner, field and position."""
+    starts, origins = _narrow_places().take(units), owners << OWNER_SHIFT
     wide: Ints = (starts < 0).nonzero()[0]
     if not len(wide):
         starts += origins
@@ -96,6 +97,11 @@ def unpack_positions(units: Ints, origins: Ints) -> tuple[Ints, Ints]:
     return starts[whole], ends[whole]
 
 
+def fields_of(places: Ints) -> Ints:
+    fields: Ints = (places & 2**OWNER_SHIFT - 1) >> FIELD_SHIFT - POSITION_SHIFT
+    return fields
+
+
 @cache
 def _narrow_places() -> Ints:
     """For each unit its field and position, or -1 if it is part of a wide occurrence."""
@@ -106,4 +112,6 @@ def _narrow_places() -> Ints:
 
 def position_offsets(units: Ints) -> Ints:
     """Where each document's units begin, and then where the last one's end."""
-    return np.concatenate([(units & _FIRST).astype(np.bool_).nonzero()[0], [len(units)]])
+    begins = np.empty(len(units) + 1, np.bool_)
+    begins[:-1], begins[-1] = units & _FIRST, True
+    return begins.nonzero()[0]

@@ -3,19 +3,23 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar
 
-from searchstore.arrays import NO_IDS, Ints
+import numpy as np
+
+from searchstore.arrays import Ints, overlap, ranges
 from searchstore.database import Database, Transaction
 from searchstore.errors import BusyError, DatabaseError
-from searchstore.index.lists import Positions, PostingList, is_sparse, read_lists, read_part, read_positions
-from searchstore.index.state import State, read_state, read_version
+from searchstore.index import blocks
+from searchstore.index.lists import PostingList, read_lists, read_part
+from searchstore.index.state import State, damaged, read_state, read_version
 
 T = TypeVar("T")
+
+ANY_LENGTH = 2**31 - 1
 
 _BUDGET_BYTES = 128 * 1024 * 1024
 _OBJECT_BYTES = 500
 _ATTEMPTS = 100
-_ANY_LENGTH = 2**31 - 1
-_UNKNOWN = PostingList("", 0, 1, NO_IDS, NO_IDS)
+_UNKNOWN = PostingList(0, 1)
 
 
 class Memory:
@@ -40,40 +44,46 @@ class Index:
         self.transaction = transaction
         self.memory = memory
         self.state = memory.state
+        self.lists: dict[str, PostingList] = {}
+        """Those that `fetch` was asked for."""
 
-    def lists(self, terms: Iterable[str], longest: int = _ANY_LENGTH) -> dict[str, PostingList]:
-        """The list of each term. One that is longer than `longest` may come unread, for `covering` to read."""
-        known = self.memory.lists
-        found, missing = {}, []
+    def fetch(self, terms: Iterable[str], longest: int = ANY_LENGTH, positions: bool = False) -> None:
+        """Read the lists of these terms at once. One that is longer than `longest` may be left for `covering`."""
+        known, missing = self.memory.lists, {}
         for term in terms:
-            held = found[term] = known.get(term, _UNKNOWN)
-            if len(held.docs) < held.doc_freq <= longest:
-                missing.append(term)
+            held = self.lists[term] = known.get(term, _UNKNOWN)
+            if held.doc_freq <= longest and (held.positions is None if positions else len(held.docs) < held.doc_freq):
+                missing[term] = held
         if missing:
-            read = read_lists(self.transaction, list(dict.fromkeys(missing)), longest)
-            self.memory.make_room(sum([_OBJECT_BYTES + 14 * len(held.docs) for held in read.values()]))
+            read, size = read_lists(self.transaction, [*missing], longest, positions), 0
+            for held in read.values():
+                size += _OBJECT_BYTES + 22 * len(held.docs) + len(held.positions or b"")
+            self.memory.make_room(size)
             self.memory.lists.update(read)
-            found.update(read)
-        return found
+            self.lists.update(read)
 
-    def covering(self, held: PostingList, docs: Ints | None) -> PostingList:
-        """At least as much of a list as concerns these documents."""
-        if len(held.docs) == held.doc_freq:
+    def covering(self, term: str, docs: Ints | None, positions: bool = False) -> PostingList:
+        """At least as much of a fetched list as concerns these documents."""
+        held = self.lists[term]
+        if held.positions is not None if positions else len(held.docs) == held.doc_freq:
             return held
-        if docs is not None and is_sparse(docs, held):
-            return read_part(self.transaction, held, docs)[0]
-        return self.lists([held.term])[held.term]
+        if docs is not None and held.is_sparse(docs):
+            return read_part(self.transaction, held, docs)
+        self.fetch([term], ANY_LENGTH, positions)
+        return self.lists[term]
 
-    def positions(self, held: PostingList, docs: Ints) -> Positions:
-        """A term's packed occurrences in at least these documents."""
-
-        def read() -> tuple[Positions, int]:
-            whole = read_positions(self.transaction, self.covering(held, None))
-            return whole, whole.units.nbytes + whole.offsets.nbytes
-
-        if held.term_id not in self.memory.other and is_sparse(docs, held):
-            return read_part(self.transaction, held, docs)[1]
-        return self.remembered(held.term_id, read)
+    def occurrences(self, term: str, docs: Ints) -> tuple[Ints, Ints]:
+        """Where a term starts and ends in these documents, as `blocks.unpack_positions` tells it."""
+        held = self.covering(term, docs, positions=True)
+        units = np.frombuffer(held.positions or b"", blocks.UNIT)
+        if (offsets := held.offsets) is None:
+            offsets = held.offsets = blocks.position_offsets(units)
+        if len(offsets) != len(held.docs) + 1:
+            raise damaged(self.transaction)
+        indexes, entries = overlap(docs, held.docs)
+        firsts = offsets[entries]
+        counts = offsets[1:][entries] - firsts
+        return blocks.unpack_positions(units[ranges(firsts, counts)], indexes.repeat(counts))
 
     def remembered(self, key: Hashable, compute: Callable[[], tuple[T, int]]) -> T:
         """`compute` returns a value that depends only on the stored data, and its size in bytes."""

@@ -34,7 +34,7 @@ def decoded(body: str) -> Document:
     return document
 
 
-def read_documents(transaction: Transaction, ids: list[int]) -> dict[int, Document]:
+def read_bodies(transaction: Transaction, ids: list[int]) -> dict[int, Document]:
     return {id_: decoded(body) for id_, body in transaction.rows(_select_bodies, ids=json_array(ids))}
 
 

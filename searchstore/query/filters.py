@@ -33,7 +33,7 @@ _LITERAL = re.compile(r'-?(0|[1-9]\d{0,18})(\.\d+)?([eE][-+]?\d{1,2})?|true|fals
 
 def parse_filter(where: Where) -> Filter:
     tree = _object(where, None, 1)
-    if sum(1 for _ in leaves(tree)) > limits.FILTER_CONDITIONS:
+    if len(leaves(tree)) > limits.FILTER_CONDITIONS:
         raise QueryError(f"the filter has more than the limit of {limits.FILTER_CONDITIONS} conditions; use $in")
     return tree
 
@@ -69,7 +69,7 @@ def _object(where: object, key: str | None, depth: int) -> Filter:
         raise QueryError(f'a filter must be an object such as {{"tags": "audio"}}, not {where!r}')
     if depth > limits.QUERY_DEPTH:
         raise QueryError(f"the filter nests deeper than the limit of {limits.QUERY_DEPTH} levels")
-    return all_of(_member(checked_key(name), value, key, depth) for name, value in where.items())
+    return all_of([_member(checked_key(name), value, key, depth) for name, value in where.items()])
 
 
 def _member(name: str, value: object, key: str | None, depth: int) -> Filter:

@@ -1,6 +1,6 @@
 """Boolean trees. Queries, filters and their SQL shapes differ only in their leaves."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -27,31 +27,25 @@ class Not:
     operand: Any
 
 
-def all_of(operands: Iterable[Tree]) -> Tree | And:
-    flat = _flattened(And, operands)
-    return flat[0] if len(flat) == 1 else And(tuple(flat))
+def all_of(operands: Sequence[Tree]) -> Tree | And:
+    return operands[0] if len(operands) == 1 else And(_flattened(And, operands))
 
 
-def any_of(operands: Iterable[Tree]) -> Tree | Or:
-    flat = _flattened(Or, operands)
-    return flat[0] if len(flat) == 1 else Or(tuple(flat))
+def any_of(operands: Sequence[Tree]) -> Tree | Or:
+    return operands[0] if len(operands) == 1 else Or(_flattened(Or, operands))
 
 
-def _flattened(kind: type[And | Or], operands: Iterable[Tree]) -> list[Tree]:
+def _flattened(kind: type[And | Or], operands: Sequence[Tree]) -> tuple[Tree, ...]:
     flat: list[Any] = []
     for each in operands:
         flat += each.operands if isinstance(each, kind) else (each,)
-    return flat
+    return tuple(flat)
 
 
-def leaves(tree: Any) -> Iterator[Any]:
-    if isinstance(tree, And | Or):
-        for operand in tree.operands:
-            yield from leaves(operand)
-    elif isinstance(tree, Not):
-        yield from leaves(tree.operand)
-    else:
-        yield tree
+def leaves(tree: Any) -> list[Any]:
+    if isinstance(tree, (And, Or)):
+        return [leaf for operand in tree.operands for leaf in leaves(operand)]
+    return leaves(tree.operand) if isinstance(tree, Not) else [tree]
 
 
 def depth(tree: Any) -> int:

@@ -7,9 +7,10 @@ clause      := ("NOT" | "+" | "-" | FIELD ":")* (WORD | PHRASE | "(" sequence ")
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from searchstore import limits
 from searchstore.errors import QueryError
@@ -22,7 +23,11 @@ class Occur(StrEnum):
     MUST_NOT = "excluded"
 
 
-class Words(NamedTuple):
+DEFAULT, SHOULD, MUST, MUST_NOT = Occur
+
+
+@dataclass(slots=True)
+class Words:
     text: str
     start: int
     """Where the text stands in the query."""
@@ -31,32 +36,38 @@ class Words(NamedTuple):
     """How many typos are allowed. None leaves it to the word's length."""
 
 
-class Phrase(NamedTuple):
+@dataclass(slots=True)
+class Phrase:
     text: str
     start: int
     slop: int = 0
 
 
-class Clause(NamedTuple):
-    body: "Words | Phrase | tuple[Clause, ...]"
-    occur: Occur = Occur.DEFAULT
+@dataclass(slots=True)
+class Clause:
+    body: "Words | Phrase | list[Clause]"
+    occur: Occur = DEFAULT
     field: str | None = None
     boost: float = 1.0
 
 
+class _Operator(NamedTuple):
+    name: str
+    start: int
+
+
+_Lexeme: TypeAlias = Clause | _Operator
+
 _BOOST = r"(?:\^(?P<boost>\d{1,6}(?:\.\d{1,6})?|\.\d{1,6})(?![^\s()]))?"
-_SIGN = re.compile(r"(?<![^\s(])[+-](?=[^\s+\-)])")
-_FIELD = re.compile(r'([^\s():"]+):(?=[^\s):])')
+_LEAD = re.compile(r'(?P<sign>(?<![^\s(])[+-](?=[^\s+\-)]))?(?:(?P<field>[^\s():"]+):(?=[^\s):]))?')
 _PHRASE = re.compile(rf'["“„](?P<text>[^"“”]*)["”“](?:~(?P<slop>\d{{1,9}}))?{_BOOST}')
 _CLOSE = re.compile(rf"\){_BOOST}")
 _WORD = re.compile(r"[^\s()]+")
 _SUFFIXES = re.compile(rf"(?:(?P<star>\*)|(?P<tilde>~)(?P<edits>\d)?)?{_BOOST}$")
-_SPACE = re.compile(r"\s*")
+_VISIBLE = re.compile(r"\S")
+_SIGNS = {None: DEFAULT, "+": MUST, "-": MUST_NOT}
 _OPERATORS = ("AND", "OR", "NOT")
 _CONTROLS = re.compile(r"[\x00\ud800-\udfff]")
-
-_Lexeme = str | Clause
-"""An operator, or a clause that is already whole."""
 
 
 def cleaned(query: str) -> str:
@@ -65,11 +76,11 @@ def cleaned(query: str) -> str:
         raise QueryError(f"a query must be a string, not {type(query).__name__}")
     if len(query) > limits.QUERY_CHARACTERS:
         raise QueryError(f"the query has {len(query):,} characters, and the limit is {limits.QUERY_CHARACTERS:,}")
-    return _CONTROLS.sub(" ", query)
+    return query if query.isprintable() else _CONTROLS.sub(" ", query)
 
 
-def parse(query: str, fields: Collection[str]) -> tuple[Clause, ...]:
-    return _sequence(_Scanner(query, fields).lexemes(0))
+def parse(query: str, fields: Collection[str]) -> list[Clause]:
+    return _Scanner(query, fields).sequence(0)[0]
 
 
 class _Scanner:
@@ -77,44 +88,42 @@ class _Scanner:
         self._query = query
         self._fields = fields
         self._at = 0
-        self._boost = 1.0  # Of the group that has just closed.
         self._closes_left = query.count(")")
 
-    def lexemes(self, depth: int) -> list[tuple[_Lexeme, int]]:
-        """All up to the parenthesis that closes this depth, each with its place in the query."""
+    def sequence(self, depth: int) -> tuple[list[Clause], float]:
+        """The clauses up to the parenthesis that closes this depth, and the boost that follows it."""
         if depth > limits.QUERY_DEPTH:
             raise QueryError(f"the query's parentheses nest deeper than the limit of {limits.QUERY_DEPTH}")
-        found: list[tuple[_Lexeme, int]] = []
-        while self._take(_SPACE) and self._at < len(self._query):
-            start = self._at
-            if close := self._take(_CLOSE):
+        lexemes: list[_Lexeme] = []
+        while visible := _VISIBLE.search(self._query, self._at):
+            self._at = visible.start()
+            if visible[0] == ")" and (close := self._take(_CLOSE)):
                 self._closes_left -= 1
                 if depth:
-                    self._boost = float(close["boost"] or 1)
-                    return found
-            elif (lexeme := self._lexeme(depth)) is not None:
-                found.append((lexeme, start))
-        self._boost = 1.0
-        return found
+                    return _clauses(lexemes), float(close["boost"] or 1)
+            elif lexeme := self._lexeme(depth):
+                lexemes.append(lexeme)
+        return _clauses(lexemes), 1.0
 
     def _lexeme(self, depth: int) -> _Lexeme | None:
-        start, occur, field = self._at, Occur.DEFAULT, None
-        if sign := self._take(_SIGN):
-            occur = Occur.MUST if sign[0] == "+" else Occur.MUST_NOT
-        if (name := _FIELD.match(self._query, self._at)) and (field := self._field(name[1])):
-            self._at = name.end()
-        if self._query.startswith("(", self._at):
+        start, lead = self._at, self._take(_LEAD)
+        assert lead, "both of its parts are optional"
+        occur, field = _SIGNS[lead["sign"]], lead["field"]
+        if field and not (field := self._field(field)):
+            self._at = lead.start("field")
+        if self._query[self._at] == "(":
             self._at += 1
             if self._closes_left <= 0:
                 return None
-            return Clause(_sequence(self.lexemes(depth + 1)), occur, field, self._boost)
+            group, boost = self.sequence(depth + 1)
+            return Clause(group, occur, field, boost)
         if phrase := self._take(_PHRASE):
-            slop = min(int(phrase["slop"] or 0), limits.PROXIMITY)
+            slop = min(int(phrase["slop"]), limits.PROXIMITY) if phrase["slop"] else 0
             return Clause(Phrase(phrase["text"], phrase.start("text"), slop), occur, field, float(phrase["boost"] or 1))
         word = self._take(_WORD)
         assert word, "a sign or a field is only taken when something follows it"
         if word[0] in _OPERATORS and word.start() == start:
-            return word[0]
+            return _Operator(word[0], start)
         suffix = _SUFFIXES.search(word[0], 1)
         assert suffix, "the pattern matches the empty end of any word"
         edits = min(int(suffix["edits"]), 2) if suffix["edits"] else None if suffix["tilde"] else 0
@@ -132,45 +141,49 @@ class _Scanner:
         return match
 
 
-def _sequence(lexemes: list[tuple[_Lexeme, int]]) -> tuple[Clause, ...]:
-    items = list(_negated(lexemes))[::-1]
-    for operator, occur in (("AND", Occur.MUST), ("OR", Occur.SHOULD)):
-        items = _joined(items, operator, occur)
-    return tuple(item if isinstance(item, Clause) else Clause(Words(item.lower(), start)) for item, start in items)
+def _clauses(lexemes: list[_Lexeme]) -> list[Clause]:
+    """Apply the operators, the tightest first. One that lacks an operand is a word."""
+    if _Operator in map(type, lexemes):
+        lexemes = _joined(_joined(_negated(lexemes), "AND", MUST), "OR", SHOULD)
+    return [each if isinstance(each, Clause) else Clause(Words(each.name.lower(), each.start)) for each in lexemes]
 
 
-def _negated(lexemes: list[tuple[_Lexeme, int]]) -> Iterator[tuple[_Lexeme, int]]:
-    """The lexemes in reverse, with each NOT folded into the clause after it."""
-    pending = list(lexemes)
-    while pending:
-        item, start = pending.pop()
-        while isinstance(item, Clause) and pending and pending[-1][0] == "NOT":
-            pending.pop()
-            item = item._replace(occur=Occur.MUST if item.occur is Occur.MUST_NOT else Occur.MUST_NOT)
-        yield item, start
+def _is(lexeme: _Lexeme, operator: str) -> bool:
+    return isinstance(lexeme, _Operator) and lexeme.name == operator
+
+
+def _negated(lexemes: list[_Lexeme]) -> list[_Lexeme]:
+    """Each NOT folded into the clause after it."""
+    result: list[_Lexeme] = []
+    for lexeme in lexemes:
+        while isinstance(lexeme, Clause) and result and _is(result[-1], "NOT"):
+            result.pop()
+            lexeme.occur = MUST if lexeme.occur is MUST_NOT else MUST_NOT
+        result.append(lexeme)
+    return result
 
 
 def _only_excludes(clause: Clause) -> bool:
-    group = not isinstance(clause.body, Words | Phrase) and all(_only_excludes(each) for each in clause.body)
-    return group != (clause.occur is Occur.MUST_NOT)
+    group = isinstance(clause.body, list) and all(_only_excludes(each) for each in clause.body)
+    return group != (clause.occur is MUST_NOT)
 
 
-def _joined(items: list[tuple[_Lexeme, int]], operator: str, occur: Occur) -> list[tuple[_Lexeme, int]]:
+def _joined(lexemes: list[_Lexeme], operator: str, occur: Occur) -> list[_Lexeme]:
     """Each run of clauses with `operator` between them, as one group."""
-    result: list[tuple[_Lexeme, int]] = []
+    result: list[_Lexeme] = []
     at = 0
-    while at < len(items):
-        item, start = items[at]
-        run = [item] if isinstance(item, Clause) else []
-        while run and at + 2 < len(items) and items[at + 1][0] == operator:
-            if not isinstance(operand := items[at + 2][0], Clause):
+    while at < len(lexemes):
+        lexeme = lexemes[at]
+        run = [lexeme] if isinstance(lexeme, Clause) else []
+        while run and at + 2 < len(lexemes) and _is(lexemes[at + 1], operator):
+            if not isinstance(operand := lexemes[at + 2], Clause):
                 break
             run.append(operand)
             at += 2
         if len(run) > 1:
-            if occur is Occur.SHOULD:  # Nothing is found for lacking a word, so `a OR NOT b` finds what `a` does.
+            if occur is SHOULD:  # Nothing is found for lacking a word, so `a OR NOT b` finds what `a` does.
                 run = [each for each in run if not _only_excludes(each)] or run
-            item = Clause(tuple(each._replace(occur=occur) if each.occur is Occur.DEFAULT else each for each in run))
-        result.append((item, start))
+            lexeme = Clause([replace(each, occur=occur) if each.occur is DEFAULT else each for each in run])
+        result.append(lexeme)
         at += 1
     return result

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from searchstore.database import Select
 from searchstore.database.schema import json_array, with_values
 from searchstore.query.logic import Or, all_of, mapped
+from searchstore.search.matching import matching
 from searchstore.search.plan import Holds, Spells
 from searchstore.search.predicates import Parameters, Shape
 from searchstore.search.ranking import Ranking, readable_query, select_page, select_ranked
@@ -19,7 +20,7 @@ def exhaustive(search: "Search") -> tuple[Ranking, dict[str, Any]]:
     def leaf(each: Holds | Spells) -> Shape:
         if isinstance(each, Holds):
             return parameters.has_term(each.terms, each.fields)
-        return parameters.is_among(search.matcher.matching(each))
+        return parameters.is_among(matching(search.index, each))
 
     tests: list[Shape] = []
     if not scorer.slots and not search.listing:
@@ -30,22 +31,16 @@ def exhaustive(search: "Search") -> tuple[Ranking, dict[str, Any]]:
         tests.append(parameters.filter(search.request.filter))
     ranking, values = search.ranking()
     scoring = ranking.scoring and ranking.scoring._replace(bounded=False)
-    rows = [
-        (slot, postings.term_id, weight, field_id)
-        for slot, weight, postings in scorer.choices
-        for field_id in scorer.field_ids(slot)
-    ]
     ranking = ranking._replace(scoring=scoring, predicate=all_of(tests) if tests else None)
-    return ranking, values | parameters.values | {"query": json_array(rows)}
+    return ranking, values | parameters.values | {"query": json_array(scorer.choices)}
 
 
 def standalone(search: "Search", paged: bool) -> Select:
     """Rows of (key, score), with all the values in the statement and the terms by name."""
     (ranking, values), scorer, request = exhaustive(search), search.scorer, search.request
     rows = [
-        (slot, postings.term, weight, field_id)
-        for slot, weight, postings in scorer.choices
-        for field_id in scorer.field_ids(slot)
+        (slot, term, weight, json_array(fields) if fields else None)
+        for term, (slot, _, weight, fields) in zip(scorer.terms, scorer.choices, strict=True)
     ]
     query = readable_query(rows, ranking.scoring) if ranking.scoring else None
     found = (select_page if paged else select_ranked)(search.index.transaction.schema, ranking, query)

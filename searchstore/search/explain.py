@@ -12,6 +12,7 @@ from searchstore.index.stored import Stored
 from searchstore.query.logic import And, Not, Or
 from searchstore.results import Contribution, Explanation, Verdict
 from searchstore.scoring import describe, gain
+from searchstore.search.matching import matching
 from searchstore.search.plan import Condition, Holds
 from searchstore.search.ranking import select_contributions
 from searchstore.search.searcher import Search
@@ -34,7 +35,7 @@ def explain(search: Search, stored: Stored) -> Verdict:
     held = {each.word for each in terms}
     return Verdict(
         0.0 if reasons else score,
-        f"score of {stored.key!r} ({describe(search.scorer.model)})",
+        f"score of {stored.key!r} ({describe(search.scorer.weighting.model)})",
         () if reasons else tuple(_tree(search, each, stored.length) for each in terms),
         matches=not reasons,
         terms=tuple(terms),
@@ -48,31 +49,22 @@ def explain(search: Search, stored: Stored) -> Verdict:
 
 def _contributions(search: Search, doc: Ints) -> Iterator[Contribution]:
     scorer, transaction = search.scorer, search.index.transaction
-    names = {field.id: name for name, field in scorer.state.fields.items()}
+    names = {field.id: name for name, field in search.index.state.fields.items()}
     # Each term gets a slot of its own here, so that SQL reports on all, and the best of each real slot is kept.
-    query = [
-        (n, postings.term_id, weight, field_id, doc.tolist())
-        for n, (slot, weight, postings) in enumerate(scorer.choices)
-        for field_id in scorer.field_ids(slot)
-    ]
-    scored = (
-        transaction.rows(select_contributions, scorer.shape, query=json_array(query), **scorer.values) if query else []
-    )
-    best = {
-        scorer.choices[n].slot: (scorer.choices[n], score) for _, _, n, score in sorted(scored, key=lambda row: row[3])
-    }
-    for n, (choice, score) in sorted(best.items()):
-        slot, doc_freq, idf = scorer.slots[n]
-        postings = transaction.rows(_select_postings, term=choice.postings.term_id, doc=int(doc[0]))
+    query = json_array([(n, *choice[1:], doc.tolist()) for n, choice in enumerate(scorer.choices)])
+    scored = transaction.rows(select_contributions, scorer.shape, query=query, **scorer.values)
+    held = sorted((score, n) for _, _, n, score in scored if score is not None)
+    for place, (score, n) in sorted({scorer.choices[n][0]: (score, n) for score, n in held}.items()):
+        (slot, doc_freq, idf), term = scorer.slots[place], scorer.terms[n]
+        postings = transaction.rows(_select_postings, term=search.index.lists[term].term_id, doc=int(doc[0]))
         freqs = {id_: freq for id_, freq in postings if slot.fields is None or id_ in slot.fields}
-        tf = sum(scorer.field_weights[id_] * freq for id_, freq in freqs.items())
-        boost = slot.boost * dict(slot.terms)[choice.postings.term]
+        tf = sum(scorer.weighting.field_weights[id_] * freq for id_, freq in freqs.items())
         by_name = {names[id_]: freq for id_, freq in freqs.items()}
-        yield Contribution(choice.postings.term, slot.word, score, tf, by_name, doc_freq, idf, boost)
+        yield Contribution(term, slot.word, score, tf, by_name, doc_freq, idf, slot.boost * dict(slot.terms)[term])
 
 
 def _tree(search: Search, part: Contribution, length: int) -> Explanation:
-    state, weights = search.index.state, search.scorer.field_weights
+    state, weights = search.index.state, search.scorer.weighting.field_weights
     fields = tuple(
         Explanation(
             freq * weights[state.fields[name].id], f"{freq} in {name}, at weight {weights[state.fields[name].id]:g}"
@@ -91,7 +83,9 @@ def _tree(search: Search, part: Contribution, length: int) -> Explanation:
     factors = [
         Explanation(part.idf, "idf", counts),
         Explanation(
-            gain(search.scorer.model, part.tf, length, state.average_length), "gain from tf and length", inputs
+            gain(search.scorer.weighting.model, part.tf, length, state.average_length),
+            "gain from tf and length",
+            inputs,
         ),
     ]
     if part.boost != 1:
@@ -101,7 +95,7 @@ def _tree(search: Search, part: Contribution, length: int) -> Explanation:
 
 
 def _unmet(search: Search, condition: Condition, doc: Ints) -> Iterator[str]:
-    if len(search.matcher.matching(condition, doc)):
+    if len(matching(search.index, condition, doc)):
         return
     if isinstance(condition, And):
         for operand in condition.operands:

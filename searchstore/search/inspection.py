@@ -59,7 +59,7 @@ def has_key(index: Index, key: str) -> bool:
 
 def term(index: Index, word: str, limit: int) -> Term:
     analyzer = index.state.analyzer
-    terms = [each for written in analyzer.pattern.findall(cleaned(word)) for each in analyzer.reading(written).terms]
+    terms = [each for written in analyzer.words(cleaned(word)) for each in analyzer.reading(written).terms]
     if not terms:
         raise QueryError(f"{word!r} holds no word")
     first, *others = (_term(index, each, limit) for each in dict.fromkeys(terms))

@@ -1,70 +1,83 @@
 """Which documents meet a condition, from the packed lists."""
 
+import math
 from collections.abc import Sequence
+from functools import partial
 
 import sqlalchemy as sa
 
 from searchstore.arrays import NO_IDS, Ints, difference, intersection, union
 from searchstore.database import Schema, Select
 from searchstore.database.schema import json_array
-from searchstore.index import Index, PostingList
-from searchstore.query.logic import And, Not, Or
-from searchstore.search.phrases import holding, suspects
+from searchstore.index import Index
+from searchstore.index.reader import ANY_LENGTH
+from searchstore.query.logic import And, Not, Or, leaves
+from searchstore.search.phrases import spelling_out
 from searchstore.search.plan import Condition, Holds, Spells
 from searchstore.search.predicates import fetch_ids, select_ids
 
+_READ_AT_ONCE = 3_000
+_PROBES = 20_000
 
-def terms_of(condition: Condition) -> Sequence[str]:
+
+def fetch_lists(index: Index, condition: Condition | None, others: Sequence[str] = (), filtered: bool = False) -> None:
+    """Read what `matching` needs, and the lists of some other terms, with one statement.
+
+    Where only a few documents may turn out to match, long lists wait until that is known.
+    """
+    terms = [*others]
+    for leaf in leaves(condition) if condition else ():
+        terms += leaf.terms
+    is_phrase = isinstance(condition, Spells)
+    narrow = is_phrase or filtered or isinstance(condition, And)
+    index.fetch(terms, _READ_AT_ONCE if narrow else ANY_LENGTH, is_phrase)
+
+
+def matching(index: Index, condition: Condition, within: Ints | None = None) -> Ints:
+    """A condition that only excludes needs `within`."""
     if isinstance(condition, Holds):
-        return condition.terms
+        return _holding(index, condition, within)
     if isinstance(condition, Spells):
-        return [token.term for word in condition.words for token in word]
-    operands = (condition.operand,) if isinstance(condition, Not) else condition.operands
-    return [term for operand in operands for term in terms_of(operand)]
+        return spelling_out(index, condition, within)
+    if isinstance(condition, Or):
+        return union([matching(index, operand, within) for operand in condition.operands])
+    if isinstance(condition, And):
+        for operand in sorted(condition.operands, key=partial(_size, index)):
+            within = matching(index, operand, within)
+            if not len(within):
+                break
+    assert within is not None, "every group that excludes also requires something"
+    return difference(within, matching(index, condition.operand, within)) if isinstance(condition, Not) else within
 
 
-class Matcher:
-    def __init__(self, index: Index, lists: dict[str, PostingList]) -> None:
-        self._index = index
-        self._lists = lists
-
-    def matching(self, condition: Condition, within: Ints | None = None) -> Ints:
-        """A condition that only excludes needs `within`."""
-        if isinstance(condition, Holds):
-            return self._holding(condition, within)
-        if isinstance(condition, Spells):
-            return holding(self._index, self._lists, condition, suspects(self._index, self._lists, condition, within))
-        if isinstance(condition, Or):
-            return union([self.matching(operand, within) for operand in condition.operands])
-        if isinstance(condition, And):
-            for operand in sorted(condition.operands, key=self._size):
-                within = self.matching(operand, within)
-                if not len(within):
-                    break
-        assert within is not None, "every group that excludes also requires something"
-        return difference(within, self.matching(condition.operand, within)) if isinstance(condition, Not) else within
-
-    def _holding(self, leaf: Holds, within: Ints | None) -> Ints:
-        lists = [self._lists[term] for term in leaf.terms if self._lists[term].doc_freq]
-        if not lists:
+def _holding(index: Index, leaf: Holds, within: Ints | None) -> Ints:
+    if leaf.fields is not None:
+        if not (term_ids := [index.lists[term].term_id for term in leaf.terms if index.lists[term].doc_freq]):
             return NO_IDS
-        if leaf.fields is None and within is not None and len(lists) * len(within) < 20_000:
-            return union([intersection(self._index.covering(each, within).docs, within) for each in lists])
-        if leaf.fields is None:
-            docs = union([self._index.covering(each, within).docs for each in lists])
-        else:
-            term_ids, field_ids = json_array([each.term_id for each in lists]), json_array(list(leaf.fields))
-            docs = fetch_ids(self._index.transaction, _select_in_fields, terms=term_ids, fields=field_ids)
-        return docs if within is None else intersection(docs, within)
+        docs = fetch_ids(
+            index.transaction, _select_in_fields, terms=json_array(term_ids), fields=json_array([*leaf.fields])
+        )
+    elif len(leaf.terms) == 1:
+        docs = index.covering(leaf.terms[0], within).docs
+    elif within is not None and len(leaf.terms) * len(within) < _PROBES:
+        return union([intersection(index.covering(term, within).docs, within) for term in leaf.terms])
+    else:
+        docs = union([index.covering(term, within).docs for term in leaf.terms])
+    return docs if within is None else intersection(docs, within)
 
-    def _size(self, condition: Condition) -> float:
-        """About how many documents match, so that the rarest operand narrows the work of the others."""
-        if isinstance(condition, Not):
-            return float("inf")
-        if isinstance(condition, And | Or):
-            return (min if isinstance(condition, And) else sum)(map(self._size, condition.operands))
-        sizes = [self._lists[term].doc_freq for term in terms_of(condition)]
-        return sum(sizes) if isinstance(condition, Holds) else 4 * min(sizes)
+
+def _size(index: Index, condition: Condition) -> float:
+    """About how many documents match, so that the rarest operand narrows the work of the others."""
+    if isinstance(condition, Holds):
+        total = 0
+        for term in condition.terms:
+            total += index.lists[term].doc_freq
+        return total
+    if isinstance(condition, Spells):
+        return 4 * min([index.lists[term].doc_freq for term in condition.terms])
+    if isinstance(condition, Not):
+        return math.inf
+    return (min if isinstance(condition, And) else sum)([_size(index, operand) for operand in condition.operands])
 
 
 def _select_in_fields(db: Schema) -> Select:

@@ -1,45 +1,45 @@
-"""From a query to a plan: the *condition* that a document must meet, and the *slots* that score it."""
+"""What a search looks for: the *condition* that a document must meet, and the *slots* that score it."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
 
-from searchstore import limits
-from searchstore.analysis import Reading, Token
-from searchstore.analysis.folding import lowered
-from searchstore.errors import QueryError
-from searchstore.index import Index, State
-from searchstore.query.logic import And, Not, Or, all_of, any_of
-from searchstore.query.syntax import Clause, Occur, Phrase, Words, cleaned, parse
-from searchstore.search.lexicon import expansions
-from searchstore.search.request import Request
-
-INEXACT = 0.5
-"""What a completed or corrected word, or a Korean ending that may be a particle, is worth."""
+from searchstore.analysis import Token
+from searchstore.query.logic import And, Not, Or
 
 Fields: TypeAlias = frozenset[int] | None
 """The ids of the fields to look in, or None for all."""
 Path: TypeAlias = tuple[Token, ...]
+Typed: TypeAlias = tuple[str, int, bool]
+"""A word that the user is looking for, its place in the query, and whether it may be half typed."""
 
 
-class Holds(NamedTuple):
+@dataclass(slots=True)
+class Holds:
     """The document holds one of these terms."""
 
     terms: tuple[str, ...]
     fields: Fields
 
 
-class Spells(NamedTuple):
+@dataclass(slots=True)
+class Spells:
     """The document has these words in a row or, with a slop, in any order among at most so many others."""
 
-    words: tuple[Path, ...]
+    words: Sequence[Path]
     slop: int
     fields: Fields
+
+    @property
+    def terms(self) -> list[str]:
+        return [token.term for word in self.words for token in word]
 
 
 Condition: TypeAlias = And | Or | Not | Holds | Spells
 
 
-class Slot(NamedTuple):
+@dataclass(slots=True)
+class Slot:
     """One addend of the score: the best of its terms, each at its discount."""
 
     terms: tuple[tuple[str, float], ...]
@@ -48,11 +48,8 @@ class Slot(NamedTuple):
     word: str
 
 
-Typed: TypeAlias = tuple[str, int, bool]
-"""A word that the user is looking for, its place in the query, and whether it may be half typed."""
-
-
-class Plan(NamedTuple):
+@dataclass(slots=True)
+class Plan:
     condition: Condition | None
     slots: Sequence[Slot]
     typed: Sequence[Typed] = ()
@@ -62,200 +59,6 @@ class Plan(NamedTuple):
     """Whether the query asks for nothing, so that a filter or a sort lists documents."""
 
 
-class _Part(NamedTuple):
-    condition: Condition
-    slots: list[Slot]
-
-
-class _Scope(NamedTuple):
-    fields: Fields
-    boost: float = 1.0
-    excluding: bool = False
-
-
-def make_plan(index: Index, query: str, request: Request) -> Plan:
-    query = cleaned(query)
-    clauses = parse(query, index.state.fields) if request.syntax else (Clause(Words(query, 0)),)
-    plan = _Planner(index, query, request, drop_stop_words=True).plan(clauses)
-    if plan.ignored and not plan.slots:
-        plan = _Planner(index, query, request, drop_stop_words=False).plan(clauses)
-    return plan
-
-
-def searched_fields(state: State, request: Request) -> Fields:
-    """A field that this search weighs at 0 is not searched."""
-    if not (weights := request.weights):
-        return None
-    if (unknown := weights.keys() - state.fields.keys()) and (state.fields_declared or state.doc_count):
-        raise QueryError(f"{min(map(repr, unknown))} is not a searched field; there are {', '.join(state.fields)}")
-    searched = frozenset(field.id for name, field in state.fields.items() if weights.get(name) != 0)
-    return None if len(searched) == len(state.fields) else searched
-
-
-def whole(path: Path, fields: Fields) -> Condition:
+def whole(path: Path, fields: Fields) -> Holds | Spells:
     """The document holds all of a word."""
     return Holds((path[0].term,), fields) if len(path) == 1 else Spells((path,), 0, fields)
-
-
-class _Planner:
-    def __init__(self, index: Index, query: str, request: Request, drop_stop_words: bool) -> None:
-        self._index = index
-        self._analyzer = index.state.analyzer
-        self._query = query
-        self._request = request
-        self._stop_words = self._analyzer.stop_words if drop_stop_words else frozenset()
-        self._default = Occur.MUST if request.match == "all" else Occur.SHOULD
-        self._typed: list[Typed] = []
-        self._ignored: list[str] = []
-        self._excluded: list[str] = []
-
-    def plan(self, clauses: tuple[Clause, ...]) -> Plan:
-        found, unwanted = self._group(clauses, _Scope(searched_fields(self._index.state, self._request)))
-        if found is None and unwanted:
-            found = _Part(all_of(Not(part.condition) for part in unwanted), [])
-        condition, slots = found or (None, [])
-        return Plan(condition, slots, self._typed, self._ignored, self._excluded, not slots)
-
-    def _group(self, clauses: tuple[Clause, ...], scope: _Scope) -> tuple[_Part | None, list[_Part]]:
-        """A group that only excludes has no part of its own, and hands its exclusions to the group around it."""
-        parts: dict[Occur, list[_Part]] = {Occur.MUST: [], Occur.SHOULD: [], Occur.MUST_NOT: []}
-        for clause in clauses:
-            occur = self._default if clause.occur is Occur.DEFAULT else clause.occur
-            inner = self._narrowed(scope, clause)
-            if isinstance(clause.body, Words):
-                words = self._words(clause, clause.body, occur, inner)
-                parts[occur] += [_all(words)] if words and occur is Occur.MUST_NOT else words
-            elif isinstance(clause.body, Phrase):
-                parts[occur] += self._phrase(clause.body, inner)
-            else:
-                part, unwanted = self._group(clause.body, inner)
-                if part:
-                    parts[occur].append(part)
-                elif unwanted and occur is Occur.MUST_NOT:
-                    parts[Occur.MUST].append(_any(unwanted))
-                else:
-                    parts[Occur.MUST_NOT] += unwanted
-        must, should, must_not = parts.values()
-        if not must and not should:
-            return None, must_not
-        wanted = _all(must) if must else _any(should)
-        if must_not or (must and should):
-            condition = all_of([wanted.condition, *(Not(part.condition) for part in must_not)])
-            wanted = _Part(condition, _slots(must + should))
-        return wanted, []
-
-    def _narrowed(self, scope: _Scope, clause: Clause) -> _Scope:
-        fields = scope.fields
-        if clause[1:] == (Occur.DEFAULT, None, 1):
-            return scope
-        if clause.field is not None:
-            named = frozenset([self._index.state.fields[clause.field].id])
-            fields = named if fields is None else named & fields
-        boost = min(scope.boost * clause.boost, limits.WEIGHT)
-        return _Scope(fields, boost, scope.excluding != (clause.occur is Occur.MUST_NOT))
-
-    def _phrase(self, phrase: Phrase, scope: _Scope) -> list[_Part]:
-        parts, paths = [], []
-        for match in self._analyzer.pattern.finditer(phrase.text):
-            if (reading := _literal(self._analyzer.known_reading(match[0]))).path:
-                paths.append(reading.path)
-                parts.append(_word(match[0], reading, scope, strict=True))
-                if not scope.excluding:
-                    self._typed.append((match[0], phrase.start + match.start(), False))
-        if paths and scope.excluding:
-            self._excluded.append(f'"{phrase.text}"')
-        return parts if len(parts) < 2 else [_Part(Spells(tuple(paths), phrase.slop, scope.fields), _slots(parts))]
-
-    def _words(self, clause: Clause, words: Words, occur: Occur, scope: _Scope) -> list[_Part]:
-        parts, excluding, unmarked = [], scope.excluding, clause.occur is Occur.DEFAULT
-        plain = (unmarked or clause.occur is Occur.SHOULD) and clause.field is None and clause.boost == 1
-        strict = excluding or occur is not Occur.SHOULD
-        edits = None if words.edits == 0 and self._request.fuzzy and not excluding else words.edits
-        matches = [*self._analyzer.pattern.finditer(words.text)]
-        for match in matches:
-            word, start = match[0], words.start + match.start()
-            prefix = match is matches[-1] and (words.prefix or (not excluding and self._half_typed(word, start)))
-            # The 를 of +SQLite를 is not what was required.
-            droppable = (plain or not (unmarked or match is matches[0])) and not prefix and words.edits == 0
-            if droppable and lowered(word).removesuffix("'s") in self._stop_words and not self._is_meant(word, start):
-                self._ignored.append(word)
-            elif (reading := self._analyzer.known_reading(word)).path:
-                reading = reading if plain and not excluding else _literal(reading)
-                part = _word(word, reading, scope, strict or (prefix and words.prefix))
-                parts.append(self._expanded(part, word, scope, prefix, edits) if prefix or edits != 0 else part)
-                if not excluding:
-                    self._typed.append((word, start, prefix))
-        if parts and excluding:
-            self._excluded.append(words.text + "*" * words.prefix)
-        return parts
-
-    def _half_typed(self, word: str, start: int) -> bool:
-        return self._request.prefix and not self._query[start + len(word) :].strip("-_.')")
-
-    def _is_meant(self, word: str, start: int) -> bool:
-        """`IT support` and `vitamin A` mean their stop words. `A cat` and a query all in capitals do not."""
-        stands_out = word.isupper() and word != "I" and not self._query.isupper()
-        if len(word) > 1 or not word.isascii():
-            return stands_out or word in ("May", "Will")
-        before = self._query[:start].rstrip()
-        return before[-1:] not in ".!?:" and (stands_out or not self._query[start + 1 :].strip(" .!?"))
-
-    def _expanded(self, exact: _Part, word: str, scope: _Scope, prefix: bool, edits: int | None) -> _Part:
-        """The nth term of each expansion is another way to fill the word's nth slot."""
-        paths, fields = expansions(self._index, word, prefix, edits), scope.fields
-        typed = [slot.terms[0] for slot in exact.slots]
-        known = dict(typed)
-        slots = []
-        for n in range(max([len(typed), *map(len, paths)])):
-            others = {path[n]: INEXACT for path in paths if n < len(path) and path[n] not in known}
-            if terms := (*typed[n : n + 1], *others.items()):
-                slots.append(Slot(terms, fields, scope.boost, word))
-        single = Holds(tuple([path[0] for path in paths if len(path) == 1]), fields)
-        several = (
-            Spells((tuple(Token(term, 0, 1, 0, 0, "") for term in path),), 0, fields) for path in paths if len(path) > 1
-        )
-        return _Part(_either([exact.condition, single, *several]), slots)
-
-
-def _word(word: str, reading: Reading, scope: _Scope, strict: bool) -> _Part:
-    """Any term of a word finds a document, unless `strict` asks for the whole word."""
-    (terms, path, ending), (fields, boost, _) = reading, scope
-    condition: Condition
-    if strict and (len(path) > 1 or len(terms) > 1):
-        terms += tuple(token.term for token in path if token.term not in terms)
-        condition = whole(path, fields)
-    else:
-        condition = Holds(terms, fields)
-    slots = [Slot(((term, 1.0),), fields, boost, word) for term in terms]
-    if ending and ending[0].term not in terms:
-        slots.append(Slot(((ending[0].term, INEXACT),), fields, boost, word))
-    return _Part(condition, slots)
-
-
-def _literal(reading: Reading) -> Reading:
-    return Reading(reading.terms, reading.path + reading.ending) if reading.ending else reading
-
-
-def _slots(parts: list[_Part]) -> list[Slot]:
-    return [slot for part in parts for slot in part.slots]
-
-
-def _all(parts: list[_Part]) -> _Part:
-    return parts[0] if len(parts) == 1 else _Part(all_of([part.condition for part in parts]), _slots(parts))
-
-
-def _any(parts: list[_Part]) -> _Part:
-    return parts[0] if len(parts) == 1 else _Part(_either([part.condition for part in parts]), _slots(parts))
-
-
-def _either(conditions: Iterable[Condition]) -> Condition:
-    """`any_of`, with all the terms that are looked for in the same fields gathered in one leaf."""
-    terms: dict[Fields, list[str]] = {}
-    others: list[Condition] = []
-    for condition in conditions:
-        for operand in condition.operands if isinstance(condition, Or) else [condition]:
-            if isinstance(operand, Holds):
-                terms.setdefault(operand.fields, []).extend(operand.terms)
-            else:
-                others.append(operand)
-    return any_of([Holds(tuple(dict.fromkeys(each)), fields) for fields, each in terms.items()] + others)

@@ -89,10 +89,10 @@ class Parameters:
         if test.operator == "$exists":
             return compare(None, "", "")
         if test.operator == "$in":
-            return any_of(equal_to_any())
+            return any_of([*equal_to_any()])
         (operand,) = test.operands
         types = (ValueType.STRING, ValueType.LONG_STRING) if isinstance(operand, str) else (ValueType.NUMBER,)
-        return any_of(scalar(type_, test.operator, operand) for type_ in types)
+        return any_of([scalar(type_, test.operator, operand) for type_ in types])
 
     def _bind(self, key: str, value: Any) -> int:
         n = next(self._numbers)

@@ -18,7 +18,6 @@ from searchstore.database.dialect import Expression
 from searchstore.scoring import Gain
 from searchstore.search.predicates import Shape, constant, holds_for, values_under
 
-ANY_FIELD = 0
 LEGEND = """\
 -- Read from the inside out. query: each term with its weight, idf × boost. frequencies: its tf in each document.
 -- contributions: weight × the model's gain, rounded by adding and taking away a power of two so that sums are exact.
@@ -112,27 +111,32 @@ def select_frequencies(db: Schema, scoring: Scoring, query: sa.CTE | None = None
     source: sa.FromClause = query
     if "term" in query.c:
         source = db.dialect.join_in_order(query, db.terms, db.terms.c.term == query.c.term)
-    on = posting.term_id == (db.terms.c.id if "term" in query.c else query.c.term_id)
-    if scoring.bounded:
-        docs, doc_id = db.dialect.elements(query.c.docs, sa.BigInteger, "candidate")
-        source, on = db.dialect.join_in_order(source, docs, sa.true()), on & (posting.doc_id == doc_id)
+    counts = posting.term_id == (db.terms.c.id if "term" in query.c else query.c.term_id)
     if scoring.by_field:
-        on &= sa.or_(query.c.field_id == constant(ANY_FIELD), query.c.field_id == posting.field_id)
+        fields, field_id = db.dialect.elements(query.c.fields, sa.Integer, "field")
+        named = sa.select(field_id).select_from(fields).correlate(query)
+        counts &= query.c.fields.is_(None) | posting.field_id.in_(named)
 
-    tf: Expression = posting.term_freq
+    freq: Expression = posting.term_freq
     if scoring.weighted_fields:
         weights = [
             (sa.bindparam(f"field{n}", type_=sa.Integer), _number(f"weight{n}")) for n in range(scoring.weighted_fields)
         ]
-        tf = tf * sa.case(*weights, value=posting.field_id, else_=constant(1))
-    keys = (posting.doc_id, query.c.slot, posting.term_id, query.c.weight)
-    found = sa.select(*keys, sa.cast(sa.func.sum(tf), sa.Double).label("tf")).group_by(*keys)
-    return found.select_from(db.dialect.join_in_order(source, db.postings, on))
+        freq = freq * sa.case(*weights, value=posting.field_id, else_=constant(1))
+    tf = sa.cast(sa.func.sum(freq), sa.Double).label("tf")
+    if not scoring.bounded:
+        keys = (posting.doc_id, query.c.slot, posting.term_id, query.c.weight)
+        return sa.select(*keys, tf).select_from(db.dialect.join_in_order(source, db.postings, counts)).group_by(*keys)
+    # A lookup for each pair needs no sorting. The tf of a pair that has no postings is NULL, which adds nothing.
+    docs, doc_id = db.dialect.elements(query.c.docs, sa.BigInteger, "candidate")
+    looked_up = sa.select(tf).where(counts, posting.doc_id == doc_id).correlate_except(db.postings).scalar_subquery()
+    pairs = sa.select(doc_id.label("doc_id"), query.c.slot, query.c.weight, looked_up.label("tf"))
+    return _computed_once(pairs.select_from(db.dialect.join_in_order(source, docs, sa.true())))
 
 
-def readable_query(rows: list[tuple[int, str, float, int]], scoring: Scoring) -> sa.CTE:
+def readable_query(rows: list[tuple[int, str, float, str | None]], scoring: Scoring) -> sa.CTE:
     """The `query` table for people: terms by name, in a VALUES list."""
-    columns = {"slot": sa.Integer, "term": sa.Text, "weight": sa.Double, "field_id": sa.Integer}
+    columns = {"slot": sa.Integer, "term": sa.Text, "weight": sa.Double, "fields": sa.Text}
     kept = len(columns) - (not scoring.by_field)
     values = sa.values(*[sa.column(name, type_) for name, type_ in columns.items()][:kept])
     return values.data([row[:kept] for row in rows]).cte("query", nesting=True)
@@ -145,13 +149,18 @@ def group_of(db: Schema, doc_id: Expression, key: Key) -> list[Expression]:
 
 
 def _query_parameter(db: Schema, scoring: Scoring) -> sa.CTE:
-    columns: dict[str, Any] = {"slot": sa.Integer, "term_id": sa.Integer, "weight": sa.Double, "field_id": sa.Integer}
+    columns: dict[str, Any] = {"slot": sa.Integer, "term_id": sa.Integer, "weight": sa.Double, "fields": sa.Text}
     rows = db.dialect.records(sa.bindparam("query", type_=sa.Text), **columns, docs=sa.Text)
-    unused = {"field_id": not scoring.by_field, "docs": not scoring.bounded}
+    unused = {"fields": not scoring.by_field, "docs": not scoring.bounded}
     rows = rows.with_only_columns(
         *(each for each in rows.selected_columns if not unused.get(each.name)), maintain_column_froms=True
     )
-    return rows.offset(constant(0)).cte("query", nesting=True)  # The offset keeps its JSON from being parsed again.
+    return _computed_once(rows).cte("query", nesting=True)
+
+
+def _computed_once(rows: Select) -> Select:
+    """An offset keeps the planner from copying a column's expression to each place that uses it."""
+    return rows.offset(constant(0))
 
 
 def _order(db: Schema, row: Any, sort: Key | None, scored: bool = True) -> list[Expression]:

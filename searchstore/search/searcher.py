@@ -10,23 +10,21 @@ from searchstore.database import Schema, Select
 from searchstore.database.transaction import Rows
 from searchstore.highlight import Highlighter, Wanted
 from searchstore.index import Index, State
-from searchstore.index.stored import read_documents
-from searchstore.query.logic import And
+from searchstore.index.stored import read_bodies
 from searchstore.results import Hit, Results
-from searchstore.search.candidates import Pairs
 from searchstore.search.exhaustive import exhaustive, standalone
 from searchstore.search.facets import count_groups, count_values
 from searchstore.search.filtering import sieve_for
-from searchstore.search.matching import Matcher, terms_of
-from searchstore.search.phrases import holding, suspects
-from searchstore.search.plan import Holds, Plan, Slot, Spells
+from searchstore.search.matching import fetch_lists, matching
+from searchstore.search.plan import Holds, Plan, Slot
 from searchstore.search.predicates import fetch_ids, select_ids
 from searchstore.search.ranking import Key, Ranking, select_page, select_scores
 from searchstore.search.request import Request
 from searchstore.search.scorer import Scorer
 
 _GROWTH = 4
-_READ_AT_ONCE = 3_000
+_FEW_DOCUMENTS, _FEW_PAIRS = 10, 100
+"""SQL scores so many documents too many, and so many pairs in all, in the time that it takes to bound them."""
 _ALL = 2**32
 
 
@@ -35,14 +33,10 @@ class Search:
         self.index, self.plan, self.request = index, plan, request
         condition = plan.condition
         scored = [term for slot in plan.slots for term, _ in slot.terms]
-        any_term = type(condition) is Holds and condition.fields is None and {*scored} == {*condition.terms}
+        any_term = isinstance(condition, Holds) and condition.fields is None and {*scored} == {*condition.terms}
         self.condition = None if any_term else condition
         """None when holding a term that scores is all that it takes to match."""
-        terms = scored if self.condition is None else [*scored, *terms_of(self.condition)]
-        # Where only a few documents may turn out to match, long lists wait until that is known.
-        narrow = isinstance(condition, And | Spells) or request.filter is not None
-        self._lists = index.lists(terms, _READ_AT_ONCE) if narrow else index.lists(terms)
-        self.matcher = Matcher(index, self._lists)
+        fetch_lists(index, self.condition, scored, request.filter is not None)
         self.sieve = sieve_for(index.transaction, request.filter)
         self.listing = plan.wordless and (request.where is not None or request.sort is not None)
         self._scorer: Scorer | None = None
@@ -51,7 +45,7 @@ class Search:
     @property
     def scorer(self) -> Scorer:
         if self._scorer is None:
-            self._scorer = Scorer(self.index, self.plan.slots, self._lists, self.request)
+            self._scorer = Scorer(self.index, self.plan.slots, self.request)
         return self._scorer
 
     def results(self) -> Results:
@@ -65,7 +59,7 @@ class Search:
                 )
             results.facets = {key: count_values(index, docs, key) for key in request.facets or ()}
         if rows := self.page():
-            documents = read_documents(index.transaction, [row[0] for row in rows])
+            documents = read_bodies(index.transaction, [row[0] for row in rows])
             highlighter = partial(_highlighter, index.state, self.scorer.slots)
             results.hits = [Hit(key, score, documents[id_], highlighter) for id_, key, score in rows]
         return results
@@ -81,8 +75,7 @@ class Search:
                 select_page, ranking, **values, limit=request.limit, offset=request.offset
             )
         if request.sort:
-            pairs = self._all_pairs()
-            return self._rank(pairs, request.limit, request.offset) if pairs else []
+            return self._rank(query, request.limit, request.offset) if (query := self._query_for_matches()) else []
         return self._best(request.offset + request.limit)[request.offset :]
 
     def statement(self, paged: bool) -> Select:
@@ -106,6 +99,10 @@ class Search:
         matches, checks = self._suspects()
         if (matches is not None and not len(matches)) or not (scorer := self.scorer).slots:
             return []
+        if matches is not None and len(matches) <= min(wanted + _FEW_DOCUMENTS, _FEW_PAIRS // len(scorer.choices)):
+            for check in checks:
+                matches = check(matches)
+            return self._rank(scorer.query_for_all(matches), wanted, 0)
         candidates = scorer.candidates(matches)
         threshold = (self.request.min_score or 0.0) - scorer.rounding
         count, pool = wanted * _GROWTH if self.sieve else wanted, None
@@ -115,7 +112,7 @@ class Search:
                 fresh = fresh.of(check(distinct(fresh.docs)))
             pool = pool.merged(fresh) if pool else fresh
             if len(pool.docs) >= wanted or not candidates.may_reach(threshold):
-                best = self._rank(pool, wanted, 0) if len(pool.docs) else []
+                best = self._rank(scorer.query_for(pool), wanted, 0) if len(pool.docs) else []
                 if len(best) == wanted:
                     threshold = best[-1][2] - scorer.rounding
                 if not candidates.may_reach(threshold):
@@ -130,32 +127,29 @@ class Search:
             return self._all_matches(), []
         checks: list[Callable[[Ints], Ints]] = [sieve.passing] if sieve else []
         if isinstance(condition, Holds) and condition.fields is None:  # Nearly all that score will match.
-            return None, [partial(self.matcher.matching, condition), *checks]
-        if not isinstance(condition, Spells):
-            return None if condition is None else self.matcher.matching(condition), checks
-        docs, check = (
-            suspects(self.index, self._lists, condition, None),
-            partial(holding, self.index, self._lists, condition),
-        )
-        return (docs, [check, *checks]) if len(docs) > _READ_AT_ONCE else (check(docs), checks)
+            return None, [partial(matching, self.index, condition), *checks]
+        return None if condition is None else matching(self.index, condition), checks
 
-    def _rank(self, pairs: Pairs, limit: int, offset: int) -> Rows:
+    def _rank(self, query: str, limit: int, offset: int) -> Rows:
         ranking, values = self.ranking()
-        query = self.scorer.query_for(pairs)
         return self.index.transaction.rows(select_page, ranking, **values, query=query, limit=limit, offset=offset)
 
     def _all_matches(self) -> Ints:
         """Every document that meets the condition and passes the filter."""
         if self._matches is None:
             assert self.plan.condition is not None
-            matches = self.matcher.matching(self.plan.condition, self.sieve.narrowed if self.sieve else None)
+            matches = matching(self.index, self.plan.condition, self.sieve.narrowed if self.sieve else None)
             self._matches = self.sieve.passing(matches) if self.sieve else matches
         return self._matches
 
-    def _all_pairs(self) -> Pairs | None:
+    def _query_for_matches(self) -> str | None:
+        """The `query` parameter that scores every match which could reach `min_score`."""
         if not len(matches := self._all_matches()):
             return None
-        return self.scorer.candidates(matches).next_round(_ALL, (self.request.min_score or 0.0) - self.scorer.rounding)
+        scorer = self.scorer
+        return scorer.query_for(
+            scorer.candidates(matches).next_round(_ALL, (self.request.min_score or 0.0) - scorer.rounding)
+        )
 
     def _counted(self) -> Ints:
         """The matches that also score enough: those that `total` and the facets count."""
@@ -163,9 +157,9 @@ class Search:
             return NO_IDS
         if self.request.exhaustive or self.listing:
             ranking, values = exhaustive(self)
-        elif self.request.min_score is not None and (pairs := self._all_pairs()):
+        elif self.request.min_score is not None and (query := self._query_for_matches()):
             ranking, values = self.ranking()
-            values["query"] = self.scorer.query_for(pairs)
+            values["query"] = query
         else:
             return self._all_matches()
         return fetch_ids(self.index.transaction, _select_matches, ranking, **values)

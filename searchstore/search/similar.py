@@ -14,7 +14,8 @@ from searchstore.query.filters import Filter, Test
 from searchstore.query.logic import Not, all_of
 from searchstore.results import Results
 from searchstore.scoring import BM25
-from searchstore.search.plan import Holds, Plan, Slot, searched_fields
+from searchstore.search.plan import Holds, Plan, Slot
+from searchstore.search.planner import searched_fields
 from searchstore.search.request import Request
 from searchstore.search.searcher import Search
 
@@ -33,7 +34,7 @@ def _plan(index: Index, document: Document, request: Request) -> Plan:
     counts = Counter(
         term
         for _, text in searched_texts(document, flatten(document), state.declared)
-        for word in analyzer.pattern.findall(text)
+        for word in analyzer.words(text)
         if word.lower() not in analyzer.stop_words
         for term in analyzer.known_reading(word).terms
     )

@@ -11,7 +11,7 @@ from searchstore.query.filters import Filter
 from searchstore.query.syntax import cleaned
 from searchstore.search.filtering import Sieve, sieve_for
 from searchstore.search.lexicon import ONE_EDIT_FROM, completions, frequencies, near_words
-from searchstore.search.matching import Matcher, terms_of
+from searchstore.search.matching import fetch_lists, matching
 from searchstore.search.plan import Typed, whole
 
 SAMPLE = 1_000
@@ -27,7 +27,7 @@ def suggest(index: Index, text: str, limit: int, tree: Filter | None) -> list[st
 
 def _suggest(index: Index, text: str, limit: int, sieve: Sieve | None) -> list[str]:
     text = cleaned(text)
-    words = list(index.state.analyzer.pattern.finditer(text))
+    words = list(index.state.analyzer.find(text))
     if not words or not limit:
         return []
     last = words[-1]
@@ -53,7 +53,8 @@ def respell(index: Index, query: str, typed: Sequence[Typed], tree: Filter | Non
 def _is_known(index: Index, typed: Typed, sieve: Sieve | None) -> bool:
     word, _, half_typed = typed
     condition = whole(index.state.analyzer.known_reading(word).path, None)
-    docs = Matcher(index, index.lists(terms_of(condition))).matching(condition)
+    fetch_lists(index, condition)
+    docs = matching(index, condition)
     if len(docs) and (not sieve or len(sieve.passing(docs[-SAMPLE:])) or len(sieve.passing(docs[:-SAMPLE]))):
         return True
     return half_typed and bool(_suggest(index, word, 1, sieve))
@@ -71,8 +72,8 @@ def _nearest(index: Index, word: str, sieve: Sieve | None) -> str | None:
 def _count_visible(index: Index, words: Collection[str], sieve: Sieve, enough: int) -> dict[str, int]:
     """Words that share a stem share a list, so only reading the documents tells which of them each holds."""
     analyzer, wanted = index.state.analyzer, set(words)
-    lists = index.lists(token.term for word in wanted for token in analyzer.tokens(word)[:1])
-    docs = sieve.passing(union([each.docs for each in lists.values()])).tolist()
+    index.fetch(terms := {token.term for word in wanted for token in analyzer.tokens(word)[:1]})
+    docs = sieve.passing(union([index.lists[term].docs for term in terms])).tolist()
     counts: Counter[str] = Counter()
     while docs and len(counts) < enough:
         docs, sample = docs[:-SAMPLE], docs[-SAMPLE:]
@@ -80,7 +81,7 @@ def _count_visible(index: Index, words: Collection[str], sieve: Sieve, enough: i
             for stored in page:
                 document = decoded(stored.body)
                 texts = searched_texts(document, flatten(document), index.state.declared)
-                written = {word for _, text in texts for word in analyzer.pattern.findall(text)}
+                written = {word for _, text in texts for word in analyzer.words(text)}
                 counts.update(
                     wanted.intersection(token.word for word in written for token in analyzer.known_tokens(word))
                 )

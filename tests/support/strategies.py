@@ -4,11 +4,11 @@ import random
 
 from hypothesis import strategies as st
 
-from searchstore import BM25, TfIdf
+from searchstore import BM25, TfIdf, arrays
 from searchstore.database import sqlite
 from searchstore.index import blocks
 from searchstore.indexing import batches, writing
-from searchstore.search import filtering, searcher
+from searchstore.search import filtering, matching, searcher
 
 FIELDS = {"title": 2.5, "text": 1.0, "notes": 0.3}
 WORDS = ["a", "ab", "abc", "b", "ba", "c", "d", "e", "책", "rare"]
@@ -24,7 +24,9 @@ def shrink_thresholds(monkeypatch):
     monkeypatch.setattr(batches, "VOCABULARY_TOKENS", 8)
     monkeypatch.setattr(sqlite, "_FEW_ROWS", 20)
     monkeypatch.setattr(filtering, "NARROW", 12)
-    monkeypatch.setattr(searcher, "_READ_AT_ONCE", 30)
+    monkeypatch.setattr(matching, "_READ_AT_ONCE", 30)
+    monkeypatch.setattr(searcher, "_FEW_PAIRS", 20)
+    monkeypatch.setattr(arrays, "_MANY", 10)
 
 
 def make_documents(seed, count):

@@ -1,0 +1,52 @@
+"""Where words and their parts begin and end."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import regex
+
+from searchstore import limits
+
+_KANA = r"\p{Hiragana}\p{Katakana}ーｰ"
+_UNSPACED = rf"[[\p{{Han}}{_KANA}\p{{Thai}}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}]&&[\p{{L}}\p{{N}}]]"
+_MARK = r"[\p{M}ﾞﾟ\u00ad\u200c\u200d\u2060]"
+_HANGUL = r"[\p{Hangul}&&\p{L}]"
+_LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}--[\p{{Hangul}}ﾞﾟʼ]]"
+
+SCRIPT = regex.compile(rf"(?P<hangul>{_HANGUL})|(?P<unspaced>{_UNSPACED})", regex.V1)
+CHARACTERS = regex.compile(rf".{_MARK}{{0,8}}")
+
+
+class _Grammar(NamedTuple):
+    words: Any
+    parts: Any
+
+
+def _spaced(letter: str, letter_or_mark: str) -> _Grammar:
+    """A word of a script with spaces is one or more parts, as in `Wi-Fi`, or the name of a language, as in `C++`."""
+    contraction = rf"(?:['’ʼ](?i:s|t|d|m|re|ve|ll)(?!{letter}))?"
+    part = rf"{letter}{letter_or_mark}*(?:(?<=\d),\d{{3}}(?!\d))*{contraction}"
+    language = rf"[A-Za-zＡ-Ｚａ-ｚ](?:[+＋]{{2}}|[#＃](?!{letter}))"
+    return _Grammar(rf"{language}|{part}(?:[-‐‑－_＿.．'’ʼ&](?!{language}){part})*", rf"{language}|{part}")
+
+
+@cache
+def _grammar(for_ascii: bool) -> _Grammar:
+    """The same rules either way. Without Unicode's classes they compile and match several times faster."""
+    if for_ascii:
+        return _Grammar(*map(re.compile, _spaced("[A-Za-z0-9]", "[A-Za-z0-9]")))
+    words, parts = _spaced(_LETTER, f"[{_LETTER}{_MARK}]")
+    others = rf"{_HANGUL}{{1,{limits.TERM_CHARACTERS}}}|{_UNSPACED}[{_UNSPACED}{_MARK}]*|\p{{Emoji_Presentation}}"
+    return _Grammar(regex.compile(f"{words}|{others}", regex.V1), regex.compile(parts, regex.V1))
+
+
+def find_words(text: str) -> Iterator[re.Match[str]]:
+    words: Iterator[re.Match[str]] = _grammar(text.isascii()).words.finditer(text)
+    return words
+
+
+def find_parts(word: str) -> Iterator[re.Match[str]]:
+    parts: Iterator[re.Match[str]] = _grammar(word.isascii()).parts.finditer(word)
+    return parts
