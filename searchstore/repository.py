@@ -33,7 +33,7 @@ from searchstore.search.explain import explain
 from searchstore.search.filtering import Sieve
 from searchstore.search.planner import make_plan
 from searchstore.search.ranking import LEGEND
-from searchstore.search.request import Request, SearchOptions, check_count
+from searchstore.search.request import Request, SearchOptions, checked_count
 from searchstore.search.searcher import Search
 from searchstore.search.similar import search_similar
 
@@ -234,7 +234,7 @@ class SearchStore:
 
     def suggest(self, prefix: str, limit: int = 10, *, where: Where | None = None) -> list[str]:
         """Real words that complete the prefix, the most frequent first."""
-        check_count("limit", limit, limits.HITS)
+        checked_count("limit", limits.HITS, limit)
         tree = None if where is None else parse_filter(where)
         return self._read(lambda index: suggestions.suggest(index, prefix, limit, tree))
 
@@ -262,7 +262,7 @@ class SearchStore:
 
     def term(self, word: str, limit: int = 100) -> Term:
         """A word's df and idf, and its `limit` postings of highest frequency."""
-        check_count("limit", limit, limits.HITS)
+        checked_count("limit", limits.HITS, limit)
         return self._read(lambda index: inspection.term(index, word, limit))
 
     def stats(self) -> dict[str, Any]:
@@ -284,7 +284,7 @@ class SearchStore:
         self, select: str, *, seconds: float = 10, max_rows: int = limits.HITS, max_bytes: int = limits.FILE_BYTES
     ) -> Table:
         """Run one statement that can only read."""
-        check_count("max_rows", max_rows, 2**31 - 2)
+        checked_count("max_rows", 2**31 - 2, max_rows)
         return self.database.run_untrusted(select, Allowance(seconds, max_rows, max_bytes))
 
     def _search(self, query: str, options: SearchOptions, use: Callable[[Search], T]) -> T:

@@ -1,7 +1,7 @@
 """What the store hands back."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import InitVar, asdict, dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, overload
 
@@ -12,14 +12,14 @@ Progress = Callable[[int], object]
 """Is told how many more documents or files are done."""
 
 
-@dataclass
+@dataclass(init=False)
 class Hit:
     id: str
     score: float
     document: Document
-    highlighter: InitVar[Callable[[], Highlighter]]
 
-    def __post_init__(self, highlighter: Callable[[], Highlighter]) -> None:
+    def __init__(self, id: str, score: float, document: Document, highlighter: Callable[[], Highlighter]) -> None:
+        self.id, self.score, self.document = id, score, document
         self._highlighter = highlighter  # It is no field, so that `asdict` gives plain data.
 
     def snippet(self, size: int = SNIPPET_CHARACTERS, field: str | None = None) -> Snippet:

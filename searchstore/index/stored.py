@@ -34,8 +34,8 @@ def decoded(body: str) -> Document:
     return document
 
 
-def read_bodies(transaction: Transaction, ids: list[int]) -> dict[int, Document]:
-    return {id_: decoded(body) for id_, body in transaction.rows(_select_bodies, ids=json_array(ids))}
+def read_bodies(transaction: Transaction, ids: list[int]) -> dict[int, str]:
+    return dict(transaction.rows(_select_bodies, ids=json_array(ids)))
 
 
 def find(transaction: Transaction, id_: object) -> Stored | None:

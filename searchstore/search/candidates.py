@@ -6,10 +6,10 @@ from itertools import accumulate
 
 import numpy as np
 
-from searchstore.arrays import Floats, Ints, are_among, overlap, run_starts
+from searchstore.arrays import Floats, Ints, are_among, overlap
 from searchstore.index import PostingList
 
-_SLACK = 0.97
+_SLACK = 0.99
 """A round reaches this far below the bound that it aims at, which makes a second round rare."""
 _PROBE_COST = 8
 """Looking a document up in a list costs as much as reading so many of its entries."""
@@ -97,16 +97,20 @@ class Candidates:
         """Those not yet handed out among about the best `count`, leaving out any that cannot score `threshold`."""
         bounds, previous, cut = self._bounds, self._cut, max(0.0, threshold / self._padding)
         # One short list, whose documents are all different, gives a first cut, so that few need ordering.
+        enough = max(2 * count, len(bounds) // 200)
         for size, end in sorted(zip(self._sizes, self._ends, strict=True)):
-            if size >= 2 * count:
-                cut = max(cut, _SLACK * _nth_highest(bounds[end - size : end].copy(), count))
+            if size >= enough:
+                sample = bounds[end - size : end].copy()
+                sample.partition(-count)
+                cut = max(cut, _SLACK * sample.item(-count))
                 break
         entries = (bounds >= cut).nonzero()[0]
         if len(entries) > count:
-            docs, bounds = self._docs[entries], bounds[entries]
-            order = docs.argsort(kind="stable")
-            cut = max(cut, _SLACK * _nth_highest(bounds[order[run_starts(docs[order])]], count))
-            entries = entries[bounds >= cut]
+            bounds = bounds[entries]
+            by_document = dict(zip(self._docs[entries].tolist(), bounds.tolist(), strict=True))
+            if len(by_document) > count:
+                cut = max(cut, _SLACK * sorted(by_document.values())[-count])
+                entries = entries[bounds >= cut]
         if previous != np.inf:
             entries = entries[self._bounds[entries] < previous]
         self._cut = min(cut, previous)
@@ -123,11 +127,3 @@ def _take_scratch(size: int) -> Floats:
     except IndexError:
         scratch = None
     return scratch if scratch is not None and len(scratch) >= size else np.zeros(size + size // 4, np.float32)
-
-
-def _nth_highest(bounds: Floats, count: int) -> float:
-    """It reorders the array."""
-    if len(bounds) <= count:
-        return 0.0
-    bounds.partition(-count)
-    return float(bounds[-count])

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, TypedDict, cast
 
 from searchstore import limits
@@ -31,9 +32,6 @@ class SearchOptions(TypedDict, total=False):
     exhaustive: bool
 
 
-_OPTIONS = SearchOptions.__optional_keys__
-
-
 @dataclass(slots=True)
 class Request:
     limit: int = 10
@@ -51,35 +49,19 @@ class Request:
     weights: Mapping[str, float] | None = None
     collapse: str | None = None
     exhaustive: bool = False
-    filter: Filter | None = field(init=False)
+    filter: Filter | None = None
+    """`where`, parsed."""
 
     @classmethod
     def of(cls, options: SearchOptions) -> "Request":
-        if not options.keys() <= _OPTIONS:
-            raise QueryError(
-                f"unknown option {min(options.keys() - _OPTIONS)!r}; there are {', '.join(sorted(_OPTIONS))}"
-            )
-        return cls(**options)
-
-    def __post_init__(self) -> None:
-        check_count("limit", self.limit, limits.HITS)
-        check_count("offset", self.offset, 2**32)
-        if self.match not in ("any", "all"):
-            raise QueryError(f'match must be "any" or "all", not {self.match!r}')
-        if self.model is not None and not isinstance(self.model, Model):
-            raise QueryError(f"model must be BM25(…) or TfIdf(), not {self.model!r}")
-        if self.min_score is not None and not (
-            isinstance(self.min_score, int | float) and math.isfinite(self.min_score)
-        ):
-            raise QueryError(f"min_score must be a finite number, not {self.min_score!r}")
-        if isinstance(self.facets, str):
-            self.facets = [self.facets]
-        for key in (self.sort, self.collapse, *(self.facets or ())):
-            if key is not None:
-                checked_key(key)
-        if self.weights is not None:
-            _check_weights(self.weights)
-        self.filter = None if self.where is None else parse_filter(self.where)
+        request = cls()
+        for name, value in options.items():
+            if name not in _CHECKS:
+                raise QueryError(f"unknown option {name!r}; there are {', '.join(sorted(_CHECKS))}")
+            setattr(request, name, _CHECKS[name](value))
+        if request.where is not None:
+            request.filter = parse_filter(request.where)
+        return request
 
 
 def written_options(
@@ -117,14 +99,56 @@ def parse_weights(written: Iterable[str]) -> dict[str, float]:
     return weights
 
 
-def check_count(name: str, value: object, highest: int) -> None:
+def checked_count(name: str, highest: int, value: object) -> int:
     if not isinstance(value, int) or not 0 <= value <= highest:
         raise QueryError(f"{name} must be a whole number from 0 to {highest:,}, not {value!r}")
+    return value
 
 
-def _check_weights(weights: object) -> None:
-    if not isinstance(weights, Mapping):
-        raise QueryError(f'weights must be given by field name, such as {{"title": 5}}, not {weights!r}')
-    for name, weight in weights.items():
+def _match(value: object) -> object:
+    if value not in ("any", "all"):
+        raise QueryError(f'match must be "any" or "all", not {value!r}')
+    return value
+
+
+def _model(value: object) -> Model:
+    if not isinstance(value, Model):
+        raise QueryError(f"model must be BM25(…) or TfIdf(), not {value!r}")
+    return value
+
+
+def _min_score(value: object) -> float:
+    if not (isinstance(value, int | float) and math.isfinite(value)):
+        raise QueryError(f"min_score must be a finite number, not {value!r}")
+    return value
+
+
+def _keys(value: object) -> list[str]:
+    return [*map(checked_key, value if isinstance(value, Iterable) and not isinstance(value, str) else [value])]
+
+
+def _weights(value: object) -> Mapping[str, float]:
+    if not isinstance(value, Mapping):
+        raise QueryError(f'weights must be given by field name, such as {{"title": 5}}, not {value!r}')
+    for name, weight in value.items():
         if not isinstance(weight, int | float) or not (weight == 0 or 1 / limits.WEIGHT <= weight <= limits.WEIGHT):
             raise QueryError(f"the weight of {name!r} must be a number from 0 to {limits.WEIGHT:,}, not {weight!r}")
+    return value
+
+
+def _optional(check: Callable[[object], object]) -> Callable[[object], object]:
+    return lambda value: None if value is None else check(value)
+
+
+_CHECKS: dict[str, Callable[[object], object]] = {
+    "limit": partial(checked_count, "limit", limits.HITS),
+    "offset": partial(checked_count, "offset", 2**32),
+    "model": _optional(_model),
+    "match": _match,
+    "where": lambda where: where,
+    "min_score": _optional(_min_score),
+    "facets": _optional(_keys),
+    "weights": _optional(_weights),
+    **dict.fromkeys(["sort", "collapse"], _optional(checked_key)),
+    **dict.fromkeys(["syntax", "prefix", "fuzzy", "count", "exhaustive"], bool),
+}

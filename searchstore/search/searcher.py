@@ -10,7 +10,7 @@ from searchstore.database import Schema, Select
 from searchstore.database.transaction import Rows
 from searchstore.highlight import Highlighter, Wanted
 from searchstore.index import Index, State
-from searchstore.index.stored import read_bodies
+from searchstore.index.stored import decoded, read_bodies
 from searchstore.results import Hit, Results
 from searchstore.search.exhaustive import exhaustive, standalone
 from searchstore.search.facets import count_groups, count_values
@@ -18,7 +18,7 @@ from searchstore.search.filtering import sieve_for
 from searchstore.search.matching import fetch_lists, matching
 from searchstore.search.plan import Holds, Plan, Slot
 from searchstore.search.predicates import fetch_ids, select_ids
-from searchstore.search.ranking import Key, Ranking, select_page, select_scores
+from searchstore.search.ranking import Key, Ranking, select_page, select_ranked, select_scores
 from searchstore.search.request import Request
 from searchstore.search.scorer import Scorer
 
@@ -59,9 +59,9 @@ class Search:
                 )
             results.facets = {key: count_values(index, docs, key) for key in request.facets or ()}
         if rows := self.page():
-            documents = read_bodies(index.transaction, [row[0] for row in rows])
+            bodies = read_bodies(index.transaction, [row[0] for row in rows])
             highlighter = partial(_highlighter, index.state, self.scorer.slots)
-            results.hits = [Hit(key, score, documents[id_], highlighter) for id_, key, score in rows]
+            results.hits = [Hit(key, score, decoded(bodies[id_]), highlighter) for id_, key, score in rows]
         return results
 
     def page(self) -> Rows:
@@ -75,7 +75,12 @@ class Search:
                 select_page, ranking, **values, limit=request.limit, offset=request.offset
             )
         if request.sort:
-            return self._rank(query, request.limit, request.offset) if (query := self._query_for_matches()) else []
+            if not (query := self._query_for_matches()):
+                return []
+            ranking, values = self.ranking()
+            return self.index.transaction.rows(
+                select_page, ranking, **values, query=query, limit=request.limit, offset=request.offset
+            )
         return self._best(request.offset + request.limit)[request.offset :]
 
     def statement(self, paged: bool) -> Select:
@@ -102,7 +107,7 @@ class Search:
         if matches is not None and len(matches) <= min(wanted + _FEW_DOCUMENTS, _FEW_PAIRS // len(scorer.choices)):
             for check in checks:
                 matches = check(matches)
-            return self._rank(scorer.query_for_all(matches), wanted, 0)
+            return self._rank(scorer.query_for_all(matches))[:wanted]
         candidates = scorer.candidates(matches)
         threshold = (self.request.min_score or 0.0) - scorer.rounding
         count, pool = wanted * _GROWTH if self.sieve else wanted, None
@@ -112,7 +117,7 @@ class Search:
                 fresh = fresh.of(check(distinct(fresh.docs)))
             pool = pool.merged(fresh) if pool else fresh
             if len(pool.docs) >= wanted or not candidates.may_reach(threshold):
-                best = self._rank(scorer.query_for(pool), wanted, 0) if len(pool.docs) else []
+                best = self._rank(scorer.query_for(pool))[:wanted] if len(pool.docs) else []
                 if len(best) == wanted:
                     threshold = best[-1][2] - scorer.rounding
                 if not candidates.may_reach(threshold):
@@ -130,9 +135,10 @@ class Search:
             return None, [partial(matching, self.index, condition), *checks]
         return None if condition is None else matching(self.index, condition), checks
 
-    def _rank(self, query: str, limit: int, offset: int) -> Rows:
+    def _rank(self, query: str) -> Rows:
+        """Few of these rows are not wanted, and SQLite sorts faster without a LIMIT."""
         ranking, values = self.ranking()
-        return self.index.transaction.rows(select_page, ranking, **values, query=query, limit=limit, offset=offset)
+        return self.index.transaction.rows(select_ranked, ranking, **values, query=query)
 
     def _all_matches(self) -> Ints:
         """Every document that meets the condition and passes the filter."""
