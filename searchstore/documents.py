@@ -3,8 +3,9 @@
 import math
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import orjson
 
@@ -22,10 +23,12 @@ FILE = "_file"
 INTEGERS = range(-(2**63), 2**63)
 
 _MAPPINGS = (dict, Mapping)  # Asking about the abstract class is slow.
+_NUMBERS = (int, float)
 _SOURCE = f"{PASSAGE}.source"
 
 
-class Record(NamedTuple):
+@dataclass(slots=True)
+class Record:
     """A valid document, ready to be stored."""
 
     key: str
@@ -57,9 +60,9 @@ def record(document: Mapping[str, Any]) -> Record:
 
 def as_key(value: object) -> str:
     """The string that stands for an id."""
-    if isinstance(value, int) and not isinstance(value, bool) and value.bit_length() < limits.ID_BYTES:
-        return str(int(value))
     if not isinstance(value, str):
+        if isinstance(value, int) and not isinstance(value, bool) and value.bit_length() < limits.ID_BYTES:
+            return str(int(value))
         raise DocumentError(f"an id must be a string or an integer, not {type(value).__name__}")
     if not value or not is_storable(value):
         raise DocumentError(f"the id {value[:40]!r} holds NUL or a lone surrogate" if value else "the id is empty")
@@ -100,7 +103,7 @@ def _collect(members: Mapping[str, Any], prefix: str, values: dict[str, list[Any
         key = prefix + name
         if len(key) > limits.KEY_CHARACTERS:
             raise DocumentError(f"the key {key[:40]!r}… is longer than the limit of {limits.KEY_CHARACTERS} characters")
-        if isinstance(value, str) and key not in values:  # By far the commonest case.
+        if key not in values and (type(value) is str or (type(value) in _NUMBERS and abs(value) < 1e18)):  # Most are.
             values[key] = [value]
             count += 1
         else:
@@ -140,9 +143,9 @@ def searched_texts(
     if declared is None:
         names = ("id", "path") if FILE in document else ("id",)  # Every file would match its folders' names.
         return [(key, item) for key in document if key not in names for item in values[key] if isinstance(item, str)]
-    return [
-        (key, str(item))
-        for key in declared
-        for item in values.get(key, ())
-        if item is not None and not isinstance(item, bool)
-    ]
+    texts = []
+    for key in declared:
+        for item in values.get(key, ()):
+            if item is not None and item is not True and item is not False:
+                texts.append((key, str(item)))
+    return texts

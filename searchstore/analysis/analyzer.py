@@ -59,12 +59,16 @@ class Analyzer(ABC):
         """The words of a text."""
 
     @abstractmethod
-    def chunks(self, text: str) -> list[bytes]:
-        """A quick first cut that never falls inside a word. Indexing analyzes each distinct chunk once."""
+    def chunked(self, text: str) -> bytes:
+        """A quick first cut, by spaces, that never falls inside a word and keeps NUL. It leaves no other white space."""
 
     @abstractmethod
     def tokens(self, word: str) -> tuple[Token, ...]:
         """The tokens of one word, counted from its start. The last one ends where the word does."""
+
+    def plain(self, text: str) -> tuple[str, str] | None:
+        """The term and the word, if the text is quickly seen to be one token and no more."""
+        return None
 
     def reading(self, word: str) -> Reading:
         tokens = self.tokens(word)
@@ -98,8 +102,8 @@ class WhitespaceAnalyzer(Analyzer):
     def find(self, text: str) -> Iterator[re.Match[str]]:
         return re.finditer(r"\S+", text)
 
-    def chunks(self, text: str) -> list[bytes]:
-        return [word.encode() for word in text.split()]
+    def chunked(self, text: str) -> bytes:
+        return " ".join(text.split()).encode()
 
     def tokens(self, word: str) -> tuple[Token, ...]:
         term = word.lower()

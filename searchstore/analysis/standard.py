@@ -24,7 +24,9 @@ _UNSPACED_WORDS = regex.compile(r"\p{Han}+|[\p{Katakana}ーｰﾞﾟ]+|[^\p{Han}
 _CLITIC = regex.compile(r"'(?:s|d|m|re|ve|ll)$")
 
 # ASCII that no word can hold becomes a space.
-_SEPARATORS = bytes(code if code > 127 or chr(code).isalnum() or chr(code) in "-_.'&,+#" else 32 for code in range(256))
+_SEPARATORS = bytes(
+    code if code > 127 or chr(code).isalnum() or chr(code) in "-_.'&,+#\0" else 32 for code in range(256)
+)
 _LONGEST_UNSPACED_WORD = 12
 
 
@@ -41,17 +43,20 @@ class StandardAnalyzer(Analyzer):
             self.stop_words = stop_words(language) | PARTICLES
             self.versions = (".".join(version("pystemmer").split(".")[:2]), *korean.versions)
 
-    def chunks(self, text: str) -> list[bytes]:
-        return text.encode().translate(_SEPARATORS).replace(b", ", b"  ").replace(b". ", b"  ").split()
+    def chunked(self, text: str) -> bytes:
+        return text.encode().translate(_SEPARATORS).replace(b", ", b"  ").replace(b". ", b"  ")
 
-    def words(self, text: str) -> list[str]:
-        return [text] if text.isascii() and text.isalnum() else super().words(text)
+    def plain(self, text: str) -> tuple[str, str] | None:
+        if text.isascii() and text.isalnum() and len(text) <= limits.TERM_CHARACTERS:
+            word = text.lower()
+            if word == text or not text[0].islower():
+                return self._stem(word) or text, word
+        return None
 
     def tokens(self, word: str) -> tuple[Token, ...]:
-        if word.isascii():
-            if word.isalnum() and (word.islower() or not word[0].islower()):
-                return (self._whole(word),)
-        elif script := SCRIPT.match(word):
+        if plain := self.plain(word):
+            return (Token(plain[0], 0, 1, 0, len(word), plain[1]),)
+        if not word.isascii() and (script := SCRIPT.match(word)):
             return tuple(self._hangul(word) if script.lastgroup == "hangul" else _unspaced(word))
         return tuple(self._compound(word))
 
@@ -94,11 +99,8 @@ class StandardAnalyzer(Analyzer):
                 parts.append(Token(term, len(parts), 1, *hump.span(), written))
         if len(parts) == 1 or len(parts) > MAX_WIDTH:
             return parts
-        return [self._whole(word, len(parts) or 1), *parts]
-
-    def _whole(self, written: str, width: int = 1) -> Token:
-        term, word = self._forms(written)
-        return Token(term, 0, width, 0, len(written), word)
+        term, written = self._forms(word)
+        return [Token(term, 0, len(parts) or 1, 0, len(word), written), *parts]
 
     def _forms(self, written: str) -> tuple[str, str]:
         """The term, and the word for the vocabulary."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 import sqlalchemy as sa
 
 from searchstore.arrays import Ints
@@ -17,6 +18,7 @@ Select: TypeAlias = "sa.Select[*tuple[Any, ...]]"
 Columns: TypeAlias = Mapping[str, Sequence[Any] | Ints]
 Driver: TypeAlias = Any
 """A DB-API connection."""
+Job: TypeAlias = Callable[[], object]
 
 
 class Table(list[tuple[Any, ...]]):
@@ -90,8 +92,8 @@ class Dialect(ABC):
         """An inner join that looks `right` up for each row of `left`."""
 
     @abstractmethod
-    def insert(self, driver: Driver, table: sa.Table, columns: Columns, add_to: Sequence[str]) -> None:
-        """Insert many rows. Where one exists already, the columns in `add_to` are summed or concatenated."""
+    def inserting(self, driver: Driver, table: sa.Table, columns: Columns, add_to: tuple[str, ...]) -> Job:
+        """Prepare to insert many rows. Where one exists already, the columns in `add_to` are summed or concatenated."""
 
     @abstractmethod
     def in_transaction(self, driver: Driver) -> bool: ...
@@ -137,7 +139,7 @@ class Dialect(ABC):
 
 
 def as_list(column: Sequence[Any] | Ints) -> Sequence[Any]:
-    return column if isinstance(column, Sequence) else column.tolist()
+    return column.tolist() if isinstance(column, np.ndarray) else column
 
 
 def on_conflict(table: sa.Table, add_to: Sequence[str], concatenate: Callable[[str, str], str]) -> str:

@@ -3,14 +3,17 @@
 import sys
 import threading
 from _thread import start_new_thread
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any
 
+import sqlalchemy as sa
+
+from searchstore.database.dialect import Job
 from searchstore.database.transaction import Rows, Transaction
 
-_CACHE_KIB = 32 * 1024
+_SETTINGS = {"cache_size": -32 * 1024, "mmap_size": 0, "threads": 2}
 _SWITCH_SECONDS = 0.0002
 
 
@@ -18,13 +21,13 @@ class _Pipeline:
     """Runs jobs in order until one fails. Ctrl-C can break the locks of futures and of Thread, so it uses neither."""
 
     def __init__(self) -> None:
-        self._jobs: SimpleQueue[Callable[[], None] | SimpleQueue[None] | None] = SimpleQueue()
+        self._jobs: SimpleQueue[Job | SimpleQueue[None] | None] = SimpleQueue()
         self._running = threading.RLock()
         self._stopped = False
         self._error: BaseException | None = None
         start_new_thread(self._work, ())
 
-    def submit(self, job: Callable[[], None]) -> None:
+    def submit(self, job: Job) -> None:
         self._jobs.put(job)
 
     def wait(self) -> None:
@@ -69,30 +72,36 @@ class PipelinedTransaction(Transaction):
         return super().execute(sql, values)
 
     @contextmanager
-    def bulk(self) -> Iterator[None]:
-        ((cache_size,),), mapped = self.execute("PRAGMA cache_size"), self.execute("PRAGMA mmap_size")
+    def bulk(self, postponed: Sequence[sa.Index]) -> Iterator[None]:
+        usual = {name: rows[0][0] for name in _SETTINGS if (rows := self.execute(f"PRAGMA {name}"))}
         # After each statement the second thread waits for the GIL, by default for longer than the statement took.
         interval = sys.getswitchinterval()
         try:
             sys.setswitchinterval(min(interval, _SWITCH_SECONDS))
-            self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
-            self.execute("PRAGMA mmap_size = 0")
+            self._set(_SETTINGS)
+            for index in postponed:  # Other connections go on seeing it, and sorting is thrice as fast as inserting.
+                self.execute(f"DROP INDEX IF EXISTS {index.name}")
             self._pipeline = _Pipeline()
             yield
             self._finish_pending()
+            for index in postponed:
+                self.define(sa.schema.CreateIndex(index))
         finally:
             self.drop_pending()
             if interval > 2 * _SWITCH_SECONDS:  # Otherwise another load has shortened it, and will put it back.
                 sys.setswitchinterval(interval)
-            self.execute(f"PRAGMA cache_size = {cache_size}")
-            self.execute(f"PRAGMA mmap_size = {mapped[0][0] if mapped else 0}")
+            self._set(usual)
+
+    def _set(self, settings: dict[str, int]) -> None:
+        for name, value in settings.items():
+            self.execute(f"PRAGMA {name} = {value}")
 
     def drop_pending(self) -> None:
         if self._pipeline:
             self._pipeline.stop()
             self._pipeline = None
 
-    def _in_order(self, job: Callable[[], object]) -> None:
+    def _in_order(self, job: Job) -> None:
         run = super()._in_order
         if self._pipeline:
             self._pipeline.submit(lambda: run(job))

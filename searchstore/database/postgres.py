@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import psycopg
@@ -15,6 +16,7 @@ from searchstore.database.dialect import (
     Dialect,
     Driver,
     Expression,
+    Job,
     Select,
     Table,
     as_list,
@@ -62,7 +64,10 @@ class PostgreSQL(Dialect):
     def join_in_order(self, left: sa.FromClause, right: sa.FromClause, on: Expression) -> sa.Join:
         return left.join(right, on)
 
-    def insert(self, driver: Driver, table: sa.Table, columns: Columns, add_to: Sequence[str]) -> None:
+    def inserting(self, driver: Driver, table: sa.Table, columns: Columns, add_to: tuple[str, ...]) -> Job:
+        return partial(self._insert, driver, table, columns, add_to)
+
+    def _insert(self, driver: Driver, table: sa.Table, columns: Columns, add_to: tuple[str, ...]) -> None:
         target = f"{table.name} ({', '.join(columns)})"
         values = [as_list(column) for column in columns.values()]
         with driver.cursor() as cursor:

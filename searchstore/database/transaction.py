@@ -1,12 +1,12 @@
 """Statements inside one open transaction."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 
-from searchstore.database.dialect import Columns, Driver
+from searchstore.database.dialect import Columns, Driver, Job
 from searchstore.database.schema import Builder, Schema
 from searchstore.errors import DatabaseError
 
@@ -55,17 +55,18 @@ class Transaction:
         sql, constants = self.schema.compiled(builder)
         self._in_order(lambda: self.driver.execute(sql, constants | values))
 
-    def insert(self, table: sa.Table, columns: Columns, add_to: Sequence[str] = ()) -> None:
+    def insert(self, table: sa.Table, columns: Columns, add_to: tuple[str, ...] = ()) -> None:
         if len(next(iter(columns.values()))):
-            self._in_order(lambda: self.schema.dialect.insert(self.driver, table, columns, add_to))
+            self._in_order(self.schema.dialect.inserting(self.driver, table, columns, add_to))
 
     def create(self, table: sa.Table) -> None:
         """Create whatever is missing of a table and its indexes."""
-        indexes: Iterator[sa.schema.ExecutableDDLElement] = (
-            sa.schema.CreateIndex(index, if_not_exists=True) for index in table.indexes
-        )
-        for statement in (sa.schema.CreateTable(table, if_not_exists=True), *indexes):
-            self.execute(str(statement.compile(dialect=self.schema.dialect.compiler)))
+        self.define(sa.schema.CreateTable(table, if_not_exists=True))
+        for index in table.indexes:
+            self.define(sa.schema.CreateIndex(index, if_not_exists=True))
+
+    def define(self, statement: sa.schema.ExecutableDDLElement) -> None:
+        self.execute(str(statement.compile(dialect=self.schema.dialect.compiler)))
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
@@ -87,8 +88,8 @@ class Transaction:
             raise DatabaseError(f"{self.name}: an earlier error rolled this transaction back; start it again")
 
     @contextmanager
-    def bulk(self) -> Iterator[None]:
-        """Surrounds a large load."""
+    def bulk(self, postponed: Sequence[sa.Index]) -> Iterator[None]:
+        """Surrounds a large load. The `postponed` indexes are not needed during it, and may be built anew after it."""
         yield
         for statement in self.schema.dialect.after_bulk_load(self.schema.metadata.sorted_tables):
             self.execute(statement)
@@ -96,9 +97,11 @@ class Transaction:
     def drop_pending(self) -> None:
         """Give up the changes that are still on their way, before a rollback. Here there are none."""
 
-    def _in_order(self, job: Callable[[], object]) -> None:
-        with self.explaining_errors():
+    def _in_order(self, job: Job) -> None:
+        try:
             job()
+        except self.schema.dialect.errors as error:
+            raise self.schema.dialect.explain_error(error, self.name) from error
 
     def _finish_pending(self) -> None:
         """Wait for the changes that are still on their way. Here there are none."""

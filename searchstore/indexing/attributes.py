@@ -24,8 +24,8 @@ def attribute_cells(record: Record) -> tuple[Any, ...]:
         item = start = 0
         for value in values:
             if not isinstance(value, str):
-                type_ = _NULL if value is None else _BOOLEAN if isinstance(value, bool) else _NUMBER
-                cells += key, item, type_, as_number(value), ""
+                type_ = _NULL if value is None else _BOOLEAN if value is True or value is False else _NUMBER
+                cells += key, item, type_, value if type(value) is int else as_number(value), ""
             elif is_long(value):
                 literal = orjson.dumps(value).decode()
                 start = record.body.index(literal, start)

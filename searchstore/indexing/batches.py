@@ -1,8 +1,6 @@
 """Puts a batch of documents into every table, or takes one out."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain
-from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,11 +35,10 @@ class Batches:
         self._vocabulary = Vocabulary(transaction, state.analyzer)
 
     def texts(self, document: Document, values: dict[str, list[Any]]) -> Texts:
-        numbered = []
+        numbered: list[int | str] = []
         for name, text in searched_texts(document, values, self._state.declared):
-            numbered.append(((self._fields.get(name) or self._new_field(name)).id, text))
-        numbered.sort(key=_FIRST)
-        return tuple(chain(*numbered))
+            numbered += (self._fields.get(name) or self._new_field(name)).id, text
+        return tuple(numbered)
 
     def add(self, pending: Sequence[Pending], make_room: Callable[[], None]) -> None:
         """`make_room` removes what these documents replace."""
@@ -76,7 +73,7 @@ class Batches:
         """Analyze the documents again to learn what they put in, and take exactly that out."""
         transaction, ids = self._transaction, np.array([each.id for each in stored], np.int64)
         documents = (decoded(each.body) for each in stored)
-        tokens = tokenize(self._vocabulary, (self.texts(document, flatten(document)) for document in documents))
+        tokens = tokenize(self._vocabulary, [self.texts(document, flatten(document)) for document in documents])
         batch = self._counted(tokens, invert(tokens, self._vocabulary.term_ids()), -1)
         pairs = batch.term_ids[batch.entry_starts].astype(np.int64) << 32 | ids[batch.docs[batch.entry_starts]]
         removed = transaction.rows_changed(_delete_postings, pairs=json_array(pairs))
@@ -107,9 +104,6 @@ class Batches:
         )
         self._transaction.insert(self._transaction.schema.fields, {"id": [field.id], "name": [name], "weight": [1.0]})
         return field
-
-
-_FIRST = itemgetter(0)
 
 
 def _update_totals(db: Schema) -> sa.Update:

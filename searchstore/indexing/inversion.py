@@ -1,17 +1,19 @@
 """From documents to postings, with one sort."""
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from searchstore.arrays import Ints, ranges, run_lengths, run_starts
-from searchstore.index.blocks import FIELD_SHIFT, ITEM_GAP, POSITION_SHIFT
+from searchstore.index.blocks import FIELD_SHIFT, POSITION_SHIFT
+from searchstore.indexing.chunks import END
 from searchstore.indexing.vocabulary import Vocabulary
 
 Texts: TypeAlias = tuple[Any, ...]
-"""A document's field ids and texts by turns, ordered by field."""
+"""A document's field ids and texts by turns."""
 
 
 class Tokens(NamedTuple):
@@ -43,25 +45,21 @@ class Inverted(NamedTuple):
     """For each term of the vocabulary, how many of these documents hold it."""
 
 
-def tokenize(vocabulary: Vocabulary, documents: Iterable[Texts]) -> Tokens:
-    chunks, number = vocabulary.analyzer.chunks, vocabulary.__getitem__
-    found, texts = array("i"), array("q")
-    count = 0
-    for count, fields in enumerate(documents, 1):
-        for field_id, text in zip(fields[::2], fields[1::2], strict=True):
-            if pieces := chunks(text):
-                texts.fromlist([count - 1, field_id, len(found)])
-                found.fromlist([*map(number, pieces)])
-    numbers = np.frombuffer(found, np.int32)
-    text_docs, text_fields, text_starts = np.frombuffer(texts, np.int64).reshape(-1, 3).T
-    text_sizes = run_lengths(text_starts, len(numbers))
+def tokenize(vocabulary: Vocabulary, documents: Sequence[Texts]) -> Tokens:
+    flat = [*chain.from_iterable(documents)]
+    text_docs = np.arange(len(documents)).repeat([len(each) // 2 for each in documents])
+    text_fields = np.array(flat[::2], np.int64)
+    order = (text_docs << 32 | text_fields).argsort(kind="stable")
+    text_fields, numbers = text_fields[order], vocabulary.number([flat[n] for n in (2 * order + 1).tolist()])
+    text_ends = (numbers == END).nonzero()[0] + 1
+    text_sizes = text_ends.copy()
+    text_sizes[1:] -= text_ends[:-1]
 
-    # Positions run on through the items of a field, with a gap between items, and begin again in the next field.
+    # Positions run on through the items of a field, and begin again in the next field.
     widths = _column(vocabulary.chunk_widths, numbers)
-    widths[text_starts + text_sizes - 1] += ITEM_GAP
     places = widths.cumsum(dtype=np.int64)
     places -= widths
-    field_origins = np.maximum.accumulate(places[text_starts] * run_starts(text_docs << 32 | text_fields))
+    field_origins = np.maximum.accumulate(places[text_ends - text_sizes] * run_starts(text_docs << 32 | text_fields))
     places <<= POSITION_SHIFT
     places += ((text_fields << FIELD_SHIFT) - (field_origins << POSITION_SHIFT)).repeat(text_sizes)
 
@@ -73,7 +71,8 @@ def tokenize(vocabulary: Vocabulary, documents: Iterable[Texts]) -> Tokens:
     docs = text_docs.astype(np.int32).repeat(text_sizes).repeat(sizes)
     word_freqs = _doc_freqs(_column(vocabulary.token_words, rows), docs)
     word_freqs[0] = 0
-    return Tokens(docs, _column(vocabulary.token_terms, rows), places, np.bincount(docs, minlength=count), word_freqs)
+    lengths = np.bincount(docs, minlength=len(documents))
+    return Tokens(docs, _column(vocabulary.token_terms, rows), places, lengths, word_freqs)
 
 
 def invert(tokens: Tokens, term_ids: Ints) -> Inverted:

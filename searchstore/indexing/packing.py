@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from searchstore.arrays import Floats, Ints, overlap, ranges, run_lengths, run_starts
+from searchstore.arrays import Floats, Ints, Mask, overlap, ranges, run_lengths, run_starts
 from searchstore.database import Schema, Transaction
 from searchstore.database.schema import json_array
 from searchstore.index import blocks
 from searchstore.index.lists import holds_a_pair
 from searchstore.indexing.inversion import Inverted
+
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 def append(transaction: Transaction, batch: Inverted, first_doc: int, lengths: Ints, weights: Floats) -> None:
@@ -30,13 +32,20 @@ def append(transaction: Transaction, batch: Inverted, first_doc: int, lengths: I
     bounds = docs[cuts[1:] - 1].astype(np.int64) + first_doc
     bounds[counts.cumsum() - 1] = blocks.OPEN
 
-    # A term's open block is closed once it is full, or when whole new blocks must come after it.
+    # A term's open block is closed when whole new blocks must come after it, or once it is seen to be full.
     term_ids = terms[term_starts].astype(np.int64) << 32
     tails = term_ids | blocks.OPEN
-    for closing, size in ((tails[counts == 1], blocks.FULL_ENTRIES * blocks.ENTRY.itemsize), (tails[counts > 1], 0)):
+    looked_at = (counts == 1) & np.logical_or.reduceat(_is_sampled(first_doc, len(lengths))[docs], term_starts)
+    for closing, size in ((tails[counts > 1], 0), (tails[looked_at], blocks.FULL_ENTRIES * blocks.ENTRY.itemsize)):
         if len(closing):
             transaction.change(_close, ids=json_array(closing), size=size, by=blocks.OPEN - (first_doc - 1))
     _write(transaction, term_ids.repeat(counts) | bounds, entries, cuts, positions, offsets[cuts])
+
+
+def _is_sampled(first_doc: int, count: int) -> Mask:
+    """True of one document in eight, in no rhythm that a term's documents could keep out of step with."""
+    sampled: Mask = np.arange(first_doc, first_doc + count) * _GOLDEN_RATIO % 1 < 1 / 8
+    return sampled
 
 
 def remove(transaction: Transaction, pairs: Ints) -> None:

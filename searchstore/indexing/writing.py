@@ -74,16 +74,18 @@ class Writer:
 
     def append(self, record: Record, origin: Origin | None) -> None:
         """Add a document that replaces none."""
-        key, document, body, values, source = record
-        cells, texts = attribute_cells(record), self._batches.texts(document, values)
+        body, cells, texts = record.body, attribute_cells(record), self._batches.texts(record.document, record.values)
         name, stamp = origin or (None, None)
-        self._pending[key] = (key, body, source, name, stamp, texts, cells)
+        self._pending[record.key] = (record.key, body, record.source, name, stamp, texts, cells)
         # Text outside ASCII gives several times the tokens for each character.
         self._size += len(body) + 4 * len(cells) + (0 if body.isascii() else 4 * (len(body.encode()) - len(body)))
         if self._size >= self._limit:
             if not self._bulk:
                 self._bulk = True
-                self._cleanup.enter_context(self.transaction.bulk())
+                postponed = (
+                    self.transaction.schema.attributes.indexes if self.state.doc_count < len(self._pending) else ()
+                )
+                self._cleanup.enter_context(self.transaction.bulk([*postponed]))
             self._limit = min(2 * self._limit, BATCH_BYTES)
             self._flush()
 

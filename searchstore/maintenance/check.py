@@ -98,12 +98,13 @@ class _Audit:
             if name not in self._state.fields:
                 yield "fields lacks a searched key", name
                 continue
-            field_id, origin = self._state.fields[name].id, next_position[name]
+            field_id, origin, end = self._state.fields[name].id, next_position[name], 0
             for term, position, width, _, _, word in self._state.analyzer.analyze(text):
                 freqs[term, field_id] += 1
                 words.add(word)
                 self._position_sums[term] += hash((stored.id, field_id, origin + position, width))
-                next_position[name] = origin + position + width + blocks.ITEM_GAP
+                end = position + width
+            next_position[name] = origin + end + blocks.ITEM_GAP
         for (term, field_id), freq in freqs.items():
             self._posting_sums[term] += hash((stored.id, field_id, freq))
         self._doc_freqs.update({term for term, _ in freqs})

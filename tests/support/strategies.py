@@ -5,7 +5,7 @@ import random
 from hypothesis import strategies as st
 
 from searchstore import BM25, TfIdf, arrays
-from searchstore.database import sqlite
+from searchstore.database import insertions
 from searchstore.index import blocks
 from searchstore.indexing import batches, writing
 from searchstore.search import filtering, matching, searcher
@@ -22,7 +22,7 @@ def shrink_thresholds(monkeypatch):
     monkeypatch.setattr(writing, "FIRST_BATCH_BYTES", 3_000)
     monkeypatch.setattr(writing, "BATCH_BYTES", 9_000)
     monkeypatch.setattr(batches, "VOCABULARY_TOKENS", 8)
-    monkeypatch.setattr(sqlite, "_FEW_ROWS", 20)
+    monkeypatch.setattr(insertions, "_FEW_ROWS", 20)
     monkeypatch.setattr(filtering, "NARROW", 12)
     monkeypatch.setattr(matching, "_READ_AT_ONCE", 30)
     monkeypatch.setattr(searcher, "_FEW_PAIRS", 20)
