@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from searchstore.database.dialect import Job
 from searchstore.database.transaction import Rows, Transaction
 
-_SETTINGS = {"cache_size": -32 * 1024, "mmap_size": 0, "threads": 2}
-_SWITCH_SECONDS = 0.0002
+_SETTINGS = {"mmap_size": 0, "threads": 2}
+_SWITCH_SECONDS = 0.00005
 
 
 class _Pipeline:

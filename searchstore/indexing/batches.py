@@ -1,6 +1,7 @@
 """Puts a batch of documents into every table, or takes one out."""
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -54,7 +55,7 @@ class Batches:
             self._vocabulary = Vocabulary(transaction, self._state.analyzer)
 
         # All that needs no database comes first, because the last batch may still be on its way there.
-        keys, bodies, sources, origins, stamps, texts, cells = zip(*pending, strict=True)
+        keys, bodies, sources, origins, stamps, texts, cells = ([*map(itemgetter(n), pending)] for n in range(7))
         tokens = tokenize(self._vocabulary, texts)
         documents = {"id": range(first, first + len(keys)), "key": keys, "length": tokens.lengths, "body": bodies}
         optional = {"source": sources, "origin": origins, "stamp": stamps}

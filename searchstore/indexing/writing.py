@@ -17,7 +17,7 @@ from searchstore.index.stored import Stored, pages_of
 from searchstore.indexing.attributes import attribute_cells
 from searchstore.indexing.batches import Batches, Pending
 
-BATCH_BYTES = 7_000_000
+BATCH_BYTES = 10_000_000
 FIRST_BATCH_BYTES = 2_000_000
 """Batches start small and double, so that the database is not kept waiting for the first."""
 
