@@ -63,6 +63,8 @@ class Candidates:
         if len(lists) > 1 or matches is not None:
             self._add_up(slots, matches, last_id + 1)
         self._padding = 1 + 1e-6 * (4 + slots[-1])  # Against rounding in 32-bit sums.
+        self._usual_entries = min(len(lists), 3 * (slots[-1] + 1))
+        """As many as a good document is likely to have."""
         self._cut = np.inf
 
     def _add_up(self, slots: Sequence[int], matches: Ints | None, span: int) -> None:
@@ -84,27 +86,30 @@ class Candidates:
         _scratches.append(scratch)
 
     def _keep_best_of_each_slot(self, slots: Sequence[int], scratch: Floats) -> None:
-        """Entries that tie for the best all stay, which only makes the bound more generous."""
+        """Of a document's entries in a slot, one gets the best of their bounds and the others 0."""
         start = 0
         for end in dict(zip(slots, self._ends, strict=True)).values():
             docs, own = self._docs[start:end], self._bounds[start:end]
             np.maximum.at(scratch, docs, own)
-            own *= own == scratch.take(docs)
+            best, numbers = scratch.take(docs), np.arange(len(docs), dtype=np.float32)
+            scratch[docs] = numbers
+            np.multiply(best, scratch.take(docs) == numbers, out=own)
             scratch[docs] = 0
             start = end
 
     def next_round(self, count: int, threshold: float) -> Pairs:
-        """Those not yet handed out among about the best `count`, leaving out any that cannot score `threshold`."""
+        """Those not yet handed out among about the best `count`, leaving out any that cannot score `threshold`.
+
+        Three ever finer cuts find them. Any cut is safe, since `may_reach` tells when it left too few.
+        """
         bounds, previous, cut = self._bounds, self._cut, max(0.0, threshold / self._padding)
-        # One short list, whose documents are all different, gives a first cut, so that few need ordering.
-        enough = max(2 * count, len(bounds) // 200)
-        for size, end in sorted(zip(self._sizes, self._ends, strict=True)):
-            if size >= enough:
-                sample = bounds[end - size : end].copy()
-                sample.partition(-count)
-                cut = max(cut, _SLACK * sample.item(-count))
-                break
+        if size := min([size for size in self._sizes if size >= 2 * count], default=0):
+            end = self._ends[self._sizes.index(size)]  # The documents of one list are all different.
+            cut = max(cut, _SLACK * _nth_highest(bounds[end - size : end], count))
         entries = (bounds >= cut).nonzero()[0]
+        if len(entries) > 4 * (plenty := count * self._usual_entries):
+            cut = max(cut, _SLACK * _nth_highest(bounds[entries], plenty))
+            entries = entries[bounds[entries] >= cut]
         if len(entries) > count:
             bounds = bounds[entries]
             by_document = dict(zip(self._docs[entries].tolist(), bounds.tolist(), strict=True))
@@ -127,3 +132,9 @@ def _take_scratch(size: int) -> Floats:
     except IndexError:
         scratch = None
     return scratch if scratch is not None and len(scratch) >= size else np.zeros(size + size // 4, np.float32)
+
+
+def _nth_highest(bounds: Floats, n: int) -> float:
+    bounds = bounds.copy()
+    bounds.partition(-n)
+    return float(bounds.item(-n))
