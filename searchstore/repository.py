@@ -28,13 +28,14 @@ from searchstore.passages import check_chunk, prepare
 from searchstore.query.filters import Where, checked_key, parse_filter, parse_narrowing_filter
 from searchstore.results import CheckReport, ImportReport, Matrix, Progress, Results, SyncReport, Term, Verdict
 from searchstore.scoring import Model
-from searchstore.search import inspection, suggestions
+from searchstore.search import answers, inspection, suggestions
+from searchstore.search.exhaustive import standalone
 from searchstore.search.explain import explain
 from searchstore.search.filtering import Sieve
 from searchstore.search.planner import make_plan
 from searchstore.search.ranking import LEGEND
 from searchstore.search.request import Request, SearchOptions, checked_count
-from searchstore.search.searcher import Search
+from searchstore.search.search import Search
 from searchstore.search.similar import search_similar
 
 if TYPE_CHECKING:
@@ -220,7 +221,7 @@ class SearchStore:
 
         def run(index: Index) -> Results:
             plan = make_plan(index, query, request)
-            results = Search(index, plan, request).results()
+            results = answers.results(Search(index, plan, request))
             results.respell = lambda: self._read(
                 lambda later: suggestions.respell(later, query, plan.typed, request.filter)
             )
@@ -240,13 +241,13 @@ class SearchStore:
 
     def selectable(self, query: str = "", **options: Unpack[SearchOptions]) -> sa.Subquery:
         """A search as a subquery of (key, score) to join with. It has all the matches unless `limit` is given."""
-        return self._search(query, options, lambda search: search.statement(paged="limit" in options)).subquery()
+        return self._search(query, options, lambda search: standalone(search, paged="limit" in options)).subquery()
 
     # Looking inside
 
     def search_sql(self, query: str = "", **options: Unpack[SearchOptions]) -> str:
         """A statement that gives the same ranking in any SQL shell."""
-        statement = self._search(query, options, lambda search: search.statement(paged=True))
+        statement = self._search(query, options, lambda search: standalone(search, paged=True))
         return LEGEND + self.database.schema.as_text(statement)
 
     def explain(self, query: str, id: Id, **options: Unpack[SearchOptions]) -> Verdict:
@@ -336,7 +337,7 @@ class SearchStore:
         from searchstore.readers.judgments import read_qrels, read_queries
 
         def rank(query: str, model: Model, depth: int) -> list[tuple[str, float]]:
-            return [row[1:] for row in self._search(query, {"model": model, "limit": depth}, Search.page)]
+            return [row[1:] for row in self._search(query, {"model": model, "limit": depth}, answers.page)]
 
         return Experiment(rank, self.__contains__, read_queries(queries), read_qrels(qrels))
 

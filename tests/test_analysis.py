@@ -7,6 +7,7 @@ from support import fill, ids
 
 from searchstore import SearchStore, SettingsError
 from searchstore.analysis import get_analyzer
+from searchstore.indexing import chunks
 
 AWKWARD = "aZé09 .,-_'’&+#/ \n가책을ㄱ猫のーｶﾞก้İßﬁ①㈜\u0301\u00ad\u200d\u3164\u1100\u1161🎉"
 texts = st.text(AWKWARD, max_size=40) | st.text(
@@ -39,6 +40,31 @@ def test_any_text_finds_itself_as_a_phrase_and_leaves_nothing_behind(documents):
         assert store.sql(
             "SELECT (SELECT count(*) FROM terms) + (SELECT count(*) FROM words) + count(*) FROM blocks"
         ) == [(0,)]
+
+
+@given(st.lists(st.text("ab책", min_size=1, max_size=3) | st.text("ab", min_size=15, max_size=18), max_size=60))
+def test_chunks_are_numbered_alike_with_and_without_the_cache(monkeypatch, words):
+    monkeypatch.setattr(chunks, "_CHUNKS_AT_ONCE", 7)
+    monkeypatch.setattr(chunks, "_SLOT_BITS", 2)
+    monkeypatch.setattr(chunks, "_FEW_BYTES", 0)
+    written = [each.encode() for word in words * 2 for each in (word, word[:16], "\0")]
+    numbers, new = chunks.Chunks().number(b"  ".join(written))
+    assert new == [chunk for chunk in dict.fromkeys(written) if chunk != b"\0"]
+    assert [[b"\0", *new][n] for n in numbers] == written
+
+
+def test_an_item_without_words_keeps_its_neighbours_apart():
+    with SearchStore(":memory:") as store:
+        store.add({"tags": ["red", "--", "", "wine"]})
+        assert store.check().problems == []
+        assert not store.search('"red wine"~100', syntax=True)
+
+
+@given(st.text([chr(code) for code in range(1, 128)] + list("aB1'-.,+#st") * 20, max_size=30))
+@settings(max_examples=300)
+def test_ascii_text_is_cut_as_it_would_be_beside_other_text(text):
+    analyzer = get_analyzer("english")
+    assert list(analyzer.analyze(text)) == list(analyzer.analyze(text + " ¡"))
 
 
 @given(texts)

@@ -121,6 +121,30 @@ def test_sort_and_collapse_rearrange_the_full_ranking(store, history, tree, mode
         assert list(found) == (ordered + having[type(None)])[:limit]
 
 
+@given(
+    histories,
+    st.lists(
+        st.fixed_dictionaries(
+            {
+                "query": st.sampled_from(["", "", "a", "b -c", "-d"]),
+                "sort": st.sampled_from([None, "id", "-id", "rank", "-rank", "name", "-name", "many"]),
+                "where": st.just({}) | some.filters,
+                "collapse": st.sampled_from([None, None, "one"]),
+                "min_score": st.sampled_from([None, None, 0.2]),
+                "limit": st.integers(1, 3),
+                "offset": st.integers(0, 2),
+            }
+        ),
+        min_size=8,
+        max_size=12,
+    ),
+)
+def test_a_page_from_the_leading_documents_is_the_page_from_all(store, history, searches):
+    replay(store, [*history, some.make_documents(0, 60)])
+    for options in searches:
+        search_both_ways(store, syntax=True, count=True, **options)
+
+
 @given(histories, st.lists(some.filters, min_size=5, max_size=10))
 def test_a_filter_alone_lists_what_passes(store, history, filters):
     oracle = replay(store, history)

@@ -60,7 +60,7 @@ class Analyzer(ABC):
 
     @abstractmethod
     def chunked(self, text: str) -> bytes:
-        """A quick first cut, by spaces, that never falls inside a word and keeps NUL. It leaves no other white space."""
+        """A quick first cut that never falls inside a word. Spaces are its only white space, and NUL is kept."""
 
     @abstractmethod
     def tokens(self, word: str) -> tuple[Token, ...]:

@@ -47,7 +47,7 @@ class Chunks:
         heads, tails = at_each_byte[starts] & _MASKS[0][sizes], at_each_byte[8:][starts] & _MASKS[1][sizes]
         slots = ((heads + tails * _MULTIPLIER) * _MULTIPLIER >> 64 - _SLOT_BITS).view(np.int64)
         kept_heads, kept_tails, kept_numbers = self._cache
-        numbers = kept_numbers[slots]
+        numbers: Ints = kept_numbers[slots]
         # A chunk that fills its key may go on, so only shorter ones are recognized.
         missed = ((kept_heads[slots] != heads) | (kept_tails[slots] != tails) | (sizes == _KEY_BYTES)).nonzero()[0]
         spans = zip(starts[missed].tolist(), ends[missed].tolist(), strict=True)

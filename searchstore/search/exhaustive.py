@@ -1,7 +1,8 @@
 """A search as one statement that needs no bounds. Only phrases reach it as lists of documents."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from searchstore.arrays import Ints
 from searchstore.database import Select
 from searchstore.database.schema import json_array, with_values
 from searchstore.query.logic import Or, all_of, mapped
@@ -9,12 +10,11 @@ from searchstore.search.matching import matching
 from searchstore.search.plan import Holds, Spells
 from searchstore.search.predicates import Parameters, Shape
 from searchstore.search.ranking import Ranking, readable_query, select_page, select_ranked
-
-if TYPE_CHECKING:
-    from searchstore.search.searcher import Search
+from searchstore.search.search import Search
 
 
-def exhaustive(search: "Search") -> tuple[Ranking, dict[str, Any]]:
+def exhaustive(search: Search, passing: Ints | None = None) -> tuple[Ranking, dict[str, Any]]:
+    """`passing` are the documents that pass the filter, if they are known."""
     parameters, scorer = Parameters(search.index.transaction.schema), search.scorer
 
     def leaf(each: Holds | Spells) -> Shape:
@@ -28,14 +28,13 @@ def exhaustive(search: "Search") -> tuple[Ranking, dict[str, Any]]:
     elif search.condition is not None:
         tests.append(mapped(search.condition, leaf))
     if search.request.filter is not None:
-        tests.append(parameters.filter(search.request.filter))
-    ranking, values = search.ranking()
+        tests.append(parameters.filter(search.request.filter) if passing is None else parameters.is_among(passing))
+    ranking, values = search.ranking(json_array(scorer.choices))
     scoring = ranking.scoring and ranking.scoring._replace(bounded=False)
-    ranking = ranking._replace(scoring=scoring, predicate=all_of(tests) if tests else None)
-    return ranking, values | parameters.values | {"query": json_array(scorer.choices)}
+    return ranking._replace(scoring=scoring, predicate=all_of(tests) if tests else None), values | parameters.values
 
 
-def standalone(search: "Search", paged: bool) -> Select:
+def standalone(search: Search, paged: bool) -> Select:
     """Rows of (key, score), with all the values in the statement and the terms by name."""
     (ranking, values), scorer, request = exhaustive(search), search.scorer, search.request
     rows = [

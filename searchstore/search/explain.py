@@ -15,7 +15,7 @@ from searchstore.scoring import describe, gain
 from searchstore.search.matching import matching
 from searchstore.search.plan import Condition, Holds
 from searchstore.search.ranking import select_contributions
-from searchstore.search.searcher import Search
+from searchstore.search.search import Search
 
 
 def explain(search: Search, stored: Stored) -> Verdict:

@@ -14,10 +14,11 @@ from searchstore.query.filters import Filter, Test
 from searchstore.query.logic import Not, all_of
 from searchstore.results import Results
 from searchstore.scoring import BM25
+from searchstore.search.answers import results
 from searchstore.search.plan import Holds, Plan, Slot
 from searchstore.search.planner import searched_fields
 from searchstore.search.request import Request
-from searchstore.search.searcher import Search
+from searchstore.search.search import Search
 
 TERMS = 25
 
@@ -25,7 +26,7 @@ TERMS = 25
 def search_similar(index: Index, stored: Stored, request: Request) -> Results:
     others: Filter = Not(Test("id", "$in", (stored.key,)))
     request.filter = others if request.filter is None else all_of([request.filter, others])
-    return Search(index, _plan(index, decoded(stored.body), request), request).results()
+    return results(Search(index, _plan(index, decoded(stored.body), request), request))
 
 
 def _plan(index: Index, document: Document, request: Request) -> Plan:

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from searchstore import BM25, TfIdf, arrays
 from searchstore.database import insertions
 from searchstore.index import blocks
-from searchstore.indexing import batches, writing
-from searchstore.search import filtering, matching, searcher
+from searchstore.indexing import batches, chunks, writing
+from searchstore.search import filtering, matching, rounds
 
 FIELDS = {"title": 2.5, "text": 1.0, "notes": 0.3}
 WORDS = ["a", "ab", "abc", "b", "ba", "c", "d", "e", "책", "rare"]
@@ -21,11 +21,14 @@ def shrink_thresholds(monkeypatch):
     monkeypatch.setattr(blocks, "FULL_ENTRIES", 3)
     monkeypatch.setattr(writing, "FIRST_BATCH_BYTES", 3_000)
     monkeypatch.setattr(writing, "BATCH_BYTES", 9_000)
+    monkeypatch.setattr(chunks, "_FEW_BYTES", 500)
+    monkeypatch.setattr(chunks, "_CHUNKS_AT_ONCE", 100)
+    monkeypatch.setattr(chunks, "_SLOT_BITS", 3)
     monkeypatch.setattr(batches, "VOCABULARY_TOKENS", 8)
     monkeypatch.setattr(insertions, "_FEW_ROWS", 20)
     monkeypatch.setattr(filtering, "NARROW", 12)
     monkeypatch.setattr(matching, "_READ_AT_ONCE", 30)
-    monkeypatch.setattr(searcher, "_FEW_PAIRS", 20)
+    monkeypatch.setattr(rounds, "_FEW_PAIRS", 20)
     monkeypatch.setattr(arrays, "_MANY", 10)
 
 
@@ -41,6 +44,8 @@ def make_documents(seed, count):
         optional = {
             "notes": [text(3), text(3)],
             "one": rng.choice(VALUES),
+            "rank": rng.choice([rng.randrange(40), rng.random() * 40, [rng.randrange(40), 20], "text", None]),
+            "name": rng.choice([*WORDS, rng.sample(WORDS, 2), LONG, "b " + LONG]),
             "many": rng.choices(VALUES, k=rng.randrange(3)),
         }
         documents.append(document | {key: value for key, value in optional.items() if rng.random() < 0.7})

@@ -1,0 +1,43 @@
+"""The first documents in the order of a key. A page that they can fill needs no others."""
+
+from collections.abc import Iterator
+
+import sqlalchemy as sa
+
+from searchstore.database import Schema, Select, Transaction, ValueType
+from searchstore.documents import as_number
+from searchstore.query.filters import Filter, Test
+from searchstore.search import filtering
+from searchstore.search.predicates import constant, values_under
+from searchstore.search.ranking import Key
+
+_GROWTH = 5
+
+
+def leading_filters(transaction: Transaction, sort: str, wanted: int) -> Iterator[Filter]:
+    """Ever wider filters, all narrow. Whatever one passes sorts before whatever it does not."""
+    name = sort.removeprefix("-")
+    key = Key(name == "id", name != sort)
+    first_type = ValueType.STRING if key.of_id else transaction.rows(_select_first_type, sort=name)[0][0]
+    count = 2 * wanted
+    while first_type in (ValueType.NUMBER, ValueType.STRING) and count < filtering.NARROW:
+        if not (rows := transaction.rows(_select_nth, key, ValueType(first_type), sort=name, n=count)):
+            return
+        last = as_number(rows[0][0]) if first_type == ValueType.NUMBER else rows[0][0]
+        yield Test(name, "$gte" if key.descending else "$lte", (last,))
+        count *= _GROWTH
+
+
+def _select_first_type(db: Schema) -> Select:
+    """Numbers sort before strings in both directions, and a comparison passes only its own type."""
+    values = values_under(db, "sort", of_id=False)
+    return sa.select(sa.func.min(values.type)).where(values.under_key, values.type >= constant(ValueType.BOOLEAN))
+
+
+def _select_nth(db: Schema, key: Key, type_: ValueType) -> Select:
+    values = values_under(db, "sort", key.of_id)
+    column = values.number if type_ is ValueType.NUMBER else values.short_string
+    found = sa.select(column).where(values.under_key, values.type == constant(type_))
+    if type_ is ValueType.STRING:
+        found = found.where(values.number == constant(0))
+    return found.order_by(column.desc() if key.descending else column).offset(sa.bindparam("n")).limit(1)

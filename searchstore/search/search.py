@@ -1,0 +1,60 @@
+"""One search under way: its plan and options on one index, and what has been worked out from them."""
+
+from typing import Any
+
+from searchstore.arrays import Ints
+from searchstore.index import Index
+from searchstore.search.filtering import sieve_for
+from searchstore.search.matching import fetch_lists, matching
+from searchstore.search.plan import Holds, Plan
+from searchstore.search.ranking import Key, Ranking
+from searchstore.search.request import Request
+from searchstore.search.scorer import Scorer
+
+
+class Search:
+    def __init__(self, index: Index, plan: Plan, request: Request) -> None:
+        self.index, self.plan, self.request = index, plan, request
+        condition = plan.condition
+        scored = [term for slot in plan.slots for term, _ in slot.terms]
+        any_term = isinstance(condition, Holds) and condition.fields is None and {*scored} == {*condition.terms}
+        self.condition = None if any_term else condition
+        """None when holding a term that scores is all that it takes to match."""
+        fetch_lists(index, self.condition, scored, request.filter is not None)
+        self.sieve = sieve_for(index.transaction, request.filter)
+        self.listing = plan.wordless and (request.where is not None or request.sort is not None)
+        self.known_matches: Ints | None = None
+        self._scorer: Scorer | None = None
+
+    @property
+    def scorer(self) -> Scorer:
+        if self._scorer is None:
+            self._scorer = Scorer(self.index, self.plan.slots, self.request)
+        return self._scorer
+
+    @property
+    def narrowed(self) -> Ints | None:
+        """A short list of documents outside which none passes the filter, if there is one."""
+        return self.sieve.narrowed if self.sieve else None
+
+    def matches(self) -> Ints:
+        """Every document that meets the condition and passes the filter."""
+        if self.known_matches is None:
+            assert self.plan.condition is not None
+            matches = matching(self.index, self.plan.condition, self.narrowed)
+            self.known_matches = self.sieve.passing(matches) if self.sieve else matches
+        return self.known_matches
+
+    def ranking(self, query: str) -> tuple[Ranking, dict[str, Any]]:
+        """The shape and the values of the statement that scores the documents in `query`."""
+        request, scorer = self.request, self.scorer
+        sort, collapse = request.sort and request.sort.removeprefix("-"), request.collapse
+        ranking = Ranking(
+            scorer.shape if scorer.slots else None,
+            None,
+            request.min_score is not None,
+            Key(sort == "id", sort != request.sort) if sort else None,
+            Key(collapse == "id") if collapse else None,
+        )
+        values = {"query": query, "sort": sort, "collapse": collapse, "min_score": request.min_score}
+        return ranking, values | scorer.values
