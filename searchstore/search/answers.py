@@ -1,6 +1,6 @@
 """What a search returns: a page of hits, and counts over all its matches."""
 
-from dataclasses import replace
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -10,12 +10,10 @@ from searchstore.database.transaction import Rows
 from searchstore.highlight import Highlighter, Wanted
 from searchstore.index import State
 from searchstore.index.stored import decoded, read_bodies
-from searchstore.query.logic import all_of
 from searchstore.results import Hit, Results
-from searchstore.search import filtering
 from searchstore.search.exhaustive import exhaustive
 from searchstore.search.facets import count_groups, count_values
-from searchstore.search.leading import leading_filters
+from searchstore.search.leading import leading_documents
 from searchstore.search.plan import Slot
 from searchstore.search.predicates import fetch_ids, select_ids
 from searchstore.search.ranking import Ranking, select_page, select_scores
@@ -23,6 +21,7 @@ from searchstore.search.rounds import best_rows
 from searchstore.search.search import Search
 
 _ALL = 2**32
+_SHARE = 20
 
 
 def results(search: Search) -> Results:
@@ -42,39 +41,43 @@ def results(search: Search) -> Results:
 
 def page(search: Search) -> Rows:
     """Rows of (doc_id, key, score)."""
-    request, index = search.request, search.index
-    wanted = request.offset + request.limit
+    request = search.request
     if not request.limit or (search.plan.wordless and not search.listing):
         return []
     if not (request.exhaustive or request.sort or search.listing):
-        return best_rows(search, wanted)[request.offset :]
-    if not request.exhaustive and _is_broad(search):
-        for leading in leading_filters(index.transaction, request.sort or "id", wanted):
-            narrower = replace(request, filter=all_of([leading, request.filter] if request.filter else [leading]))
-            if len(rows := _page_of_all(Search(index, search.plan, narrower))) == request.limit:
-                return rows
-    return _page_of_all(search)
+        return best_rows(search, request.offset + request.limit)[request.offset :]
+    for leading in _leading(search):
+        if len(rows := _page_among(search, leading)) == request.limit:
+            return rows
+    return _page_among(search, None)
 
 
-def _is_broad(search: Search) -> bool:
-    holders = sum(search.index.lists[term].doc_freq for term in search.scorer.terms)
-    return (search.listing or holders > filtering.NARROW) and search.narrowed is None
+def _leading(search: Search) -> Iterable[Ints]:
+    """Beginnings of the order that may hold the page, for as long as trying them is cheap beside sorting all."""
+    index, request, total = search.index, search.request, search.index.state.doc_count
+    holders = total if search.listing else sum(index.lists[term].doc_freq for term in search.scorer.terms)
+    if request.exhaustive or not holders or search.narrowed is not None:
+        return ()
+    count = 2 * (request.offset + request.limit) * max(1, total // holders)
+    return leading_documents(index.transaction, request.sort or "id", count, min(3 * holders, total // _SHARE))
 
 
-def _page_of_all(search: Search) -> Rows:
-    (ranking, values), request = _ranking_of_all(search), search.request
+def _page_among(search: Search, docs: Ints | None) -> Rows:
+    (ranking, values), request = _ranking_among(search, docs), search.request
     return search.index.transaction.rows(select_page, ranking, **values, limit=request.limit, offset=request.offset)
 
 
-def _ranking_of_all(search: Search) -> tuple[Ranking, dict[str, Any]]:
-    """The shape and the values of a statement that scores every match which could reach `min_score`."""
+def _ranking_among(search: Search, docs: Ints | None) -> tuple[Ranking, dict[str, Any]]:
+    """A statement that scores every match which could reach `min_score`, among these documents or among all."""
     scorer, sieve = search.scorer, search.sieve
     if search.request.exhaustive or not (scorer.slots or search.listing):
         return exhaustive(search)
     if search.listing:
-        return exhaustive(search, sieve.everything() if sieve and sieve.narrowed is not None else None)
+        docs = search.narrowed if docs is None else docs
+        return exhaustive(search, sieve.passing(docs) if sieve and docs is not None else docs)
+    candidates = scorer.candidates(search.matches() if docs is None else search.matches_among(docs))
     threshold = (search.request.min_score or 0.0) - scorer.rounding
-    return search.ranking(scorer.query_for(scorer.candidates(search.matches()).next_round(_ALL, threshold)))
+    return search.ranking(scorer.query_for(candidates.next_round(_ALL, threshold)))
 
 
 def _counted(search: Search) -> Ints:
@@ -83,7 +86,7 @@ def _counted(search: Search) -> Ints:
         return NO_IDS
     if not (search.request.exhaustive or search.listing) and search.request.min_score is None:
         return search.matches()
-    ranking, values = _ranking_of_all(search)
+    ranking, values = _ranking_among(search, None)
     return fetch_ids(search.index.transaction, _select_matches, ranking, **values)
 
 

@@ -14,7 +14,7 @@ from searchstore.search.search import Search
 
 
 def exhaustive(search: Search, passing: Ints | None = None) -> tuple[Ranking, dict[str, Any]]:
-    """`passing` are the documents that pass the filter, if they are known."""
+    """`passing` takes the place of the filter."""
     parameters, scorer = Parameters(search.index.transaction.schema), search.scorer
 
     def leaf(each: Holds | Spells) -> Shape:
@@ -27,8 +27,10 @@ def exhaustive(search: Search, passing: Ints | None = None) -> tuple[Ranking, di
         tests.append(Or(()))
     elif search.condition is not None:
         tests.append(mapped(search.condition, leaf))
-    if search.request.filter is not None:
-        tests.append(parameters.filter(search.request.filter) if passing is None else parameters.is_among(passing))
+    if passing is not None:
+        tests.append(parameters.is_among(passing))
+    elif search.request.filter is not None:
+        tests.append(parameters.filter(search.request.filter))
     ranking, values = search.ranking(json_array(scorer.choices))
     scoring = ranking.scoring and ranking.scoring._replace(bounded=False)
     return ranking._replace(scoring=scoring, predicate=all_of(tests) if tests else None), values | parameters.values

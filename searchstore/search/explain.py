@@ -114,7 +114,7 @@ def _described(condition: Condition) -> str:
     where = "" if condition.fields is None else " in the fields searched for it"
     if isinstance(condition, Holds):
         return " or ".join(map(repr, condition.terms[:10])) + (" or …" if condition.terms[10:] else "") + where
-    words = " ".join("+".join(token.term for token in word) for word in condition.words)
+    words = " ".join("+".join({token.term: None for token in word}) for word in condition.words)
     return f'"{words}"{f"~{condition.slop}" if condition.slop else ""}{where}'
 
 

@@ -4,27 +4,27 @@ from collections.abc import Iterator
 
 import sqlalchemy as sa
 
+from searchstore.arrays import Ints
 from searchstore.database import Schema, Select, Transaction, ValueType
 from searchstore.documents import as_number
-from searchstore.query.filters import Filter, Test
-from searchstore.search import filtering
+from searchstore.query.filters import Test
+from searchstore.search.filtering import Sieve
 from searchstore.search.predicates import constant, values_under
 from searchstore.search.ranking import Key
 
 _GROWTH = 5
 
 
-def leading_filters(transaction: Transaction, sort: str, wanted: int) -> Iterator[Filter]:
-    """Ever wider filters, all narrow. Whatever one passes sorts before whatever it does not."""
+def leading_documents(transaction: Transaction, sort: str, count: int, most: int) -> Iterator[Ints]:
+    """About `count` documents that sort before all others, and then ever more."""
     name = sort.removeprefix("-")
     key = Key(name == "id", name != sort)
     first_type = ValueType.STRING if key.of_id else transaction.rows(_select_first_type, sort=name)[0][0]
-    count = 2 * wanted
-    while first_type in (ValueType.NUMBER, ValueType.STRING) and count < filtering.NARROW:
+    while first_type in (ValueType.NUMBER, ValueType.STRING) and count <= most:
         if not (rows := transaction.rows(_select_nth, key, ValueType(first_type), sort=name, n=count)):
             return
         last = as_number(rows[0][0]) if first_type == ValueType.NUMBER else rows[0][0]
-        yield Test(name, "$gte" if key.descending else "$lte", (last,))
+        yield Sieve(transaction, Test(name, "$gte" if key.descending else "$lte", (last,))).everything()
         count *= _GROWTH
 
 

@@ -181,7 +181,7 @@ def _word(word: str, reading: Reading, scope: _Scope, strict: bool) -> _Part:
 def _word_slots(word: str, reading: Reading, scope: _Scope, strict: bool) -> list[Slot]:
     terms, slots = reading.terms, []
     if strict and len(reading.path) > 1:
-        terms += tuple([token.term for token in reading.path if token.term not in terms])
+        terms += tuple({token.term: None for token in reading.path if token.term not in terms})
     for term in terms:
         slots.append(Slot(((term, 1.0),), scope.fields, scope.boost, word))
     if reading.ending and (term := reading.ending[0].term) not in terms:

@@ -40,10 +40,13 @@ class Search:
     def matches(self) -> Ints:
         """Every document that meets the condition and passes the filter."""
         if self.known_matches is None:
-            assert self.plan.condition is not None
-            matches = matching(self.index, self.plan.condition, self.narrowed)
-            self.known_matches = self.sieve.passing(matches) if self.sieve else matches
+            self.known_matches = self.matches_among(self.narrowed)
         return self.known_matches
+
+    def matches_among(self, docs: Ints | None) -> Ints:
+        assert self.plan.condition is not None
+        matches = matching(self.index, self.plan.condition, docs)
+        return self.sieve.passing(matches) if self.sieve else matches
 
     def ranking(self, query: str) -> tuple[Ranking, dict[str, Any]]:
         """The shape and the values of the statement that scores the documents in `query`."""

@@ -8,7 +8,7 @@ from searchstore import BM25, TfIdf, arrays
 from searchstore.database import insertions
 from searchstore.index import blocks
 from searchstore.indexing import batches, chunks, writing
-from searchstore.search import filtering, matching, rounds
+from searchstore.search import answers, filtering, matching, rounds
 
 FIELDS = {"title": 2.5, "text": 1.0, "notes": 0.3}
 WORDS = ["a", "ab", "abc", "b", "ba", "c", "d", "e", "책", "rare"]
@@ -28,6 +28,7 @@ def shrink_thresholds(monkeypatch):
     monkeypatch.setattr(insertions, "_FEW_ROWS", 20)
     monkeypatch.setattr(filtering, "NARROW", 12)
     monkeypatch.setattr(matching, "_READ_AT_ONCE", 30)
+    monkeypatch.setattr(answers, "_SHARE", 1)
     monkeypatch.setattr(rounds, "_FEW_PAIRS", 20)
     monkeypatch.setattr(arrays, "_MANY", 10)
 
