@@ -62,6 +62,8 @@ class Piece(NamedTuple):
 
 class Segmenter(Protocol):
     versions: tuple[str, ...]
+    straddling: int
+    """How many of a word's terms a space in it would take away."""
 
     def pieces(self, word: str) -> list[Piece]:
         """The terms under which a word is indexed."""
@@ -74,6 +76,7 @@ class Bigrams:
     """Pairs of syllables, and a lone syllable where that is all that a particle leaves. It needs no dictionary."""
 
     versions: tuple[str, ...] = ()
+    straddling = 1
 
     def pieces(self, word: str) -> list[Piece]:
         pairs = [Piece(word[end - 2 : end], end) for end in range(2, len(word) + 1)]
@@ -93,6 +96,7 @@ class Bigrams:
 class Morphemes:
     """The content morphemes that Kiwi finds."""
 
+    straddling = 0
     _GRAMMAR = ("J", "E", "XS", "VC", "VX")
 
     def __init__(self) -> None:

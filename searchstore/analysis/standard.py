@@ -3,6 +3,7 @@
 import threading
 from functools import lru_cache
 from importlib.metadata import version
+from itertools import combinations
 
 import regex
 import Stemmer
@@ -28,6 +29,7 @@ _SEPARATORS = bytes(
     code if code > 127 or chr(code).isalnum() or chr(code) in "-_.'&,+#\0" else 32 for code in range(256)
 )
 _LONGEST_UNSPACED_WORD = 12
+_MOST_RESPACED = 11
 
 
 class StandardAnalyzer(Analyzer):
@@ -63,9 +65,7 @@ class StandardAnalyzer(Analyzer):
     def reading(self, word: str) -> Reading:
         script = None if word.isascii() else SCRIPT.match(word)
         if script and script.lastgroup == "hangul" and lowered(word):
-            terms, *others = self._korean.query(lowered(word))
-            path, ending = (tuple(Token(term, 0, 1, 0, len(word), "") for term in each) for each in others)
-            return Reading(tuple(terms), path, ending)
+            return self._hangul_reading(word)
         if len(tokens := self.tokens(word)) == 1:
             return Reading((tokens[0].term,), tokens)
         if script:
@@ -122,6 +122,18 @@ class StandardAnalyzer(Analyzer):
         # English accents are decoration, but other languages' suffix rules read them.
         stemmed: str = stem(unaccented(word)) if self._language == "english" else unaccented(stem(word.casefold()))
         return stemmed
+
+    def _hangul_reading(self, word: str) -> Reading:
+        """The path has a route for each way to put spaces in the word, so 무선이어폰 is whole in 무선 이어폰."""
+        terms, needed, doubtful = self._korean.query(lowered(word))
+        lost = self._korean.straddling
+        last = len(needed) + lost
+        spaces = range(1 + lost, len(needed)) if len(needed) <= _MOST_RESPACED else ()
+        path, ending = [], []
+        for start, end in combinations([0, *spaces, last], 2):
+            path += [Token(term, start, end - start, 0, len(word), "") for term in needed[start : end - lost]]
+            ending += [Token(term, start, end - start, 0, len(word), "") for term in doubtful if end == last]
+        return Reading(tuple(terms), tuple(path), tuple(ending))
 
     def _hangul(self, written: str) -> list[Token]:
         """All of a Korean word's terms share one position, and each marks the whole word."""
