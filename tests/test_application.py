@@ -281,3 +281,12 @@ def test_searches_join_into_the_applications_select(store, engine):
         assert rows == [(hit.document["name"], pytest.approx(hit.score)) for hit in expected]
         for query in ("zeppelin", ""):
             assert session.execute(sa.select(store.using(session).selectable(query))).all() == []
+
+
+def test_the_documents_being_added_cannot_write_through_another_view(engine, store):
+    with Session(engine) as session:
+        with pytest.raises(DatabaseError, match="cannot themselves write"):
+            store.using(session).add_many({"id": store.using(session).add({"text": "x"})} for _ in range(2))
+        store.using(session).add({"text": "kept"})
+        session.commit()
+    assert (len(store), store.check().problems) == (1, [])

@@ -85,7 +85,7 @@ def test_a_store_can_be_fed_from_its_own_export(tmp_path, in_memory):
 def test_the_documents_being_added_cannot_write_or_search(store):
     with pytest.raises(DatabaseError, match="cannot themselves write"):
         store.add_many({"id": store.add({"text": "x"})} for _ in range(2))
-    with pytest.raises(DatabaseError, match="cannot search"):
+    with pytest.raises(DatabaseError, match="cannot themselves search"):
         store.add_many({"n": len(store.search("x"))} for _ in range(2))
     assert len(store) == 0
 

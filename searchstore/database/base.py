@@ -50,13 +50,13 @@ class Database(ABC):
     def writing(self) -> Iterator[Transaction]:
         """All or nothing, also when it is nested in another write."""
         if (current := self._writing.transaction) and self._writing.process == os.getpid():
-            if current.has_writer:
-                raise DatabaseError("the documents that are being added cannot themselves write to the store")
+            current.refuse_if_reserved("write to")
             with current.savepoint():
                 yield current
             return
         self._refuse_if_read_only()
         with self._begin(write=True) as transaction:
+            transaction.refuse_if_reserved("write to")
             transaction.cacheable = False
             self._writing.transaction, self._writing.process = transaction, os.getpid()
             try:

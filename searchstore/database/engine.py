@@ -18,11 +18,14 @@ from searchstore.errors import BusyError, DatabaseError
 OWED = "searchstore.owed"
 """The key in `Connection.info` of the index updates that the application's own statements have made necessary."""
 
+_RESERVED: "weakref.WeakKeyDictionary[sa.Connection, set[str]]" = weakref.WeakKeyDictionary()
+
 
 class EngineTransaction(Transaction):
     def __init__(self, schema: Schema, connection: sa.Connection, name: str) -> None:
         super().__init__(schema, connection.connection.driver_connection, name)
         self.connection = connection
+        self._reserved = _RESERVED.setdefault(connection, self._reserved)
 
     def execute(self, sql: str, values: dict[str, Any] | None = None) -> Rows:
         try:

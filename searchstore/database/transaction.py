@@ -20,13 +20,25 @@ class Transaction:
     """Whether what is read here was committed, and so may be remembered."""
     stable = True
     """Whether every statement here sees the same data."""
-    has_writer = False
-    """Whether documents are being added, which nothing else may change the store under."""
 
     def __init__(self, schema: Schema, driver: Driver, name: str) -> None:
         self.schema = schema
         self.driver = driver
         self.name = name
+        self._reserved: set[str] = set()
+
+    @contextmanager
+    def reserved(self) -> Iterator[None]:
+        """While documents are added the tables disagree, so every view on this connection must keep off them."""
+        try:
+            self._reserved.add(self.schema.prefix)
+            yield
+        finally:
+            self._reserved.discard(self.schema.prefix)
+
+    def refuse_if_reserved(self, action: str) -> None:
+        if self.schema.prefix in self._reserved:
+            raise DatabaseError(f"the documents that are being added cannot themselves {action} the store")
 
     def rows(self, builder: Builder, /, *shape: Hashable, **values: Any) -> Rows:
         """Run the statement that `builder` makes. It is compiled once for each shape."""

@@ -8,7 +8,6 @@ from searchstore.arrays import NO_IDS, Ints
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Expression
 from searchstore.database.schema import json_array
-from searchstore.errors import DatabaseError
 from searchstore.index import blocks
 from searchstore.index.state import damaged
 
@@ -35,8 +34,7 @@ NOWHERE = PostingList(0, 0, positions=b"")
 
 def read_lists(transaction: Transaction, terms: list[str], longest: int, positions: bool) -> dict[str, PostingList]:
     """A list longer than `longest` comes with no documents."""
-    if transaction.has_writer:
-        raise DatabaseError("the documents that are being added cannot search the store, which is half written")
+    transaction.refuse_if_reserved("search")
     found = dict.fromkeys(terms, NOWHERE)
     rows = transaction.rows(_select_lists, positions, terms=json_array(terms), longest=longest)
     for term, term_id, doc_freq, entries, units in rows:

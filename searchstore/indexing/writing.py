@@ -32,7 +32,7 @@ class Origin(NamedTuple):
 @contextmanager
 def open_writer(transaction: Transaction) -> Iterator["Writer"]:
     """What the writer is given takes effect by the end of the block."""
-    with ExitStack() as cleanup:
+    with transaction.reserved(), ExitStack() as cleanup:
         writer = Writer(transaction, cleanup)
         yield writer
         writer.finish()
@@ -44,8 +44,6 @@ class Writer:
         if self.state.analyzer_name is None:
             write_settings(transaction, None, DEFAULT_ANALYZER)
             self.state = read_state(transaction)
-        transaction.has_writer = True
-        cleanup.callback(setattr, transaction, "has_writer", False)
         self.transaction = transaction
         self._cleanup = cleanup
         self._batches = Batches(transaction, self.state)
