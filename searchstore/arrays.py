@@ -48,13 +48,18 @@ def union(sets: Sequence[Ints]) -> Ints:
     return sets[0] if len(sets) == 1 else distinct(np.concatenate([NO_IDS, *sets]))
 
 
+def lookup(ids: Ints, members: Ints) -> tuple[Ints, Ints]:
+    """The indexes of the ids that are members, and where each stands among those. Only the members must be sorted."""
+    if not len(members):
+        return NO_IDS, NO_IDS
+    places = _places(ids, members)
+    found = (members[places] == ids).nonzero()[0]
+    return found, places[found]
+
+
 def overlap(left: Ints, right: Ints) -> tuple[Ints, Ints]:
     """Where the ids that two sets share stand in each."""
-    if len(left) > len(right):
-        return overlap(right, left)[::-1]
-    places = _places(left, right)
-    found = (right[places] == left).nonzero()[0]
-    return found, places[found]
+    return lookup(left, right) if len(left) <= len(right) else lookup(right, left)[::-1]
 
 
 def intersection(left: Ints, right: Ints) -> Ints:
@@ -68,16 +73,10 @@ def difference(left: Ints, right: Ints) -> Ints:
     return np.delete(left, overlap(left, right)[0])
 
 
-def are_among(ids: Ints, members: Ints) -> Mask:
-    """Whether each id is in the set. The ids may repeat, and come in any order."""
-    among: Mask = members[_places(ids, members)] == ids if len(members) else np.zeros(len(ids), np.bool_)
-    return among
-
-
 def _places(ids: Ints, members: Ints) -> Ints:
-    """For each id its index in the set or, if it is not there, some other."""
+    """For each id its index among the members or, if it is not there, some other."""
     if len(ids) > _MANY and len(members) + members[-1] // 16 < 12 * len(ids):
         table = np.zeros(members[-1] + 1, np.int32)
         table[members] = np.arange(len(members), dtype=np.int32)
-        return table.take(ids, mode="clip")
+        return table.take(ids, mode="clip").astype(np.int64)
     return members[:-1].searchsorted(ids)

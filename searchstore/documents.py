@@ -24,6 +24,8 @@ INTEGERS = range(-(2**63), 2**63)
 
 _MAPPINGS = (dict, Mapping)  # Asking about the abstract class is slow.
 _NUMBERS = (int, float)
+_SURELY_VALID = 1e18
+"""A number of less than this size fits in 64 bits, and is neither NaN nor infinite."""
 _SOURCE = f"{PASSAGE}.source"
 
 
@@ -66,9 +68,9 @@ def as_key(value: object) -> str:
         raise DocumentError(f"an id must be a string or an integer, not {type(value).__name__}")
     if not value or not is_storable(value):
         raise DocumentError(f"the id {value[:40]!r} holds NUL or a lone surrogate" if value else "the id is empty")
-    if len(value.encode()) > limits.ID_BYTES:
+    if len(encoded := value.encode()) > limits.ID_BYTES:
         raise DocumentError(f"the id {value[:40]!r}… is longer than the limit of {limits.ID_BYTES:,} bytes")
-    return value
+    return encoded.decode()  # No subclass.
 
 
 def as_number(value: float | Decimal | None) -> int | float:
@@ -103,7 +105,7 @@ def _collect(members: Mapping[str, Any], prefix: str, values: dict[str, list[Any
         key = prefix + name
         if len(key) > limits.KEY_CHARACTERS:
             raise DocumentError(f"the key {key[:40]!r}… is longer than the limit of {limits.KEY_CHARACTERS} characters")
-        if key not in values and (type(value) is str or (type(value) in _NUMBERS and abs(value) < 1e18)):  # Most are.
+        if key not in values and (type(value) is str or (type(value) in _NUMBERS and abs(value) < _SURELY_VALID)):
             values[key] = [value]
             count += 1
         else:
@@ -132,7 +134,8 @@ def _collect_value(value: object, key: str, values: dict[str, list[Any]], depth:
         return count
     else:
         raise DocumentError(f"{key!r} holds a {type(value).__name__}, which is not a JSON value; convert it first")
-    values[key].append(value)
+    # A subclass, such as an enum, may print otherwise than it is stored.
+    values[key].append(value if type(value) in (str, int, float) else orjson.loads(orjson.dumps(value)))
     return 1
 
 

@@ -9,6 +9,7 @@ from support import SHOP, fill, ids
 
 from searchstore import BM25, QueryError, SearchStore, TfIdf, reciprocal_rank_fusion
 from searchstore.query.filters import parse_expressions
+from searchstore.search import request
 
 PIECES = [
     '"',
@@ -285,3 +286,14 @@ def test_fusion_favours_what_both_rankings_like(shared):
     fused = reciprocal_rank_fusion([shared.search("wired lamp"), ["k1", "b1"]], k=1)
     assert fused[0][0] == "b1"
     assert dict(fused)["k1"] == 0.5
+
+
+def test_every_option_is_typed_checked_and_has_a_default():
+    defaults = {field.name for field in dataclasses.fields(request.Request)} - {"filter"}
+    assert request.SearchOptions.__optional_keys__ == request._CHECKS.keys() == defaults
+
+
+@pytest.mark.parametrize("sort", ["-", ["brand", "-price"]])
+def test_sort_takes_one_key(file_store, sort):
+    with pytest.raises(QueryError, match="sort takes one key"):
+        file_store.search("x", sort=sort)

@@ -1,4 +1,5 @@
 import datetime
+import enum
 import sqlite3
 
 import pytest
@@ -203,3 +204,12 @@ def test_a_single_write_reads_no_table_from_end_to_end(file_store):
     few = fill(file_store, *({"text": f"common words w{n}", "n": n} for n in range(50))) and steps()
     many = fill(file_store, *({"text": f"common words w{n}", "n": n} for n in range(5_000))) and steps()
     assert many < 1.5 * few
+
+
+def test_an_enum_is_indexed_as_it_is_stored():
+    animal, legs = enum.Enum("Animal", {"PET": "cat"}, type=str), enum.Enum("Legs", {"MANY": 4}, type=int)
+    with SearchStore(":memory:", ["text"]) as store:
+        store.add({"id": animal.PET, "text": [animal.PET, legs.MANY]})
+        assert ids(store.search("cat 4", match="all", where={"text": animal.PET})) == ["cat"]
+        assert store.check().problems == []
+        assert store.delete("cat")

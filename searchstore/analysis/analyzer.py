@@ -12,7 +12,7 @@ from searchstore import limits
 
 _PROBE = """Running generously, the universities' organizations added emergencies; skies, pasting, evenings and news.
 İzmir großer Brötchen naïve ＡＰＩ Wi-Fi get_user getUser C++ 3.12 1,000 don’t mangé canción книгами λόγος किताब
-도서관에서 책을 빌렸다 전기자동차충전소 我喜欢猫 ｺｰﾋｰを飲む กาแฟร้อน"""
+도서관에서 책을 빌렸다 꿈이야 전기자동차충전소 我喜欢猫 ｺｰﾋｰを飲む กาแฟร้อน"""
 
 
 class Token(NamedTuple):

@@ -6,12 +6,16 @@ from typing import Any, NamedTuple, Protocol
 
 from searchstore.extras import extra
 
-_AFTER_CONSONANT = "이 은 을 과 과의 과는 과도 으로 으로는 으로도 으로의 으로서 으로써 으로부터 이나 이란 이랑 이라는"
-_AFTER_VOWEL = "가 는 를 와 와의 와는 와도 란 랑 라는"
+_AFTER_CONSONANT = (
+    "이 은 을 과 과의 과는 과도 으로 으로는 으로도 으로의 으로서 으로써 으로부터 이나 이란 이랑 이라는 "
+    "은요 이야 이에요 이죠 이라고 이라서 이었어 이었어요 이었다 이었는데"
+)
+_AFTER_VOWEL = "가 는 를 와 와의 와는 와도 란 랑 라는 는요 야 예요 였어 였어요 였다 였는데"
 _AFTER_VOWEL_OR_RIEUL = "로 로는 로도 로의 로서 로써 로부터"
 _AFTER_ANY = (
     "의 에 도 만 에는 에도 에만 에서 에서는 에서도 에서만 에서의 에게 에게는 에게도 에게서 한테 한테서 께 께서 "
-    "부터 부터는 까지 까지는 까지의 보다 처럼 마다 만큼 조차 밖에 이다 입니다 들 들이 들은 들을 들의 들에게 들도 들과"
+    "부터 부터는 까지 까지는 까지의 보다 처럼 마다 만큼 조차 밖에 이다 입니다 인데 "
+    "들 들이 들은 들을 들의 들에게 들도 들과"
 )
 _RIEUL = 8
 _FINALS = {
@@ -23,7 +27,7 @@ _FINALS = {
 """Each particle, and the final consonants that it can follow. 사과 is no 사 + 과, because 사 would take 와."""
 
 PARTICLES = frozenset(_FINALS)
-_ENDS_MANY_NOUNS = frozenset(["도", "의", "로", "만", "과", "와", "들", "란", "랑", "께", "이다"])
+_ENDS_MANY_NOUNS = frozenset(["도", "의", "로", "만", "과", "와", "들", "란", "랑", "께", "이다", "야"])
 _TWO_KEYS = dict(zip("ㅘㅙㅚㅝㅞㅟㅢ", ["ㅗㅏ", "ㅗㅐ", "ㅗㅣ", "ㅜㅓ", "ㅜㅔ", "ㅜㅣ", "ㅡㅣ"], strict=True))
 
 

@@ -24,7 +24,7 @@ _HAN = regex.compile(r"\p{Han}")
 _UNSPACED_WORDS = regex.compile(r"\p{Han}+|[\p{Katakana}ーｰﾞﾟ]+|[^\p{Han}\p{Hiragana}\p{Katakana}ーｰ]+")
 _CLITIC = regex.compile(r"'(?:s|d|m|re|ve|ll)$")
 
-# ASCII that no word can hold becomes a space.
+# ASCII that no word can hold becomes a space, but for NUL, with which indexing ends each text.
 _SEPARATORS = bytes(
     code if code > 127 or chr(code).isalnum() or chr(code) in "-_.'&,+#\0" else 32 for code in range(256)
 )

@@ -11,9 +11,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from searchstore.database.dialect import Job
+from searchstore.database.schema import Builder
 from searchstore.database.transaction import Rows, Transaction
 
 _SETTINGS = {"mmap_size": 0, "threads": 2}
+"""A mapped file would count as the process's memory. The threads sort for a new index."""
 _SWITCH_SECONDS = 0.00005
 
 
@@ -71,6 +73,10 @@ class PipelinedTransaction(Transaction):
         self._finish_pending()
         return super().execute(sql, values)
 
+    def rows_changed(self, builder: Builder, /, **values: Any) -> int:
+        self._finish_pending()
+        return super().rows_changed(builder, **values)
+
     @contextmanager
     def bulk(self, postponed: Sequence[sa.Index]) -> Iterator[None]:
         usual = {name: rows[0][0] for name in _SETTINGS if (rows := self.execute(f"PRAGMA {name}"))}
@@ -79,7 +85,7 @@ class PipelinedTransaction(Transaction):
         try:
             sys.setswitchinterval(min(interval, _SWITCH_SECONDS))
             self._set(_SETTINGS)
-            for index in postponed:  # Other connections go on seeing it, and sorting is thrice as fast as inserting.
+            for index in postponed:  # Building it at the end takes half the time. Other connections go on seeing it.
                 self.execute(f"DROP INDEX IF EXISTS {index.name}")
             self._pipeline = _Pipeline()
             yield

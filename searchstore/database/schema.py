@@ -74,6 +74,11 @@ def _indented(sql: str) -> str:
 get_schema = cache(Schema)
 
 
+def constant(value: int) -> Expression:
+    """A number in the statement's text, where the planner can see it."""
+    return sa.literal_column(str(int(value)), sa.Integer)
+
+
 def json_array(values: Any) -> str:
     """A list or a contiguous array as a parameter for `Schema.among`."""
     return orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY).decode()

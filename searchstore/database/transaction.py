@@ -58,12 +58,11 @@ class Transaction:
 
     def rows_changed(self, builder: Builder, /, **values: Any) -> int:
         sql, constants = self.schema.compiled(builder)
-        self._finish_pending()
         with self.explaining_errors():
             return int(self.driver.execute(sql, constants | values).rowcount)
 
     def change(self, builder: Builder, /, **values: Any) -> None:
-        """Run a statement whose result nobody waits for."""
+        """Run a statement whose result nobody waits for. Like an insert, it goes straight to the driver."""
         sql, constants = self.schema.compiled(builder)
         self._in_order(lambda: self.driver.execute(sql, constants | values))
 
@@ -110,13 +109,8 @@ class Transaction:
         """Give up the changes that are still on their way, before a rollback. Here there are none."""
 
     def _in_order(self, job: Job) -> None:
-        try:
+        with self.explaining_errors():
             job()
-        except self.schema.dialect.errors as error:
-            raise self.schema.dialect.explain_error(error, self.name) from error
-
-    def _finish_pending(self) -> None:
-        """Wait for the changes that are still on their way. Here there are none."""
 
     @contextmanager
     def explaining_errors(self) -> Iterator[None]:

@@ -81,7 +81,7 @@ def pack_positions(occurrences: Ints, firsts: Ints) -> tuple[bytes, Ints]:
 
 
 def unpack_positions(units: Ints, owners: Ints) -> tuple[Ints, Ints]:
-    """The *places* at which occurrences start and end. One packs the number of its unit's owner, field and position."""
+    """Where occurrences start and end, ordered by end. A *place* packs a unit's owner, its field and a position."""
     starts, origins = _narrow_places().take(units), owners << OWNER_SHIFT
     wide: Ints = (starts < 0).nonzero()[0]
     if not len(wide):
@@ -94,7 +94,9 @@ def unpack_positions(units: Ints, owners: Ints) -> tuple[Ints, Ints]:
     starts += origins
     ends = starts + 1
     ends[wide[:, 0]] += occurrences & 2**POSITION_SHIFT - 1
-    return starts[whole], ends[whole]
+    order = whole.nonzero()[0]
+    order = order[ends[order].argsort(kind="stable")]
+    return starts[order], ends[order]
 
 
 def fields_of(places: Ints) -> Ints:

@@ -7,14 +7,14 @@ import sqlalchemy as sa
 from searchstore.arrays import NO_IDS, Ints
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Expression
-from searchstore.database.schema import json_array
+from searchstore.database.schema import constant, json_array
 from searchstore.index import blocks
 from searchstore.index.state import damaged
 
 
 @dataclass(slots=True)
 class PostingList:
-    """A term's documents, each with its code. There are fewer than `doc_freq` if the list was not read whole."""
+    """A term's documents, each with its code. A long list may be unread, or hold only some of its blocks."""
 
     term_id: int
     doc_freq: int
@@ -24,18 +24,21 @@ class PostingList:
     offsets: Ints | None = None
     """Where each document's units begin in `positions`, and where the last one's end. The first use finds them."""
 
+    def is_whole(self, positions: bool = False) -> bool:
+        return len(self.docs) == self.doc_freq and not (positions and self.positions is None)
+
     def is_sparse(self, docs: Ints | None) -> bool:
         """Whether these documents would be in so few of the blocks that picking those out is quicker."""
         return docs is not None and (len(docs) + 8) * 2 * blocks.FULL_ENTRIES < self.doc_freq
 
 
-NOWHERE = PostingList(0, 0, positions=b"")
+_NOWHERE = PostingList(0, 0, positions=b"")
 
 
 def read_lists(transaction: Transaction, terms: list[str], longest: int, positions: bool) -> dict[str, PostingList]:
     """A list longer than `longest` comes with no documents."""
     transaction.refuse_if_reserved("search")
-    found = dict.fromkeys(terms, NOWHERE)
+    found = dict.fromkeys(terms, _NOWHERE)
     rows = transaction.rows(_select_lists, positions, terms=json_array(terms), longest=longest)
     for term, term_id, doc_freq, entries, units in rows:
         if doc_freq > longest:
@@ -65,8 +68,8 @@ def holds_a_pair(db: Schema) -> Expression:
 
 def _select_lists(db: Schema, positions: bool) -> Select:
     term, block = db.terms.c, db.blocks.c
-    first = sa.cast(term.id, sa.BigInteger) * sa.literal_column(str(2**32))
-    of_term = block.id.between(first, first + sa.literal_column(str(blocks.OPEN)))
+    first = sa.cast(term.id, sa.BigInteger) * constant(2**32)
+    of_term = block.id.between(first, first + constant(blocks.OPEN))
 
     def whole(column: Expression) -> Expression:
         joined = sa.select(db.dialect.joined_bytes(column, block.id)).where(of_term).correlate(db.terms)
@@ -79,4 +82,4 @@ def _select_lists(db: Schema, positions: bool) -> Select:
 def _select_part(db: Schema) -> Select:
     block = db.blocks.c
     joined = (db.dialect.joined_bytes(column, block.id) for column in (block.entries, block.positions))
-    return sa.select(*joined).where(holds_a_pair(db), block.id + sa.literal_column("0") <= sa.bindparam("last"))
+    return sa.select(*joined).where(holds_a_pair(db), block.id + constant(0) <= sa.bindparam("last"))

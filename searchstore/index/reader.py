@@ -19,7 +19,6 @@ ANY_LENGTH = 2**31 - 1
 _BUDGET_BYTES = 128 * 1024 * 1024
 _OBJECT_BYTES = 500
 _ATTEMPTS = 100
-_UNKNOWN = PostingList(0, 1)
 
 
 class Memory:
@@ -49,11 +48,12 @@ class Index:
 
     def fetch(self, terms: Iterable[str], longest: int = ANY_LENGTH, positions: bool = False) -> None:
         """Read the lists of these terms at once. One that is longer than `longest` may be left for `covering`."""
-        known, missing = self.memory.lists, {}
+        known, missing = self.memory.lists, set()
         for term in terms:
-            held = self.lists[term] = known.get(term, _UNKNOWN)
-            if held.doc_freq <= longest and (held.positions is None if positions else len(held.docs) < held.doc_freq):
-                missing[term] = held
+            if (held := known.get(term)) and (held.doc_freq > longest or held.is_whole(positions)):
+                self.lists[term] = held
+            else:
+                missing.add(term)
         if missing:
             read, size = read_lists(self.transaction, [*missing], longest, positions), 0
             for held in read.values():
@@ -65,7 +65,7 @@ class Index:
     def covering(self, term: str, docs: Ints | None, positions: bool = False) -> PostingList:
         """At least as much of a fetched list as concerns these documents."""
         held = self.lists[term]
-        if held.positions is not None if positions else len(held.docs) == held.doc_freq:
+        if held.is_whole(positions):
             return held
         if docs is not None and held.is_sparse(docs):
             return read_part(self.transaction, held, docs)

@@ -48,10 +48,6 @@ class State:
         return self.total_length / self.doc_count if self.doc_count else 0.0
 
     @cached_property
-    def field_weights(self) -> dict[int, float]:
-        return dict(self.fields.values())
-
-    @cached_property
     def declared(self) -> dict[str, float] | None:
         return {name: field.weight for name, field in self.fields.items()} if self.fields_declared else None
 

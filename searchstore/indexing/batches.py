@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from searchstore import limits
 from searchstore.database import Schema, Transaction
-from searchstore.database.schema import json_array
+from searchstore.database.schema import constant, json_array
 from searchstore.documents import Document, flatten, searched_texts
 from searchstore.errors import DatabaseError, DocumentError
 from searchstore.index import Field, State, blocks
@@ -117,7 +117,7 @@ def _update_totals(db: Schema) -> sa.Update:
 
 def _delete_postings(db: Schema) -> sa.Delete:
     pairs, pair = db.dialect.elements(sa.bindparam("pairs", type_=sa.Text), sa.BigInteger)
-    halves = (pair.bitwise_rshift(sa.literal_column("32")), pair.bitwise_and(sa.literal_column(str(blocks.OPEN))))
+    halves = (pair.bitwise_rshift(constant(32)), pair.bitwise_and(constant(blocks.OPEN)))
     wanted = sa.select(*(sa.cast(half, sa.BigInteger) for half in halves)).select_from(pairs)
     return db.postings.delete().where(sa.tuple_(db.postings.c.term_id, db.postings.c.doc_id).in_(wanted))
 

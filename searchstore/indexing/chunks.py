@@ -14,7 +14,8 @@ _FEW_BYTES = 20_000
 _CHUNKS_AT_ONCE = 30_000
 _SLOT_BITS = 18
 _KEY_BYTES = 16
-_MASKS = np.array([[2 ** (8 * min(max(size - skip, 0), 8)) - 1 for size in range(17)] for skip in (0, 8)], np.uint64)
+_MASKS = np.tril(np.full((_KEY_BYTES + 1, _KEY_BYTES), 255, np.uint8), -1).view("<u8").T.copy()
+"""For each half of a key and each size of chunk, the bits that belong to the chunk."""
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 

@@ -14,7 +14,7 @@ from searchstore.database.schema import json_array
 from searchstore.index.blocks import ITEM_GAP, POSITION_SHIFT
 from searchstore.indexing.chunks import Chunks
 
-_CHUNKS_AT_ONCE = 2_000
+_ANALYZED_AT_ONCE = 2_000
 _ROWS_AT_ONCE = 50_000
 
 
@@ -44,8 +44,8 @@ class Vocabulary:
     def number(self, texts: Sequence[str]) -> Ints:
         """The numbers of the texts' chunks, with END after each text."""
         numbers, new = self._chunks.number(self._analyzer.chunked(" \0 ".join([*texts, ""])))
-        for start in range(0, len(new), _CHUNKS_AT_ONCE):
-            self._analyze(b" ".join(new[start : start + _CHUNKS_AT_ONCE]).decode().split(" "))
+        for start in range(0, len(new), _ANALYZED_AT_ONCE):
+            self._analyze(b" ".join(new[start : start + _ANALYZED_AT_ONCE]).decode().split(" "))
         return numbers
 
     def _analyze(self, chunks: list[str]) -> None:

@@ -79,13 +79,15 @@ class Writer:
         self._size += len(body) + 4 * len(cells) + (0 if body.isascii() else 4 * (len(body.encode()) - len(body)))
         if self._size >= self._limit:
             if not self._bulk:
-                self._bulk = True
-                postponed = (
-                    self.transaction.schema.attributes.indexes if self.state.doc_count < len(self._pending) else ()
-                )
-                self._cleanup.enter_context(self.transaction.bulk([*postponed]))
+                self._begin_bulk()
             self._limit = min(2 * self._limit, BATCH_BYTES)
             self._flush()
+
+    def _begin_bulk(self) -> None:
+        """Building the index of values anew pays where the store is smaller than even the first batch."""
+        postponed = self.transaction.schema.attributes.indexes if self.state.doc_count < len(self._pending) else ()
+        self._cleanup.enter_context(self.transaction.bulk([*postponed]))
+        self._bulk = True
 
     def holders(self, keys: Iterable[str]) -> list[tuple[Any, ...]]:
         """The (id, key, source) of each stored document that has one of these ids, or is a passage of one."""

@@ -123,7 +123,7 @@ class _Audit:
 
     def _terms(self) -> Iterator[tuple[str, object]]:
         db, run = self._db, self._transaction.run
-        weights = self._state.field_weights
+        weights = dict(self._state.fields.values())
         posting_rows = block_rows = 0
         for page in self._term_pages():
             first, last = page[0][0], page[-1][0]

@@ -17,11 +17,12 @@ from searchstore.search.leading import leading_documents
 from searchstore.search.plan import Slot
 from searchstore.search.predicates import fetch_ids, select_ids
 from searchstore.search.ranking import Ranking, select_page, select_scores
+from searchstore.search.request import Order
 from searchstore.search.rounds import best_rows
 from searchstore.search.search import Search
 
-_ALL = 2**32
 _SHARE = 20
+"""The leading documents that are tried are at most one in so many of the store's."""
 
 
 def results(search: Search) -> Results:
@@ -42,7 +43,7 @@ def results(search: Search) -> Results:
 def page(search: Search) -> Rows:
     """Rows of (doc_id, key, score)."""
     request = search.request
-    if not request.limit or (search.plan.wordless and not search.listing):
+    if not request.limit or search.asks_nothing:
         return []
     if not (request.exhaustive or request.sort or search.listing):
         return best_rows(search, request.offset + request.limit)[request.offset :]
@@ -59,7 +60,7 @@ def _leading(search: Search) -> Iterable[Ints]:
     if request.exhaustive or not holders or search.narrowed is not None:
         return ()
     count = 2 * (request.offset + request.limit) * max(1, total // holders)
-    return leading_documents(index.transaction, request.sort or "id", count, min(3 * holders, total // _SHARE))
+    return leading_documents(index.transaction, request.sort or Order("id"), count, min(3 * holders, total // _SHARE))
 
 
 def _page_among(search: Search, docs: Ints | None) -> Rows:
@@ -77,12 +78,12 @@ def _ranking_among(search: Search, docs: Ints | None) -> tuple[Ranking, dict[str
         return exhaustive(search, sieve.passing(docs) if sieve and docs is not None else docs)
     candidates = scorer.candidates(search.matches() if docs is None else search.matches_among(docs))
     threshold = (search.request.min_score or 0.0) - scorer.rounding
-    return search.ranking(scorer.query_for(candidates.next_round(_ALL, threshold)))
+    return search.ranking(scorer.query_for(candidates.all_reaching(threshold)))
 
 
 def _counted(search: Search) -> Ints:
     """The matches that also score enough: those that `total` and the facets count."""
-    if search.plan.wordless and not search.listing:
+    if search.asks_nothing:
         return NO_IDS
     if not (search.request.exhaustive or search.listing) and search.request.min_score is None:
         return search.matches()

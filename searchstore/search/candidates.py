@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from searchstore.arrays import Floats, Ints, are_among, overlap
+from searchstore.arrays import Floats, Ints, lookup, overlap
 from searchstore.index import PostingList
 
 _SLACK = 0.99
@@ -26,7 +26,7 @@ class Pairs:
     choices: Ints
 
     def of(self, docs: Ints) -> "Pairs":
-        kept = are_among(self.docs, docs)
+        kept = lookup(self.docs, docs)[0]
         return Pairs(self.docs[kept], self.choices[kept])
 
     def merged(self, other: "Pairs") -> "Pairs":
@@ -92,7 +92,7 @@ class Candidates:
             docs, own = self._docs[start:end], self._bounds[start:end]
             np.maximum.at(scratch, docs, own)
             best, numbers = scratch.take(docs), np.arange(len(docs), dtype=np.float32)
-            scratch[docs] = numbers
+            scratch[docs] = numbers  # The last entry of each document wins.
             np.multiply(best, scratch.take(docs) == numbers, out=own)
             scratch[docs] = 0
             start = end
@@ -120,6 +120,9 @@ class Candidates:
             entries = entries[self._bounds[entries] < previous]
         self._cut = min(cut, previous)
         return Pairs(self._docs[entries], np.array(self._ends).searchsorted(entries, "right"))
+
+    def all_reaching(self, threshold: float) -> Pairs:
+        return self.next_round(len(self._bounds) + 1, threshold)
 
     def may_reach(self, threshold: float) -> bool:
         """Whether a document that has not been handed out could score this much."""

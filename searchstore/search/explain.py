@@ -25,7 +25,7 @@ def explain(search: Search, stored: Stored) -> Verdict:
     score = sum(each.score for each in terms) + 0.0
 
     reasons = list(_unmet(search, search.plan.condition, doc)) if search.plan.condition is not None else []
-    if search.plan.wordless and request.where is None and request.sort is None:
+    if search.asks_nothing:
         reasons.append("the query has no words to look for")
     if search.sieve and not len(search.sieve.passing(doc)):
         reasons.append("it does not pass the filter")
@@ -51,10 +51,11 @@ def _contributions(search: Search, doc: Ints) -> Iterator[Contribution]:
     scorer, transaction = search.scorer, search.index.transaction
     names = {field.id: name for name, field in search.index.state.fields.items()}
     # Each term gets a slot of its own here, so that SQL reports on all, and the best of each real slot is kept.
-    query = json_array([(n, *choice[1:], doc.tolist()) for n, choice in enumerate(scorer.choices)])
-    scored = transaction.rows(select_contributions, scorer.shape, query=query, **scorer.values)
+    rows = [(n, term_id, weight, fields, doc) for n, (_, term_id, weight, fields) in enumerate(scorer.choices)]
+    scored = transaction.rows(select_contributions, scorer.shape, query=json_array(rows), **scorer.values)
+    slot_of = [slot for slot, *_ in scorer.choices]
     held = sorted((score, n) for _, _, n, score in scored if score is not None)
-    for place, (score, n) in sorted({scorer.choices[n][0]: (score, n) for score, n in held}.items()):
+    for place, (score, n) in sorted({slot_of[n]: (score, n) for score, n in held}.items()):
         (slot, doc_freq, idf), term = scorer.slots[place], scorer.terms[n]
         postings = transaction.rows(_select_postings, term=search.index.lists[term].term_id, doc=int(doc[0]))
         freqs = {id_: freq for id_, freq in postings if slot.fields is None or id_ in slot.fields}

@@ -9,10 +9,10 @@ import sqlalchemy as sa
 
 from searchstore.arrays import Ints, distinct, ranges
 from searchstore.database import Schema, Select, Transaction, ValueType
-from searchstore.database.schema import json_array
+from searchstore.database.schema import constant, json_array
 from searchstore.documents import Scalar, as_number
 from searchstore.index import Index
-from searchstore.search.predicates import constant, values_under
+from searchstore.search.predicates import values_under
 from searchstore.search.ranking import Key, group_of
 
 _LOOKUP_COST = 3

@@ -1,7 +1,5 @@
 """Applies a `where` filter: to all documents, or as a check on candidates."""
 
-from functools import cached_property
-
 import sqlalchemy as sa
 
 from searchstore.arrays import Ints, intersection, union
@@ -21,9 +19,11 @@ class Sieve:
         parameters = Parameters(transaction.schema)
         self._shape = parameters.filter(tree)
         self._values = parameters.values
+        self._has_narrowed = False
+        self._narrow: Ints | None = None
 
     def passing(self, docs: Ints) -> Ints:
-        if (len(docs) > NARROW or "narrowed" in vars(self)) and self.narrowed is not None:
+        if (len(docs) > NARROW or self._has_narrowed) and self.narrowed is not None:
             docs = intersection(docs, self.narrowed)
             if isinstance(self._shape, Compare):
                 return docs
@@ -36,10 +36,12 @@ class Sieve:
             return self.passing(self.narrowed)
         return fetch_ids(self._transaction, _select_all, self._shape, **self._values)
 
-    @cached_property
+    @property
     def narrowed(self) -> Ints | None:
         """A short list that holds every document that passes, if the index of values gives one quickly."""
-        return self._narrowed(self._shape)
+        if not self._has_narrowed:
+            self._narrow, self._has_narrowed = self._narrowed(self._shape), True
+        return self._narrow
 
     def _narrowed(self, shape: Shape) -> Ints | None:
         if isinstance(shape, And):

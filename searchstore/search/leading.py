@@ -6,19 +6,20 @@ import sqlalchemy as sa
 
 from searchstore.arrays import Ints
 from searchstore.database import Schema, Select, Transaction, ValueType
+from searchstore.database.schema import constant
 from searchstore.documents import as_number
 from searchstore.query.filters import Test
 from searchstore.search.filtering import Sieve
-from searchstore.search.predicates import constant, values_under
+from searchstore.search.predicates import values_under
 from searchstore.search.ranking import Key
+from searchstore.search.request import Order
 
 _GROWTH = 5
 
 
-def leading_documents(transaction: Transaction, sort: str, count: int, most: int) -> Iterator[Ints]:
+def leading_documents(transaction: Transaction, order: Order, count: int, most: int) -> Iterator[Ints]:
     """About `count` documents that sort before all others, and then ever more."""
-    name = sort.removeprefix("-")
-    key = Key(name == "id", name != sort)
+    name, key = order.key, Key(order.key == "id", order.descending)
     first_type = ValueType.STRING if key.of_id else transaction.rows(_select_first_type, sort=name)[0][0]
     while first_type in (ValueType.NUMBER, ValueType.STRING) and count <= most:
         if not (rows := transaction.rows(_select_nth, key, ValueType(first_type), sort=name, n=count)):

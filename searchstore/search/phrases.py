@@ -11,14 +11,17 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from searchstore.arrays import NO_IDS, Ints, intersection, overlap, run_starts, union
+from searchstore.arrays import NO_IDS, Ints, intersection, lookup, run_starts, union
 from searchstore.index import Index, blocks
 from searchstore.search.plan import Path, Spells
 
 T = TypeVar("T")
 Edges: TypeAlias = tuple[tuple[int, int, tuple[str, ...]], ...]
 Spans: TypeAlias = tuple[Ints, Ints]
-"""The places at which stretches of text start, and those at which they end. An owner is an index into the suspects."""
+"""The places at which stretches of text start and end, ordered by end. An owner is an index into the suspects.
+
+Starts can repeat and be out of order, since `help-ful` has the term `help` both for its first part and for the whole.
+"""
 
 
 def spelling_out(index: Index, phrase: Spells, within: Ints | None) -> Ints:
@@ -28,13 +31,13 @@ def spelling_out(index: Index, phrase: Spells, within: Ints | None) -> Ints:
     text = _Text(index, docs)
     if phrase.slop:
         words = Counter(map(_edges, phrase.words))
-        starts = _near([(_walk(word, text.across, _merged), times) for word, times in words.items()], phrase.slop)
+        starts = _near([(_walk(word, None, text.across, _merged), times) for word, times in words.items()], phrase.slop)
     else:
-        reached = text.word(phrase.words[0])
-        for word in phrase.words[1:]:
-            if not len((reached := _followed(reached, text.word(word)))[0]):
+        reached, starts = None, NO_IDS
+        for word in phrase.words:
+            reached = text.through(reached, word)
+            if not len(starts := reached[0]):
                 return NO_IDS
-        starts = reached[0]
     if phrase.fields is not None:
         starts = starts[np.isin(blocks.fields_of(starts), list(phrase.fields))]
     found = np.zeros(len(docs), np.bool_)
@@ -47,10 +50,9 @@ def _suspects(index: Index, phrase: Spells, within: Ints | None) -> Ints:
     lists = index.lists
 
     def narrowed(docs: Ints | None, terms: tuple[str, ...]) -> Ints:
-        docs = within if docs is None else docs
         for term in terms:
             held = lists[term]
-            if len(held.docs) < held.doc_freq:
+            if not held.is_whole():
                 if held.is_sparse(docs):
                     continue
                 held = index.covering(term, None, positions=True)
@@ -58,7 +60,7 @@ def _suspects(index: Index, phrase: Spells, within: Ints | None) -> Ints:
         return NO_IDS if docs is None else docs
 
     for word in sorted(phrase.words, key=lambda word: lists[word[-1].term].doc_freq):
-        within = narrowed(None, (word[0].term,)) if len(word) == 1 else _walk(_edges(word), narrowed, union)
+        within = narrowed(within, (word[0].term,)) if len(word) == 1 else _walk(_edges(word), within, narrowed, union)
         if not len(within):
             break
     return NO_IDS if within is None else within
@@ -74,18 +76,24 @@ class _Text(dict[str, Spans]):
         spans = self[term] = self._index.occurrences(term, self._docs)
         return spans
 
-    def word(self, path: Path) -> Spans:
-        return self[path[0].term] if len(path) == 1 else _walk(_edges(path), self.across, _merged)
+    def through(self, reached: Spans | None, word: Path) -> Spans:
+        """Extend spans by one word, or begin them with it."""
+        if len(word) == 1:
+            return self.across(reached, (word[0].term,))
+        return _walk(_edges(word), reached, self.across, _merged)
 
     def across(self, reached: Spans | None, terms: tuple[str, ...]) -> Spans:
-        """Extend spans by one edge."""
+        """The same for one edge. Of spans that come to the same end, any one is as good as the others."""
         if reached is not None and not len(reached[0]):
             return reached
         starts, ends = self[terms[0]]
         for term in terms[1:]:  # The terms of one Korean word share its position.
-            shared = overlap(starts, self[term][0])[0]
+            shared = lookup(ends, self[term][1])[0]
             starts, ends = starts[shared], ends[shared]
-        return (starts, ends) if reached is None else _followed(reached, (starts, ends))
+        if reached is None:
+            return starts, ends
+        after, before = lookup(starts, reached[1])
+        return reached[0][before], ends[after]
 
 
 def _edges(word: Path) -> Edges:
@@ -95,10 +103,12 @@ def _edges(word: Path) -> Edges:
     return tuple([(start, end, tuple(each)) for (start, end), each in sorted(terms.items())])
 
 
-def _walk(edges: Edges, step: Callable[[T | None, tuple[str, ...]], T], merge: Callable[[list[T]], T]) -> T:
+def _walk(
+    edges: Edges, here: T | None, step: Callable[[T | None, tuple[str, ...]], T], merge: Callable[[list[T]], T]
+) -> T:
     """Carry a value from the first node to the last, along every route."""
     arrivals: dict[int, list[T]] = {}
-    node, here = 0, None
+    node = 0
     for start, end, terms in edges:
         if start != node:
             node, here = start, merge(arrivals.pop(start))
@@ -106,23 +116,23 @@ def _walk(edges: Edges, step: Callable[[T | None, tuple[str, ...]], T], merge: C
     return merge(arrivals[max(arrivals)])
 
 
-def _followed(first: Spans, second: Spans) -> Spans:
-    before, after = overlap(first[1], second[0])
-    return first[0][before], second[1][after]
-
-
 def _merged(routes: list[Spans]) -> Spans:
     if len(routes) == 1:
         return routes[0]
     starts, ends = (np.concatenate(column) for column in zip(*routes, strict=True))
-    order = ends.argsort(kind="stable")
-    order = order[run_starts(ends[order])]
-    return starts[order], ends[order]
+    return _one_for_each(ends, (starts, ends))
+
+
+def _one_for_each(places: Ints, spans: Spans) -> Spans:
+    """The first span for each distinct place, in the order of the places."""
+    order = places.argsort(kind="stable")
+    order = order[run_starts(places[order])]
+    return spans[0][order], spans[1][order]
 
 
 def _near(words: list[tuple[Spans, int]], slop: int) -> Ints:
     """The places from which every word follows, as many times as it is asked for, with few enough others between."""
-    words = [((starts[run_starts(starts)], ends[run_starts(starts)]), times) for (starts, ends), times in words]
+    words = [(_one_for_each(spans[0], spans), times) for spans, times in words]
     if any(len(starts) < times for (starts, _), times in words):
         return NO_IDS
     anchors = union([starts for (starts, _), _ in words])

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from searchstore.arrays import NO_IDS, Ints, distinct
 from searchstore.database import Schema, Select, Transaction, ValueType
 from searchstore.database.dialect import Expression
-from searchstore.database.schema import Builder, json_array
+from searchstore.database.schema import Builder, constant, json_array
 from searchstore.database.tables import LOCATOR_BASE, is_long
 from searchstore.documents import Scalar, as_number
 from searchstore.query.filters import Filter, Test
@@ -133,10 +133,6 @@ def values_under(db: Schema, key: str, of_id: bool) -> Values:
     return Values(
         table, row.key == sa.bindparam(key, type_=sa.Text), row.doc_id, row.type, row.number, row.string, string
     )
-
-
-def constant(value: int) -> Expression:
-    return sa.literal_column(str(int(value)), sa.Integer)
 
 
 def holds_for(db: Schema, shape: Shape, doc_id: Expression, probing: bool) -> Expression:

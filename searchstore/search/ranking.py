@@ -15,8 +15,9 @@ import sqlalchemy as sa
 
 from searchstore.database import Schema, Select, ValueType
 from searchstore.database.dialect import Expression
+from searchstore.database.schema import constant
 from searchstore.scoring import Gain
-from searchstore.search.predicates import Shape, constant, holds_for, values_under
+from searchstore.search.predicates import Shape, holds_for, values_under
 
 LEGEND = """\
 -- Read from the inside out. query: each term with its weight, idf × boost. frequencies: its tf in each document.
@@ -35,7 +36,7 @@ class Scoring(NamedTuple):
     """Whether some term counts in certain fields only."""
     best_of: bool
     """Whether some slot has several terms."""
-    bounded: bool
+    bounded: bool = True
     """Whether each term comes with the documents to score. Otherwise all of its postings are read."""
 
 
@@ -95,7 +96,7 @@ def select_scores(db: Schema, ranking: Ranking, query: sa.CTE | None = None) -> 
 
 
 def select_contributions(db: Schema, scoring: Scoring, query: sa.CTE | None = None) -> Select:
-    row, document = select_frequencies(db, scoring, query).subquery("frequencies"), db.documents.c
+    row, document = _select_frequencies(db, scoring, query).subquery("frequencies"), db.documents.c
     parameters = {name: _number(name) for name in scoring.parameters}
     gain = scoring.formula(row.c.tf, sa.cast(document.length, sa.Double), _number("average_length"), **parameters)
     contribution = row.c.weight * gain + _number("grid") - _number("grid")
@@ -106,7 +107,7 @@ def select_contributions(db: Schema, scoring: Scoring, query: sa.CTE | None = No
     return found.add_columns(contribution.label("contribution"))
 
 
-def select_frequencies(db: Schema, scoring: Scoring, query: sa.CTE | None = None) -> Select:
+def _select_frequencies(db: Schema, scoring: Scoring, query: sa.CTE | None = None) -> Select:
     query, posting = _query_parameter(db, scoring) if query is None else query, db.postings.c
     source: sa.FromClause = query
     if "term" in query.c:

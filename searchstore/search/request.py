@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, TypedDict, cast
+from typing import Any, Literal, NamedTuple, TypedDict, cast
 
 from searchstore import limits
 from searchstore.errors import QueryError
@@ -32,6 +32,11 @@ class SearchOptions(TypedDict, total=False):
     exhaustive: bool
 
 
+class Order(NamedTuple):
+    key: str
+    descending: bool = False
+
+
 @dataclass(slots=True)
 class Request:
     limit: int = 10
@@ -45,7 +50,7 @@ class Request:
     min_score: float | None = None
     count: bool = False
     facets: Sequence[str] | None = None
-    sort: str | None = None
+    sort: Order | None = None
     weights: Mapping[str, float] | None = None
     collapse: str | None = None
     exhaustive: bool = False
@@ -123,6 +128,12 @@ def _min_score(value: object) -> float:
     return value
 
 
+def _order(value: object) -> Order:
+    if not isinstance(value, str) or value == "-":
+        raise QueryError(f'sort takes one key, such as "price" or "-price", not {value!r}')
+    return Order(checked_key(value.removeprefix("-")), value.startswith("-"))
+
+
 def _keys(value: object) -> list[str]:
     return [*map(checked_key, value if isinstance(value, Iterable) and not isinstance(value, str) else [value])]
 
@@ -147,8 +158,9 @@ _CHECKS: dict[str, Callable[[object], object]] = {
     "match": _match,
     "where": lambda where: where,
     "min_score": _optional(_min_score),
-    "facets": _optional(_keys),
+    "facets": lambda value: _keys(value) if value else None,
     "weights": _optional(_weights),
-    **dict.fromkeys(["sort", "collapse"], _optional(checked_key)),
+    "sort": lambda value: None if value in (None, "") else _order(value),
+    "collapse": _optional(checked_key),
     **dict.fromkeys(["syntax", "prefix", "fuzzy", "count", "exhaustive"], bool),
 }

@@ -13,13 +13,15 @@ from searchstore.search.ranking import select_ranked
 from searchstore.search.search import Search
 
 _GROWTH = 4
-_FEW_DOCUMENTS, _FEW_PAIRS = 10, 100
-"""SQL scores so many documents too many, and so many pairs in all, in the time that it takes to bound them."""
+_FEW_DOCUMENTS = 10
+"""Scoring so many documents beyond those wanted is as quick as bounding them would be."""
+_FEW_PAIRS = 100
+"""Without the bounds every term is tried in every document, so their product must be small too."""
 
 
 def best_rows(search: Search, wanted: int) -> Rows:
     """Score ever more candidates, until none is left whose bound reaches the last score that is wanted."""
-    matches, checks = _suspects(search)
+    matches, checks = _matches_and_checks(search)
     if (matches is not None and not len(matches)) or not (scorer := search.scorer).slots:
         return []
     if matches is not None and len(matches) <= min(wanted + _FEW_DOCUMENTS, _FEW_PAIRS // len(scorer.choices)):
@@ -44,10 +46,10 @@ def best_rows(search: Search, wanted: int) -> Rows:
         count *= _GROWTH if len(fresh.docs) else _GROWTH**2
 
 
-def _suspects(search: Search) -> tuple[Ints | None, list[Callable[[Ints], Ints]]]:
+def _matches_and_checks(search: Search) -> tuple[Ints | None, list[Callable[[Ints], Ints]]]:
     """Documents among which are all matches, and the checks too costly for more than the best of them."""
     sieve, condition = search.sieve, search.condition
-    if search.known_matches is not None or (sieve and sieve.narrowed is not None):
+    if search.known_matches is not None or search.narrowed is not None:
         return search.matches(), []
     checks: list[Callable[[Ints], Ints]] = [sieve.passing] if sieve else []
     if isinstance(condition, Holds) and condition.fields is None:  # Nearly all that score will match.

@@ -46,7 +46,10 @@ class Scorer:
         self.rounding = len(self.slots) * math.ulp(grid) + 1e-30
         """The most by which a score can exceed its bound through rounding to the grid, or underflow."""
         self.values: dict[str, Any] = {"grid": grid, **weighting.values}
-        self.shape = Scoring(*weighting.shape, by_field, len(self.choices) > len(self.slots), True)
+        best_of = len(self.choices) > len(self.slots)
+        self.shape = Scoring(
+            weighting.model.formula, weighting.parameters, weighting.weighted_fields, by_field, best_of
+        )
 
     def candidates(self, matches: Ints | None) -> Candidates:
         covering, (slots, _, weights, _) = self._index.covering, zip(*self.choices, strict=True)

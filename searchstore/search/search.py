@@ -23,6 +23,7 @@ class Search:
         fetch_lists(index, self.condition, scored, request.filter is not None)
         self.sieve = sieve_for(index.transaction, request.filter)
         self.listing = plan.wordless and (request.where is not None or request.sort is not None)
+        self.asks_nothing = plan.wordless and not self.listing
         self.known_matches: Ints | None = None
         self._scorer: Scorer | None = None
 
@@ -48,16 +49,16 @@ class Search:
         matches = matching(self.index, self.plan.condition, docs)
         return self.sieve.passing(matches) if self.sieve else matches
 
-    def ranking(self, query: str) -> tuple[Ranking, dict[str, Any]]:
-        """The shape and the values of the statement that scores the documents in `query`."""
+    def ranking(self, rows: str) -> tuple[Ranking, dict[str, Any]]:
+        """The shape and the values of the statement that scores by these rows of `query`, given as JSON."""
         request, scorer = self.request, self.scorer
-        sort, collapse = request.sort and request.sort.removeprefix("-"), request.collapse
+        sort, collapse = request.sort, request.collapse
         ranking = Ranking(
             scorer.shape if scorer.slots else None,
             None,
             request.min_score is not None,
-            Key(sort == "id", sort != request.sort) if sort else None,
+            Key(sort.key == "id", sort.descending) if sort else None,
             Key(collapse == "id") if collapse else None,
         )
-        values = {"query": query, "sort": sort, "collapse": collapse, "min_score": request.min_score}
+        values = {"query": rows, "sort": sort and sort.key, "collapse": collapse, "min_score": request.min_score}
         return ranking, values | scorer.values

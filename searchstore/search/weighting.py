@@ -19,8 +19,7 @@ class Weighting:
         self._state = state
 
         unusual = [(id_, weight) for id_, weight in self.field_weights.items() if weight != 1]
-        self.shape = model.formula, tuple(model.parameters), len(unusual)
-        """The first three members of a `ranking.Scoring`."""
+        self.parameters, self.weighted_fields = tuple(model.parameters), len(unusual)
         self.values: dict[str, float] = {"average_length": state.average_length, **model.parameters}
         for n, (id_, weight) in enumerate(unusual):
             self.values |= {f"field{n}": id_, f"weight{n}": weight}
