@@ -253,3 +253,39 @@ def test_input_that_nothing_could_find_is_refused(tmp_path):
     (tmp_path / "x.csv").write_text("id,body\n1,oak\n")
     with SearchStore(":memory:", ["text"]) as store, pytest.raises(InputError, match="searches text.*id, body"):
         store.add_files(tmp_path / "x.csv")
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (['"$1,019.90"', "$5.00", "-$2"], [1019.9, 5, -2]),
+        (['"12,000원"', '"₩9,000"', "5000 원"], [12000, 9000, 5000]),
+        (["1.10", "1.9", "2-3"], [1.1, 1.9, "2-3"]),
+    ],
+)
+def test_a_column_is_numbers_when_the_user_insists(read, cells, expected):
+    table, notes = "id,price\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells)), []
+    assert [row["price"] for row in read("a.csv", table, note=notes.append)] == [cell.strip('"') for cell in cells]
+    assert "--number overrides" in notes.pop()
+    assert [row["price"] for row in read("a.csv", table, numbers=["price"], note=notes.append)] == expected
+    assert ["such as 2-3" in note for note in notes] == [True] * ("2-3" in cells)
+
+
+def test_a_column_of_truth_values_becomes_booleans(read):
+    rows = read("a.csv", "id,stock,film\n1,TRUE,True\n2,false,Lies\n3,,False\n")
+    assert [(row["stock"], row["film"]) for row in rows] == [(True, "True"), (False, "Lies"), (None, "False")]
+    assert read("a.csv", "id,stock\n1,TRUE\n", strings=["stock"])[0]["stock"] == "TRUE"
+
+
+def test_a_templates_front_matter_is_read_as_text(read):
+    (note,) = read("Daily.md", "---\ntitle: {{title}}\n---\nplans")
+    assert (note["title"], "{{title}}" in note["text"]) == ("Daily", True)
+
+
+def test_an_import_points_out_missing_ids_a_mistyped_field_and_an_unknown_option(tmp_path):
+    (path := tmp_path / "a.csv").write_text("Name,Description\nlamp,warm\n")
+    with SearchStore(":memory:", ["Name", "description"]) as store:
+        without_id, mistyped = store.add_files(path).notes
+        assert "--id" in without_id and "'description'; 'Description' is not searched" in mistyped
+        with pytest.raises(InputError, match="unknown option 'number'.*numbers"):
+            store.add_files(path, number=["Name"])

@@ -1,6 +1,7 @@
 """Imports files of documents."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from searchstore.indexing import Writer, open_writer
 from searchstore.passages import prepare
 from searchstore.readers import ReadOptions, Row, read_rows
 from searchstore.results import ImportReport, Progress
+
+_KEYS_NOTED = 1_000
 
 
 def import_files(
@@ -25,17 +28,10 @@ def import_files(
     for path in paths:
         if str(Path(path).resolve()) in database.files:
             raise InputError(f"{path} is the store's own file")
+    reading = ReadOptions.of({**options, "note": report.notes.append})
     with database.writing() as transaction, open_writer(transaction) as writer:
         for path in paths:
-            _import(
-                writer,
-                read_rows(path, ReadOptions(**options, note=report.notes.append)),
-                path,
-                report,
-                chunk,
-                skip_bad,
-                progress,
-            )
+            _import(writer, read_rows(path, reading), path, report, chunk, skip_bad, progress)
     return report
 
 
@@ -49,6 +45,7 @@ def _import(
     progress: Progress,
 ) -> None:
     findable, sample = False, None
+    keys: set[str] = set()
     for place, document in rows:
         try:
             if isinstance(document, InputError):
@@ -63,11 +60,16 @@ def _import(
         writer.put(key, records)
         report.added += 1
         findable, sample = findable or is_findable(writer, records[0]), records[0]
+        if len(keys) < _KEYS_NOTED:
+            keys.update(sample.values)
         progress(1)
     if sample is None and not report.skipped:
         report.notes.append(f"{path}: there are no documents in it")
     if sample and not findable:
         raise unfindable(writer, path, sample)
+    for field in writer.state.declared or ():
+        if field not in keys and (alike := get_close_matches(field, keys - writer.state.fields.keys(), 1, 0.75)):
+            report.notes.append(f"{path}: no document has the searched field {field!r}; {alike[0]!r} is not searched")
 
 
 def is_findable(writer: Writer, record: Record) -> bool:

@@ -123,6 +123,7 @@ def _operand(key: str, value: object) -> Scalar:
     if isinstance(value, float) and math.isfinite(value):
         return float(value)
     hint = "; use $in to allow several values" if isinstance(value, list | tuple | set) else ""
+    hint = "; store and compare dates as .isoformat() in one time zone" if hasattr(value, "isoformat") else hint
     raise QueryError(f"{key!r} cannot be compared with this {type(value).__name__}: no document can hold it{hint}")
 
 
@@ -147,7 +148,8 @@ def _expression(text: str) -> Where:
             f"cannot read the filter {text!r}; give one of = != < <= > >= for each filter, write numbers plainly, "
             "and put an odd string in double quotes"
         )
-    value = json.loads(written, strict=False) if _LITERAL.fullmatch(written) else written
+    literal = written.lower() if written.lower() in ("true", "false") else written
+    value = json.loads(literal, strict=False) if _LITERAL.fullmatch(literal) else written
     if operator in _RANGES:
         return {key: {operator: value}}
     # A command line has no types: zip=12345 means the number or the string, whichever the documents hold.

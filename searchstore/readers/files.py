@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -49,7 +50,7 @@ class Row(NamedTuple):
 
 def read_documents(path: str | Path, **options: Any) -> Iterator[Document]:
     """The documents of a file, each with an id. `options` are those of ReadOptions."""
-    for _, document in read_rows(path, ReadOptions(**options)):
+    for _, document in read_rows(path, ReadOptions.of(options)):
         if isinstance(document, InputError):
             raise document
         yield document
@@ -80,7 +81,7 @@ def read_whole(path: Path, note: Callable[[str], object]) -> Document | None:
 
 def located(path: str | Path, name: str) -> Document:
     """The keys that say which file a document is. `name` is its path within a synced folder."""
-    return {"id": file_id(path), "path": file_id(path), FILE: {"name": file_id(name)}}
+    return {"id": file_id(path), "path": file_id(path), FILE: {"name": unicodedata.normalize("NFC", file_id(name))}}
 
 
 def file_id(path: str | Path) -> str:
@@ -112,7 +113,7 @@ def _format(source: Source) -> str:
 
 
 def _identified(source: Source, entries: Iterator[Entry]) -> Iterator[Row]:
-    named, note, repeats = source.options.id, source.options.note, 0
+    named, note, repeats, unnamed = source.options.id, source.options.note, 0, 0
     with tally() as times_seen:
         for place, document in entries:
             if isinstance(document, InputError):
@@ -125,8 +126,10 @@ def _identified(source: Source, entries: Iterator[Entry]) -> Iterator[Row]:
                 document = InputError(f"{place}: there is no id under {named!r}; the keys are {', '.join(document)}")
             else:
                 id_ = content_id(str(source.path or ""), document)
-                times = times_seen(id_)
+                times, unnamed = times_seen(id_), unnamed + 1
                 document = {"id": "", **document} | {"id": id_ if times == 1 else f"{id_}-{times}"}
             yield Row(place, document)
+    if unnamed:
+        note(f"{source.name}: rows with no id ({unnamed:,}) are added anew once edited; --id names a key to go by")
     if repeats > _REPEATS_NAMED:
         note(f"{source.name}: {repeats:,} ids are repeated in all")

@@ -1,10 +1,14 @@
-"""Decides, from all its cells, whether a column of a table holds numbers and how they are written."""
+"""Decides, from all its cells, whether a column of a table holds truth values or numbers, and how those are written."""
 
 import re
+from collections.abc import Callable
 from decimal import Decimal
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from searchstore.documents import INTEGERS
+
+Converter: TypeAlias = Callable[[str], int | float | None]
+"""It gives None for a cell that it cannot read."""
 
 
 class Style(NamedTuple):
@@ -39,25 +43,42 @@ _CONTINENTAL = _style(",", ".\u00a0\u202f")
 _DIGIT = re.compile(r"\d")
 _VERSION = re.compile(r"version|\bver\b|release|section|버전", re.IGNORECASE)
 _VERSIONS_AMONG = 30
-_NUMBER_LIKE = re.compile(r"\W{0,3}\d[\d.,' ]*\W{0,3}")
+_NUMBER_LIKE = re.compile(r"\W{0,3}\d[\d.,' ]*[\W원]{0,3}")
+_CURRENCY = re.compile(r"\s*[$€£¥₩￦\\원]\s*")
+_TRUTHS = {"true": True, "false": False}
+
+
+def amount(cell: str) -> str:
+    """`$19.90` as `19.90`. In CP949 the won sign is a backslash."""
+    return _CURRENCY.sub("", cell.strip())
+
+
+def truth(cell: str) -> bool | None:
+    return _TRUTHS.get(cell.strip().lower())
 
 
 class ColumnSurvey:
-    def __init__(self, name: str, delimiter: str) -> None:
+    def __init__(self, name: str, delimiter: str, insisted: bool) -> None:
+        """`insisted` is whether the user says that the column holds numbers."""
         self._styles = [PLAIN, _GROUPED] if delimiter == "," else [PLAIN, _GROUPED, _CONTINENTAL]
         self._points_are_usual = delimiter != ";"
-        self._numbers = self._words = 0
+        self._insisted = insisted
+        self._numbers = self._words = self._truths = 0
         self._named_version = bool(_VERSION.search(name))
         self._decimals: dict[str, set[str]] = {}
         self._obstacle = self._ambiguous = ""
 
     def see(self, cell: str) -> None:
-        if not self._styles or not (cell := cell.strip()):
+        if not self._styles or not (cell := amount(cell) if self._insisted else cell.strip()):
             return
         if not _DIGIT.search(cell):
             self._words += 1  # Such as n/a. It stays as it is, beside the numbers.
+            self._truths += truth(cell) is not None
             return
         readings = {style: number for style in self._styles if (number := style.read(cell)) is not None}
+        if self._insisted and not readings:
+            self._obstacle = self._obstacle or cell
+            return
         self._styles = list(readings)
         if not readings:
             self._obstacle = cell if self._numbers > self._words or _NUMBER_LIKE.fullmatch(cell) else ""
@@ -66,19 +87,25 @@ class ColumnSurvey:
         if len({*readings.values()}) > 1:
             self._ambiguous = cell  # Such as 1,234, unless another cell settles it.
         whole, _, decimals = cell.partition(".")
-        if self._styles[0] is PLAIN and decimals.isdigit() and self._numbers <= _VERSIONS_AMONG:
+        if self._styles[0] is PLAIN and decimals.isdigit() and self._numbers <= _VERSIONS_AMONG and not self._insisted:
             kinds = self._decimals.setdefault(whole, set())
             kinds.add("short" if len(decimals) == 1 else "padded" if decimals.endswith("0") else "")
             if "padded" in kinds and ("short" in kinds or self._named_version):  # 1.10 beside 1.9 is a version.
                 self._styles, self._obstacle = [], f"{cell}, which looks like a version"
 
-    def insisted(self) -> Style:
-        """The style to use when the user says that the column holds numbers."""
-        usual = _GROUPED if self._points_are_usual else _CONTINENTAL
-        return usual if usual in self._styles else (self._styles or [usual])[0]
+    def verdict(self) -> tuple[Converter | None, str]:
+        """What turns a cell into a value, if the column is no text, and what the user should know about that."""
+        if self._insisted:
+            usual = _GROUPED if self._points_are_usual else _CONTINENTAL
+            style = usual if usual in self._styles else self._styles[0]
+            unread = self._obstacle and f"keeps as text the cells that are no numbers, such as {self._obstacle[:60]}"
+            return lambda cell: style.read(amount(cell)), unread
+        if self._styles and not self._numbers and self._truths == self._words > 0:
+            return truth, "was read as true and false; --string overrides this"
+        detected, remark = self._detected()
+        return detected and detected.read, remark and f"{remark}; --{'string' if detected else 'number'} overrides this"
 
-    def verdict(self) -> tuple[Style | None, str]:
-        """How the column's numbers are written, if it holds numbers, and what the user should know about that."""
+    def _detected(self) -> tuple[Style | None, str]:
         if not self._styles:
             return None, self._obstacle and f"stays text, because of {self._obstacle[:60]}"
         if not self._numbers or self._numbers < self._words:
@@ -87,7 +114,4 @@ class ColumnSurvey:
         ambiguous = self._ambiguous and len({each.read(self._ambiguous) for each in self._styles}) > 1
         if ambiguous and not (style is PLAIN and self._points_are_usual):
             return None, f"stays text, because {self._ambiguous!r} can be read as two different numbers"
-        return (
-            style,
-            f"was read as numbers, written like {style.example}" if ambiguous or style is not PLAIN else "",
-        )
+        return style, f"was read as numbers, written like {style.example}" if ambiguous or style is not PLAIN else ""

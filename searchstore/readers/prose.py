@@ -61,7 +61,9 @@ class _JsonLoader(yaml.BaseLoader):
         return self._WORDS.get(text.lower(), text) if node.style is None else text
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-        return {str(key.value): self.construct_object(value, deep=True) for key, value in node.value}
+        if not all(isinstance(key, yaml.ScalarNode) for key, _ in node.value):  # As in a template's {{title}}.
+            raise yaml.YAMLError("a key must be plain text")
+        return {key.value: self.construct_object(value, deep=True) for key, value in node.value}
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call, unused-ignore]

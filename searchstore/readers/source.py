@@ -8,7 +8,7 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,6 +43,12 @@ class ReadOptions:
     """Columns whose type is not left to be detected."""
     note: Callable[[str], object] = lambda message: None
     """Told what a user would want to know, such as an encoding other than UTF-8."""
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "ReadOptions":
+        if unknown := given.keys() - cls.__annotations__.keys():
+            raise InputError(f"unknown option {min(unknown)!r}; there are {', '.join(cls.__annotations__)}")
+        return cls(**given)
 
 
 class Source:

@@ -17,7 +17,7 @@ from searchstore.documents import Document
 from searchstore.errors import InputError
 from searchstore.extras import extra
 from searchstore.readers.ids import id_key
-from searchstore.readers.numbers import ColumnSurvey, Style
+from searchstore.readers.numbers import ColumnSurvey, Converter
 from searchstore.readers.source import Entry, Source
 
 Rows: TypeAlias = Iterator[tuple[str, list[str]]]
@@ -137,23 +137,20 @@ def _documents(source: Source, rows: Callable[[], Rows], delimiter: str) -> Iter
     if at and not options.header:
         options.note(f"{preview[at][0]}: taken as the header, and what is above it skipped; --header names another row")
     names = _names(source, *preview[at])
-    surveys = [ColumnSurvey(name, delimiter) for name in names]
+    surveys = [ColumnSurvey(name, delimiter, name in options.numbers) for name in names]
     for _, cells in chain(preview[at + 1 :], remaining):
         for survey, cell in zip(surveys, cells, strict=False):
             survey.see(cell)
 
-    ids, styles = id_key(names, options.id), []
+    ids, converters = id_key(names, options.id), []
     for number, (name, survey) in enumerate(zip(names, surveys, strict=True), 1):
-        style, remark = survey.verdict()
-        if name == ids or name in options.strings or name in options.numbers:
-            style = survey.insisted() if name != ids and name in options.numbers else None
-        elif remark:
-            options.note(
-                f"{source.name}: column {name or number!r} {remark}; --{'string' if style else 'number'} overrides this"
-            )
-        styles.append(style)
+        is_text = name == ids or (name in options.strings and name not in options.numbers)
+        convert, remark = (None, "") if is_text else survey.verdict()
+        if remark:
+            options.note(f"{source.name}: column {name or number!r} {remark}")
+        converters.append(convert)
     return (
-        (place, source.undecodable("".join(cells), place) or _document(place, names, styles, ids, cells))
+        (place, source.undecodable("".join(cells), place) or _document(place, names, converters, ids, cells))
         for place, cells in islice(filled(), at + 1, None)
     )
 
@@ -182,7 +179,7 @@ def _names(source: Source, place: str, header: list[str]) -> list[str]:
 
 
 def _document(
-    place: str, names: list[str], styles: Sequence[Style | None], ids: str | None, cells: list[str]
+    place: str, names: list[str], converters: Sequence[Converter | None], ids: str | None, cells: list[str]
 ) -> Document | InputError:
     if any(cell.strip() for cell in cells[len(names) :]):
         return InputError(
@@ -190,11 +187,11 @@ def _document(
             "quote cells that hold the delimiter, or see --header"
         )
     document: Document = {}
-    for n, (name, style, cell) in enumerate(zip(names, styles, cells + [""] * len(names), strict=False), 1):
+    for n, (name, convert, cell) in enumerate(zip(names, converters, cells + [""] * len(names), strict=False), 1):
         value: Any = cell.strip() if name == ids else cell.replace("\r\n", "\n")
-        if style:
-            number = style.read(cell.strip())
-            value = number if number is not None else cell if cell.strip() else None
+        if convert:
+            converted = convert(cell.strip())
+            value = converted if converted is not None else cell if cell.strip() else None
         if name or cell.strip():
             document[name or f"column_{n}"] = value
     return document
