@@ -17,6 +17,7 @@ Scalar: TypeAlias = str | int | float | bool | None
 
 PASSAGE = "_passage"
 """The key under which a passage names its source."""
+SOURCE = f"{PASSAGE}.source"
 FILE = "_file"
 """The key that marks a document as a file."""
 
@@ -26,7 +27,6 @@ _MAPPINGS = (dict, Mapping)  # Asking about the abstract class is slow.
 _NUMBERS = (int, float)
 _SURELY_VALID = 1e18
 """A number of less than this size fits in 64 bits, and is neither NaN nor infinite."""
-_SOURCE = f"{PASSAGE}.source"
 
 
 @dataclass(slots=True)
@@ -56,7 +56,7 @@ def record(document: Mapping[str, Any]) -> Record:
             raise DocumentError("it holds a NUL character, which a database cannot store as text; remove it")
     except (DocumentError, orjson.JSONEncodeError) as error:
         raise DocumentError(f"document {key!r}: {error}") from None
-    source = as_key(values[_SOURCE][0]) if values.get(_SOURCE) else None
+    source = as_key(values[SOURCE][0]) if values.get(SOURCE) else None
     return Record(key, document, body.decode(), values, source)
 
 

@@ -13,7 +13,7 @@ from searchstore.analysis import Token
 from searchstore.database import Target, open_database
 from searchstore.database.dialect import Allowance, Table
 from searchstore.database.engine import BorrowedDatabase
-from searchstore.documents import Document, as_key
+from searchstore.documents import SOURCE, Document, as_key
 from searchstore.errors import SettingsError
 from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation, Experiment, Tuning
 from searchstore.evaluation.metrics import DEFAULT_METRICS
@@ -21,7 +21,7 @@ from searchstore.index import Index
 from searchstore.index.reader import Reader
 from searchstore.index.settings import checked_fields, configure, write_model
 from searchstore.index.state import begin_change
-from searchstore.index.stored import decoded, find, require, stored_pages
+from searchstore.index.stored import decoded, find, is_split, require, stored_pages
 from searchstore.indexing import Writer, open_writer
 from searchstore.maintenance import rebuild
 from searchstore.passages import check_chunk, prepare
@@ -31,7 +31,7 @@ from searchstore.scoring import Model
 from searchstore.search import answers, inspection, suggestions
 from searchstore.search.exhaustive import standalone
 from searchstore.search.explain import explain
-from searchstore.search.filtering import Sieve
+from searchstore.search.filtering import Sieve, has_key, refuse_mistyped
 from searchstore.search.planner import make_plan
 from searchstore.search.ranking import LEGEND
 from searchstore.search.request import Request, SearchOptions, checked_count
@@ -178,9 +178,16 @@ class SearchStore:
         """Remove the documents that pass a filter, and return how many there were."""
         tree = parse_narrowing_filter(where)
         with self._writer() as target:
+            refuse_mistyped(target.transaction, tree)
             ids = Sieve(target.transaction, tree).everything().tolist()
             target.remove(ids)
         return len(ids)
+
+    def delete_folder(self, folder: str | Path) -> int:
+        """Remove the files that were synced from a folder, as after moving it, and return how many there were."""
+        from searchstore.ingest.folders import forget
+
+        return forget(self.database, Path(folder).expanduser())
 
     @contextmanager
     def _writer(self) -> Iterator[Writer]:
@@ -271,7 +278,7 @@ class SearchStore:
 
     def has_key(self, key: str) -> bool:
         """Whether any document has this key, which tells a filter that passes nothing from a mistyped one."""
-        return self._read(lambda index: inspection.has_key(index, checked_key(key)))
+        return self._read(lambda index: has_key(index.transaction, checked_key(key)))
 
     def facet_keys(self) -> list[str]:
         """Keys that look worth a facet."""
@@ -336,10 +343,15 @@ class SearchStore:
     def _experiment(self, queries: "Queries", qrels: "Qrels") -> Experiment:
         from searchstore.readers.judgments import read_qrels, read_queries
 
-        def rank(query: str, model: Model, depth: int) -> list[tuple[str, float]]:
-            return [row[1:] for row in self._search(query, {"model": model, "limit": depth}, answers.page)]
+        texts, judgments = read_queries(queries), read_qrels(qrels)
+        judged = {id_ for each in judgments.values() for id_ in each}
+        split = self._read(lambda index: {id_ for id_ in judged if is_split(index.transaction, id_)})
 
-        return Experiment(rank, self.__contains__, read_queries(queries), read_qrels(qrels))
+        def rank(query: str, model: Model, depth: int) -> list[tuple[str, float]]:
+            options: SearchOptions = {"model": model, "limit": depth, "collapse": SOURCE if split else None}
+            return self._search(query, options, answers.ranked_ids)
+
+        return Experiment(rank, lambda id_: id_ in split or id_ in self, texts, judgments)
 
     # Upkeep
 

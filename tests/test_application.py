@@ -290,3 +290,14 @@ def test_the_documents_being_added_cannot_write_through_another_view(engine, sto
         store.using(session).add({"text": "kept"})
         session.commit()
     assert (len(store), store.check().problems) == (1, [])
+
+
+def test_a_write_that_waits_for_the_callers_own_session_says_so(tmp_path):
+    engine = sa.create_engine(f"sqlite:///{tmp_path}/app.db", connect_args={"timeout": 0.05})
+    Base.metadata.create_all(engine)
+    with SearchStore(engine, table_prefix="search_") as store, Session(engine) as session:
+        session.add(Shop())
+        session.flush()
+        with pytest.raises(DatabaseError, match=r"timeout of the Engine.*using\(session\)"):
+            store.add({"text": "x"})
+    engine.dispose()

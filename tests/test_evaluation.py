@@ -129,3 +129,11 @@ def test_trec_files_give_what_their_beir_copies_do(collections):
     original = collections / "vaswani/original"
     assert read_queries(original / "query-text.trec") == read_queries(collections / "vaswani/queries.jsonl")
     assert read_qrels(original / "qrels") == read_qrels(collections / "vaswani/qrels/test.tsv")
+
+
+def test_a_judged_document_that_is_split_ranks_as_its_best_passage(file_store):
+    texts = {"long": "Otters dive. Otters dive deep. Seals bask.", "short": "Otters nap all day.", "other": "Seals."}
+    file_store.add_many(({"id": id_, "text": text} for id_, text in texts.items()), chunk=20)
+    evaluation = file_store.evaluate({"q": "otters"}, {"q": {"long": 1, "short": 1}}, metrics=["AP"])
+    assert [id_ for id_, _ in evaluation.run["q"]] == ["long", "short"]
+    assert (evaluation.metrics, evaluation.unknown_documents) == ({"AP": 1}, [])

@@ -183,7 +183,9 @@ def test_any_history_of_writes_rollbacks_and_reopenings_matches_the_oracle(targe
         @rule(where=some.filters)
         def delete_where(self, where):
             gone = [key for key, document in self.documents.items() if passes(document, where)]
-            assert self.writer.delete_where({"$and": [where, {"id": {"$exists": True}}]}) == len(gone)
+            assert self.writer.delete_where({"$or": [{"$and": [where, {"id": {"$exists": True}}]}, {"id": ""}]}) == len(
+                gone
+            )
             self.documents = {key: each for key, each in self.documents.items() if key not in gone}
 
         @rule(kept=some.batches_of_documents, lost=some.batches_of_documents)

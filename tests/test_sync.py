@@ -158,3 +158,25 @@ def test_passages_fit_and_lose_nothing(text, size):
     spans = list(split(text, size))
     assert all(0 < end - start <= size for start, end in spans)
     assert "".join("".join(text[start:end].split()) for start, end in spans) == "".join(text.split())
+
+
+@pytest.mark.parametrize(("first", "second"), [("notes", "notes/work"), ("notes/work", "notes")])
+def test_a_file_that_is_gone_is_removed_by_a_sync_of_any_folder_that_held_it(tmp_path, store, first, second):
+    write(
+        tmp_path, {"notes/work/a.md": "oak", "notes/work/b.md": "elm", "notes/.own/c.md": "ash", "notes2/d.md": "fir"}
+    )
+    for folder in (first, "notes/.own", "notes2"):
+        store.sync(tmp_path / folder)
+    (tmp_path / "notes/work/a.md").unlink()
+    (tmp_path / "notes2/d.md").unlink()
+    assert store.sync(tmp_path / second).removed == 1
+    assert sorted(each["text"] for each in store.export()) == ["ash", "elm", "fir"]
+
+
+def test_a_moved_folder_can_be_deleted(tmp_path, cli):
+    write(tmp_path, {"notes/a.md": BOOK, "notes/work/b.md": "elm", "notes2/c.md": "fir"})
+    for folder in ("notes", "notes/work", "notes2"):
+        cli("sync", folder, "--chunk", 50)
+    shutil.rmtree(tmp_path / "notes")
+    assert cli("delete", "--folder", "notes", "--json")["deleted"] == 2
+    assert cli("stats", "--json")["documents"] == 1

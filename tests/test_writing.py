@@ -213,3 +213,11 @@ def test_an_enum_is_indexed_as_it_is_stored():
         assert ids(store.search("cat 4", match="all", where={"text": animal.PET})) == ["cat"]
         assert store.check().problems == []
         assert store.delete("cat")
+
+
+def test_a_delete_refuses_to_differ_from_a_key_that_no_document_has(store):
+    assert store.delete_where({"usr": {"$ne": "kim"}}) == 0
+    store.add_many([{"user": "kim"}, {"user": "lee"}])
+    with pytest.raises(QueryError, match="no document has the key 'usr'"):
+        store.delete_where({"usr": {"$ne": "kim"}})
+    assert (store.delete_where({"user": {"$ne": "kim"}}), len(store)) == (1, 1)

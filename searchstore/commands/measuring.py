@@ -119,7 +119,8 @@ def _summary(evaluation: Evaluation, per_query: bool) -> dict[str, Any]:
 @options.as_json
 def tune(location: Location, as_json: bool, **given: Any) -> None:
     """Search for the best k1 and b."""
-    tuning = location.open().tune(**given)
+    store = location.open()
+    before, tuning = store.model, store.tune(**given)
     if as_json:
         grid = [{"k1": k1, "b": b, "value": value} for (k1, b), value in tuning.grid.items()]
         print_json(
@@ -132,7 +133,7 @@ def tune(location: Location, as_json: bool, **given: Any) -> None:
         [
             f"Best: {describe(tuning.model)}" + (" (saved)" if given["save"] else ""),
             f"{tuning.metric} by cross-validation: {tuning.cross_validated:.4f}, "
-            f"against {tuning.baseline:.4f} untuned ({tuning.gain:+.4f})",
+            f"against {tuning.baseline:.4f} for {describe(before)} ({tuning.gain:+.4f})",
         ]
     )
 

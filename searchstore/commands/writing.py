@@ -23,7 +23,7 @@ def init(location: Location, fields: Fields, analyzer: str | None) -> None:
     """Create a store with settings.
 
     \b
-      searchstore init --field title=2 --field text --analyzer korean
+      searchstore init --field title=2 --field text --analyzer german
     """
     store = location.open(create=True, fields=fields, analyzer=analyzer)
     if not len(store):
@@ -133,22 +133,23 @@ def get(location: Location, id: str, as_json: bool) -> None:
 @located
 @click.argument("ids", nargs=-1)
 @options.where
+@click.option("--folder", type=click.Path(), help="A synced folder, which need not exist any more.")
 @options.as_json
-def delete(location: Location, ids: tuple[str, ...], where: tuple[str, ...], as_json: bool) -> None:
-    """Remove documents, by id or by a filter.
+def delete(location: Location, ids: tuple[str, ...], where: tuple[str, ...], folder: str | None, as_json: bool) -> None:
+    """Remove documents, by id, by a filter or by the folder that they came from.
 
     \b
       searchstore delete --where owner=kim
     """
-    if bool(ids) == bool(where):
-        raise click.UsageError("give either ids or --where")
+    if bool(ids) + bool(where) + bool(folder) != 1:
+        raise click.UsageError("give either ids or --where or --folder")
     store = location.open()
     ids = tuple(options.known_id(store, id_) for id_ in ids)
-    for key, differs, _ in (each.partition("!=") for each in where if not each.lstrip().startswith("{")):
-        if differs and len(store) and not store.has_key(key.strip()):
-            raise click.ClickException(f"no document has the key {key.strip()!r}, so this would delete them all")
     deleted = store.delete_many(ids) if ids else set()
-    count = len(deleted) if ids else store.delete_where(parse_expressions(where) or {})
+    if folder:
+        count = store.delete_folder(folder)
+    else:
+        count = len(deleted) if ids else store.delete_where(parse_expressions(where) or {})
     missing = [id_ for id_ in ids if id_ not in deleted]
     if as_json:
         print_json({"deleted": count, "missing": missing})

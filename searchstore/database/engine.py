@@ -95,12 +95,24 @@ class EngineDatabase(Database):
         with self._open_connection() as connection:
             transaction = EngineTransaction(self.schema, connection, self.name)
             self._only_driver = transaction.driver if self.serial else None
-            with _joined(transaction, write):
+            with self._pointing_to_using(), _joined(transaction, write):
                 for statement in self.schema.dialect.settings_for(write, self.timeout):
                     transaction.execute(statement)
                 yield transaction
             with self._explaining_errors():
                 connection.commit()
+
+    @contextmanager
+    def _pointing_to_using(self) -> Iterator[None]:
+        try:
+            yield
+        except BusyError as error:
+            if self.application_engine is None:
+                raise
+            hint = "of the Engine. " if self.engine.name == "sqlite" else "of the store. "
+            raise BusyError(
+                f"{error} {hint}If that writer is your own session, write through store.using(session)"
+            ) from None
 
     def _open_connection(self) -> sa.Connection:
         try:

@@ -35,7 +35,11 @@ def decoded(body: str) -> Document:
 
 
 def read_bodies(transaction: Transaction, ids: list[int]) -> dict[int, str]:
-    return dict(transaction.rows(_select_bodies, ids=json_array(ids)))
+    return dict(transaction.rows(_select_column, "body", ids=json_array(ids)))
+
+
+def read_sources(transaction: Transaction, ids: list[int]) -> dict[int, str | None]:
+    return dict(transaction.rows(_select_column, "source", ids=json_array(ids)))
 
 
 def find(transaction: Transaction, id_: object) -> Stored | None:
@@ -46,14 +50,16 @@ def find(transaction: Transaction, id_: object) -> Stored | None:
     return Stored(*rows[0]) if rows else None
 
 
+def is_split(transaction: Transaction, id_: object) -> bool:
+    """Whether the document with this id is stored as several passages."""
+    first = find(transaction, f"{id_}#1")
+    return first is not None and first.source == str(id_)
+
+
 def require(transaction: Transaction, id_: object) -> Stored:
     if stored := find(transaction, id_):
         return stored
-    hint = (
-        f"; it is stored as passages, from {f'{id_}#1'!r} on"
-        if isinstance(id_, str | int) and find(transaction, f"{id_}#1")
-        else ""
-    )
+    hint = f"; it is stored as passages, from {f'{id_}#1'!r} on" if is_split(transaction, id_) else ""
     raise QueryError(f"there is no document with the id {id_!r}{hint}")
 
 
@@ -84,8 +90,8 @@ def _pages(transaction: Transaction, sizes: list[tuple[Any, ...]]) -> Iterator[l
             ids, length = [], 0
 
 
-def _select_bodies(db: Schema) -> Select:
-    return sa.select(db.documents.c.id, db.documents.c.body).select_from(db.looked_up(db.documents.c.id, "ids"))
+def _select_column(db: Schema, name: str) -> Select:
+    return sa.select(db.documents.c.id, db.documents.c[name]).select_from(db.looked_up(db.documents.c.id, "ids"))
 
 
 def _select_by_key(db: Schema) -> Select:

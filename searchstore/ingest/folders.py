@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from searchstore.database import Database
@@ -10,7 +11,7 @@ from searchstore.documents import Record
 from searchstore.errors import DocumentError, InputError, MissingExtraError
 from searchstore.indexing import Origin, Writer, open_writer
 from searchstore.ingest.files import is_findable, unfindable
-from searchstore.ingest.mirror import stamps
+from searchstore.ingest.mirror import stamps, synced_by_others
 from searchstore.ingest.walk import glob_spec, walk
 from searchstore.passages import prepare
 from searchstore.readers.files import file_id, located, read_whole
@@ -30,11 +31,21 @@ def sync(
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder; nothing was changed")
     job = _Sync(folder.resolve(), globs, chunk, progress)
-    with database.reading() if dry_run else database.writing() as transaction:
-        if dry_run:
-            return job.run(stamps(transaction, job.name), database.files, None)
-        with open_writer(transaction) as target:
-            return job.run(stamps(transaction, job.name), database.files, target)
+    with (
+        database.reading() if dry_run else database.writing() as transaction,
+        nullcontext() if dry_run else open_writer(transaction) as target,
+    ):
+        return job.run(stamps(transaction, job.name), synced_by_others(transaction, job.name), database.files, target)
+
+
+def forget(database: Database, folder: Path) -> int:
+    """Remove every file that was synced from the folder, which need not exist any more."""
+    name = file_id(folder.resolve())
+    with database.writing() as transaction, open_writer(transaction) as target:
+        keys = stamps(transaction, name).keys() | synced_by_others(transaction, name)
+        for key in keys:
+            target.put(key, [])
+    return len(keys)
 
 
 class _Sync:
@@ -50,14 +61,17 @@ class _Sync:
         except ValueError as error:
             raise InputError(f"cannot read the glob: {error}") from None
 
-    def run(self, known: dict[str, str], skipped: set[str], target: Writer | None) -> SyncReport:
-        """A glob narrows what is looked at. What was synced before and lies outside it is left alone."""
+    def run(self, known: dict[str, str], others: set[str], skipped: set[str], target: Writer | None) -> SyncReport:
+        """A glob narrows what is looked at. What was synced before and lies outside it is left alone.
+
+        The files in `others` go by another folder's rules of what to skip, so they are removed only once they are gone.
+        """
         report, unreadable = self._report, []
         if self._chunk is None:  # As the folder was split before.
             self._chunk = max((int(stamp.rpartition(":")[2]) for stamp in known.values()), default=0)
         findable, sample = False, None
         for path, state in walk(self._root, skipped):
-            key = file_id(path)
+            others.discard(key := file_id(path))
             if isinstance(state, OSError):
                 if path == str(self._root):
                     raise InputError(f"{path}: {state.strerror}; nothing was changed")
@@ -78,7 +92,7 @@ class _Sync:
                         findable, sample = findable or is_findable(target, records[0]), records[0]
         if target and sample and not findable and not report.unchanged:
             raise unfindable(target, self._root, sample)
-        for key in known:
+        for key in [*known, *filter(_is_gone, sorted(others))]:
             if self._is_wanted(key) and not f"{key}/".startswith(tuple(unreadable)):
                 self._note("removed", key)
                 if target:
@@ -103,3 +117,12 @@ class _Sync:
     def _note(self, fate: str, key: str) -> None:
         self._report.changes[key[self._cut :]] = fate
         setattr(self._report, fate, getattr(self._report, fate) + 1)
+
+
+def _is_gone(path: str) -> bool:
+    """A file that cannot be looked at may still be there."""
+    try:
+        Path(path).lstat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False

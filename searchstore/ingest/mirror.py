@@ -1,8 +1,12 @@
 """What the store holds of a folder or a table that it mirrors."""
 
+from pathlib import PurePosixPath
+
 import sqlalchemy as sa
 
 from searchstore.database import Schema, Select, Transaction
+from searchstore.database.dialect import Expression
+from searchstore.database.schema import json_array
 
 
 def stamps(transaction: Transaction, origin: str) -> dict[str, str]:
@@ -10,8 +14,24 @@ def stamps(transaction: Transaction, origin: str) -> dict[str, str]:
     return dict(transaction.rows(_select_stamps, origin=origin))
 
 
+def synced_by_others(transaction: Transaction, folder: str) -> set[str]:
+    """The ids of the folder's files that came with a sync of a folder inside it or around it."""
+    around = json_array([*map(str, PurePosixPath(folder).parents)])
+    inside = folder.rstrip("/") + "/"
+    return {id_ for (id_,) in transaction.rows(_select_related, around=around, low=inside, high=inside[:-1] + "0")}
+
+
+def _source(db: Schema) -> Expression:
+    return sa.func.coalesce(db.documents.c.source, db.documents.c.key)
+
+
 def _select_stamps(db: Schema) -> Select:
-    document = db.documents.c
-    return sa.select(sa.func.coalesce(document.source, document.key), document.stamp).where(
-        document.origin == sa.bindparam("origin")
-    )
+    return sa.select(_source(db), db.documents.c.stamp).where(db.documents.c.origin == sa.bindparam("origin"))
+
+
+def _select_related(db: Schema) -> sa.CompoundSelect[tuple[str]]:
+    def inside(path: Expression) -> Expression:
+        return (path > sa.bindparam("low")) & (path < sa.bindparam("high"))
+
+    origin, found = db.documents.c.origin, sa.select(_source(db))
+    return sa.union(found.where(inside(origin)), found.where(db.among(origin, "around"), inside(_source(db))))

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from searchstore.analysis import spelling
 from searchstore.database import Database, Transaction, ValueType
 from searchstore.database.tables import LOCATOR_BASE
-from searchstore.documents import PASSAGE, flatten, searched_texts
+from searchstore.documents import SOURCE, flatten, searched_texts
 from searchstore.errors import SearchStoreError
 from searchstore.index import blocks
 from searchstore.index.state import read_state
@@ -84,7 +84,7 @@ class _Audit:
         except (orjson.JSONDecodeError, AttributeError, SearchStoreError):
             yield "documents.body is not a valid document", stored.key
             return
-        source = values.get(f"{PASSAGE}.source")
+        source = values.get(SOURCE)
         if values.pop("id", None) != [stored.key] or stored.source != (str(source[0]) if source else None):
             yield "documents.key or source differs from the body", stored.key
         expected = {(key, n): _typed(each) for key, found in values.items() for n, each in enumerate(found or [()])}

@@ -7,9 +7,10 @@ from typing import Any
 from searchstore.arrays import NO_IDS, Ints
 from searchstore.database import Schema, Select
 from searchstore.database.transaction import Rows
+from searchstore.documents import SOURCE
 from searchstore.highlight import Highlighter, Wanted
 from searchstore.index import State
-from searchstore.index.stored import decoded, read_bodies
+from searchstore.index.stored import decoded, read_bodies, read_sources
 from searchstore.results import Hit, Results
 from searchstore.search.exhaustive import exhaustive
 from searchstore.search.facets import count_groups, count_values
@@ -38,6 +39,13 @@ def results(search: Search) -> Results:
         highlighter = partial(_highlighter, index.state, search.scorer.slots)
         found.hits = [Hit(key, score, decoded(bodies[id_]), highlighter) for id_, key, score in rows]
     return found
+
+
+def ranked_ids(search: Search) -> list[tuple[str, float]]:
+    """Ids and scores alone. Where passages are collapsed to the best of each source, it stands for that source."""
+    rows, transaction = page(search), search.index.transaction
+    sources = read_sources(transaction, [row[0] for row in rows]) if search.request.collapse == SOURCE else {}
+    return [(sources.get(id_) or key, score) for id_, key, score in rows]
 
 
 def page(search: Search) -> Rows:

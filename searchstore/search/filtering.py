@@ -5,8 +5,10 @@ import sqlalchemy as sa
 from searchstore.arrays import Ints, intersection, union
 from searchstore.database import Schema, Select, Transaction, ValueType
 from searchstore.database.schema import json_array
-from searchstore.query.filters import Filter
-from searchstore.query.logic import And, Or
+from searchstore.errors import QueryError
+from searchstore.index.state import read_state
+from searchstore.query.filters import Filter, Test
+from searchstore.query.logic import And, Not, Or
 from searchstore.search.predicates import Compare, Parameters, Shape, fetch_ids, holds_for, select_ids, select_passing
 
 NARROW = 1_000
@@ -60,6 +62,21 @@ class Sieve:
 
 def sieve_for(transaction: Transaction, tree: Filter | None) -> Sieve | None:
     return None if tree is None or tree == And(()) else Sieve(transaction, tree)
+
+
+def has_key(transaction: Transaction, key: str) -> bool:
+    row = transaction.schema.attributes.c
+    return key == "id" or bool(transaction.run(sa.select(row.key).where(row.key == key).limit(1)))
+
+
+def refuse_mistyped(transaction: Transaction, tree: Filter) -> None:
+    """Every document differs from a value under a key that none has, which is not what a delete ever means."""
+    for operand in tree.operands if isinstance(tree, And) else (tree,):
+        test = operand.operand if isinstance(operand, Not) else None
+        if not isinstance(test, Test) or test.operator != "$in":
+            continue
+        if not has_key(transaction, test.key) and read_state(transaction).doc_count:
+            raise QueryError(f"no document has the key {test.key!r}, so all differ from its value; nothing was deleted")
 
 
 def _select_among(db: Schema, shape: Shape) -> Select:

@@ -50,13 +50,6 @@ def facet_keys(index: Index) -> list[str]:
     return [key for (key,) in index.transaction.run(found) if not key.startswith((PASSAGE, FILE))]
 
 
-def has_key(index: Index, key: str) -> bool:
-    attributes = index.transaction.schema.attributes
-    return key == "id" or bool(
-        index.transaction.run(sa.select(attributes.c.key).where(attributes.c.key == key).limit(1))
-    )
-
-
 def term(index: Index, word: str, limit: int) -> Term:
     analyzer = index.state.analyzer
     terms = [each for written in analyzer.words(cleaned(word)) for each in analyzer.reading(written).terms]
