@@ -17,7 +17,7 @@ def right_words(query: Query) -> list[str]:
 
 class Engine:
     name: str
-    kinds = frozenset(["any", "all", "phrase", "prefix", "fuzzy", "facet", "snippets", "filter"])
+    kinds = frozenset(["any", "all", "phrase", "prefix", "fuzzy", "facet", "sorted", "snippets", "filter"])
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder / self.name
@@ -80,6 +80,8 @@ class SearchStoreEngine(Engine):
             text, options["fuzzy"] = " ".join(word.partition("/")[0] for word in query.words), True
         elif query.kind == "facet":
             options |= {"count": True, "facets": ["source"]}
+        elif query.kind == "sorted":
+            options["sort"] = "-price"
         if query.where:
             key, operator, value = query.where
             options["where"] = {key: value if operator == "=" else {"$lt": value}}
@@ -146,6 +148,8 @@ class Fts5Engine(Engine):
         if query.kind == "facet":  # The count is the sum of the facet's.
             self.db.execute(f"SELECT source, count(*) FROM {joined} GROUP BY source", [match]).fetchall()
         best = f"SELECT docs.rowid AS id, bm25(docs) AS score FROM {source} ORDER BY score LIMIT 10"
+        if query.kind == "sorted":
+            best = f"SELECT id, -price AS score FROM {joined} ORDER BY score LIMIT 10"
         sql = f"SELECT id, title, text FROM ({best}) CROSS JOIN docs ON docs.rowid = id ORDER BY score"
         return self.db.execute(sql, [match]).fetchall()
 
@@ -155,7 +159,7 @@ class Fts5Engine(Engine):
 
 class TantivyEngine(Engine):
     name = "Tantivy"
-    kinds = frozenset(["any", "all", "phrase", "facet", "snippets", "filter"])
+    kinds = frozenset(["any", "all", "phrase", "facet", "sorted", "snippets", "filter"])
 
     def open(self) -> None:
         import tantivy
@@ -211,7 +215,10 @@ class TantivyEngine(Engine):
         parsed = self.index.parse_query(text, ["text"])
         if query.kind == "facet":
             self.searcher.aggregate(parsed, {"source": {"terms": {"field": "source"}}})
-        documents = [self.searcher.doc(address) for _, address in self.searcher.search(parsed, 10, count=False).hits]
+        found = self.searcher.search(
+            parsed, 10, count=False, order_by_field="price" if query.kind == "sorted" else None
+        )
+        documents = [self.searcher.doc(address) for _, address in found.hits]
         if query.kind == "snippets":
             snippets = self.tantivy.SnippetGenerator.create(self.searcher, parsed, self.schema, "text")
             return [snippets.snippet_from_doc(document).to_html() for document in documents]

@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
 from pathlib import Path
@@ -19,6 +19,7 @@ from benchmarks.workload import (
     FULL,
     WORK,
     Query,
+    content_words,
     corpus_file,
     data,
     in_turns,
@@ -28,14 +29,18 @@ from benchmarks.workload import (
     questions,
     ratio,
     spread,
+    word_pairs,
 )
 from searchstore.analysis import get_analyzer
 
-WRITES = 200
+WRITES = 600
+"""Enough to meet several checkpoints."""
 CHECKED = 100
 """How many queries of each class are compared with the exhaustive query."""
 KOREAN_DOCUMENTS = 50_000
-WARM_UP = ["quixotic", "zephyrs"]
+WARM_UP = ["quixotic zephyrs", "the zinc oxide", "xylem vessels"]
+"""These compile the statements, and whatever else an engine prepares at first use."""
+EARLIER = 1_000
 
 
 def load_one(name: str, folder: Path, corpus: Path) -> list[str]:
@@ -63,13 +68,16 @@ def load(size: int) -> None:
     print_table(f"Bulk load of {size:,} documents", ["engine", "seconds", "MB on disk", "peak MB of memory"], rows())
 
 
-def time_queries(engines: dict[str, Any], queries: list[Query]) -> dict[str, list[float]]:
-    """Each engine is opened afresh, so nothing that an earlier class of queries left in memory helps."""
+def time_queries(engines: dict[str, Any], queries: list[Query], earlier: Sequence[str] = ()) -> dict[str, list[float]]:
+    """Each engine is opened afresh, so nothing that another class of queries left in memory helps."""
     able = {name: engine for name, engine in engines.items() if engine.can(queries[0])}
     for engine in able.values():
         engine.warm()
         engine.open()
-        engine.search(queries[0]._replace(words=WARM_UP))
+        for text in (*WARM_UP, *earlier):
+            engine.search(
+                queries[0]._replace(words=text.split() if queries[0].kind == "phrase" else content_words(text))
+            )
     times = in_turns({name: engine.search for name, engine in able.items()}, queries)
     for engine in able.values():
         for query in queries[:CHECKED] if isinstance(engine, SearchStoreEngine) else ():
@@ -93,8 +101,11 @@ def print_times(title: str, names: list[str], rows: Iterator[tuple[str, dict[str
 
 def search(size: int) -> None:
     engines = {name: kind(WORK / str(size)) for name, kind in ENGINES.items()}
-    rows = ((label, time_queries(engines, queries)) for label, queries in query_sets().items())
+    sets, earlier = query_sets(), word_pairs(EARLIER)
+    rows = ((label, time_queries(engines, queries)) for label, queries in sets.items())
     print_times(f"Searches in {size:,} documents", list(engines), rows)
+    rows = ((label, time_queries(engines, sets[label], earlier)) for label in ("keywords", "intersections", "phrases"))
+    print_times(f"The same after {EARLIER:,} other searches", list(engines), rows)
 
 
 def write(size: int) -> None:

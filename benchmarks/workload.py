@@ -28,7 +28,7 @@ COMMON_PHRASES = [
 class Query(NamedTuple):
     words: list[str]
     kind: str = "any"
-    """any, all, phrase, prefix, fuzzy, facet or snippets."""
+    """any, all, phrase, prefix, fuzzy, facet, sorted or snippets."""
     where: tuple[str, str, float] | None = None
 
 
@@ -64,6 +64,13 @@ def questions(collection: str) -> list[str]:
     return [query["text"] for query in json_lines(data("collections", collection, "queries.jsonl"))]
 
 
+def word_pairs(count: int) -> list[str]:
+    """Neighbouring words from the corpus, as searches that have nothing to do with the timed ones."""
+    rng = random.Random(0)
+    texts = [words for each in json_lines(corpus_file(10_000)) if len(words := re.findall("[a-z]+", each["text"])) > 2]
+    return [" ".join(words[(at := rng.randrange(len(words) - 1)) : at + 2]) for words in rng.sample(texts, count)]
+
+
 def query_sets() -> dict[str, list[Query]]:
     game = list(json_lines(data("queries", "search-benchmark-game.jsonl")))
     tagged = {
@@ -85,6 +92,7 @@ def query_sets() -> dict[str, list[Query]]:
         "filter 10%": [Query(words, where=("price", "<", 100)) for words in keywords],
         "filter 90%": [Query(words, where=("price", "<", 900)) for words in keywords],
         "count and facet": [Query(words, "facet") for words in keywords],
+        "sorted": [Query(words, "sorted") for words in keywords],
         "snippets": [Query(words, "snippets") for words in keywords],
     }
 
