@@ -80,23 +80,27 @@ def pack_positions(occurrences: Ints, firsts: Ints) -> tuple[bytes, Ints]:
     return units.tobytes(), np.concatenate([firsts, [len(units)]])
 
 
-def unpack_positions(units: Ints, owners: Ints) -> tuple[Ints, Ints]:
-    """Where occurrences start and end, ordered by end. A *place* packs a unit's owner, its field and a position."""
-    starts, origins = _narrow_places().take(units), owners << OWNER_SHIFT
+def unpack_positions(units: Ints, owners: Ints, counts: Ints) -> tuple[Ints, Ints]:
+    """Where occurrences start and end, ordered by end. Each owner has so many of the units.
+
+    A *place* packs an owner, a field and a position into one number.
+    """
+    starts, origins = _narrow_places().take(units), (owners << OWNER_SHIFT).repeat(counts)
     wide: Ints = (starts < 0).nonzero()[0]
     if not len(wide):
         starts += origins
-        return starts, starts + 1
+        return starts, np.add(starts, 1, out=origins)
     wide = wide.reshape(-1, 3)
     occurrences = (units[wide].astype(np.int64) >> _FLAG_BITS << _WIDE_SHIFTS).sum(1)
     starts[wide[:, 0]] = occurrences >> POSITION_SHIFT
     whole = starts >= 0
     starts += origins
-    ends = starts + 1
-    ends[wide[:, 0]] += occurrences & 2**POSITION_SHIFT - 1
-    order = whole.nonzero()[0]
-    order = order[ends[order].argsort(kind="stable")]
-    return starts[order], ends[order]
+    if not (beyond := occurrences & 2**POSITION_SHIFT - 1).any():
+        return (starts := starts[whole]), starts + 1
+    ends = np.add(starts, 1, out=origins)
+    ends[wide[:, 0]] += beyond
+    order = ends[whole].argsort(kind="stable")
+    return starts[whole][order], ends[whole][order]
 
 
 def fields_of(places: Ints) -> Ints:

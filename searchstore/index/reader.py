@@ -83,7 +83,7 @@ class Index:
         indexes, entries = overlap(docs, held.docs)
         firsts = offsets[entries]
         counts = offsets[1:][entries] - firsts
-        return blocks.unpack_positions(units[ranges(firsts, counts)], indexes.repeat(counts))
+        return blocks.unpack_positions(units[ranges(firsts, counts)], indexes, counts)
 
     def remembered(self, key: Hashable, compute: Callable[[], tuple[T, int]]) -> T:
         """`compute` returns a value that depends only on the stored data, and its size in bytes."""

@@ -23,11 +23,19 @@ Spans: TypeAlias = tuple[Ints, Ints]
 Starts can repeat and be out of order, since `help-ful` has the term `help` both for its first part and for the whole.
 """
 
+_AT_ONCE = 60_000
+"""More suspects than this are checked in parts, whose arrays stay small enough to be quick."""
+
 
 def spelling_out(index: Index, phrase: Spells, within: Ints | None) -> Ints:
     """The documents that hold the phrase."""
-    if not len(docs := _suspects(index, phrase, within)):
-        return NO_IDS
+    docs = _suspects(index, phrase, within)
+    if len(docs) <= _AT_ONCE:
+        return _holding(index, phrase, docs) if len(docs) else NO_IDS
+    return np.concatenate([_holding(index, phrase, some) for some in np.array_split(docs, len(docs) // _AT_ONCE + 1)])
+
+
+def _holding(index: Index, phrase: Spells, docs: Ints) -> Ints:
     text = _Text(index, docs)
     if phrase.slop:
         words = Counter(map(_edges, phrase.words))

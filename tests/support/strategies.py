@@ -8,7 +8,7 @@ from searchstore import BM25, TfIdf, arrays
 from searchstore.database import insertions
 from searchstore.index import blocks
 from searchstore.indexing import batches, chunks, writing
-from searchstore.search import answers, filtering, matching, rounds
+from searchstore.search import answers, filtering, matching, phrases, rounds
 
 FIELDS = {"title": 2.5, "text": 1.0, "notes": 0.3}
 WORDS = ["a", "ab", "abc", "b", "ba", "c", "d", "e", "책", "rare"]
@@ -29,6 +29,7 @@ def shrink_thresholds(monkeypatch):
     monkeypatch.setattr(filtering, "NARROW", 12)
     monkeypatch.setattr(matching, "_READ_AT_ONCE", 30)
     monkeypatch.setattr(answers, "_SHARE", 1)
+    monkeypatch.setattr(phrases, "_AT_ONCE", 50)
     monkeypatch.setattr(rounds, "_FEW_PAIRS", 20)
     monkeypatch.setattr(arrays, "_MANY", 10)
 
