@@ -1,6 +1,7 @@
 """Times searchstore beside FTS5, Tantivy and bm25s, in one run, taking turns."""
 
 import multiprocessing
+import os
 import random
 import re
 import subprocess
@@ -66,6 +67,7 @@ def load(size: int) -> None:
                 yield pool.submit(load_one, name, WORK / str(size), corpus_file(size)).result()
 
     print_table(f"Bulk load of {size:,} documents", ["engine", "seconds", "MB on disk", "peak MB of memory"], rows())
+    os.sync()  # What follows must not be timed while the system writes these files out.
 
 
 def time_queries(engines: dict[str, Any], queries: list[Query], earlier: Sequence[str] = ()) -> dict[str, list[float]]:

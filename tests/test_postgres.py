@@ -83,3 +83,15 @@ def test_a_password_appears_in_no_output(cli, postgres_url):
         shown += cli("backup", url, "--db", url, status=1).output
         reader.add({})
     assert "hunter2" not in shown + str(raised.value)
+
+
+def test_a_search_reads_no_whole_table(postgres_url):
+    with SearchStore(postgres_url) as store:
+        store.add_many({"text": f"w{n} w{n % 100}"} for n in range(12_000))
+        with store.database.writing() as transaction:
+            scanned = (
+                "SELECT sum(seq_tup_read) FROM pg_stat_xact_user_tables WHERE relname IN ('documents', 'postings')"
+            )
+            before = transaction.execute(scanned)
+            assert len(store.search("w7 w107")) == 10
+            assert transaction.execute(scanned) == before

@@ -9,6 +9,7 @@ import psycopg
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
+from sqlalchemy.ext.compiler import compiles
 
 from searchstore.database.dialect import (
     Allowance,
@@ -26,6 +27,19 @@ from searchstore.database.dialect import (
 from searchstore.errors import BusyError, DatabaseError, QueryError
 
 _MIGRATION_LOCK = 0x5EA2C45702E
+
+
+class _LateralJoin(sa.Join):
+    """The planner takes any JSON array for a hundred rows, and would read a whole table to join two of them."""
+
+    inherit_cache = True
+
+
+@compiles(_LateralJoin)
+def _compile_lateral_join(join: _LateralJoin, compiler: Any, **options: Any) -> str:
+    left, _, right = compiler.visit_join(join, **options).rpartition(" JOIN ")
+    table, _, on = right.partition(" ON ")
+    return f"{left}\nCROSS JOIN LATERAL (SELECT * FROM {table} WHERE {on} OFFSET 0) AS {table}"
 
 
 class PostgreSQL(Dialect):
@@ -62,7 +76,7 @@ class PostgreSQL(Dialect):
         return sa.func.string_agg(column, postgresql.aggregate_order_by(sa.literal_column("''::bytea"), key))
 
     def join_in_order(self, left: sa.FromClause, right: sa.FromClause, on: Expression) -> sa.Join:
-        return left.join(right, on)
+        return _LateralJoin(left, right, on) if isinstance(right, sa.Table) else left.join(right, on)
 
     def inserting(self, driver: Driver, table: sa.Table, columns: Columns, add_to: tuple[str, ...]) -> Job:
         return partial(self._insert, driver, table, columns, add_to)
