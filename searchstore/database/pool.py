@@ -12,10 +12,7 @@ from searchstore.errors import BusyError, DatabaseError
 
 _MAPPED_BYTES = 2**31 - 2**16
 _LOG_PAGES = 12_000
-"""One add changes over a hundred pages, so SQLite's usual 1,000 would checkpoint at every eighth.
-
-A page that many adds change is copied once, which makes them a third faster.
-"""
+"""One add changes over a hundred pages, so SQLite's usual 1,000 would checkpoint at every eighth."""
 _LOG_BYTES_KEPT = 50 * 1024 * 1024
 _FORK_PATIENCE = 5.0
 
