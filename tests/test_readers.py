@@ -271,6 +271,11 @@ def test_a_column_is_numbers_when_the_user_insists(read, cells, expected):
     assert ["such as 2-3" in note for note in notes] == [True] * ("2-3" in cells)
 
 
+def test_two_amounts_in_a_cell_are_not_run_together(read):
+    rows = read("a.csv", "id,price\n1,$5 $10\n2,5원 10원\n3,$7\n", numbers=["price"])
+    assert [row["price"] for row in rows] == ["$5 $10", "5원 10원", 7]
+
+
 def test_a_column_of_truth_values_becomes_booleans(read):
     rows = read("a.csv", "id,stock,film\n1,TRUE,True\n2,false,Lies\n3,,False\n")
     assert [(row["stock"], row["film"]) for row in rows] == [(True, "True"), (False, "Lies"), (None, "False")]

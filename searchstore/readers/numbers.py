@@ -44,7 +44,7 @@ _DIGIT = re.compile(r"\d")
 _VERSION = re.compile(r"version|\bver\b|release|section|버전", re.IGNORECASE)
 _VERSIONS_AMONG = 30
 _NUMBER_LIKE = re.compile(r"\W{0,3}\d[\d.,' ]*[\W원]{0,3}")
-_CURRENCY = re.compile(r"\s*[$€£¥₩￦\\원]\s*")
+_CURRENCY = re.compile(r"(?:^|(?<=^-))[$€£¥₩￦\\원]\s*|\s{0,3}[$€£¥₩￦\\원]$")
 _TRUTHS = {"true": True, "false": False}
 
 
