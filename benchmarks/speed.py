@@ -104,9 +104,8 @@ def print_times(title: str, names: list[str], rows: Iterator[tuple[str, dict[str
 def search(size: int) -> None:
     engines = {name: kind(WORK / str(size)) for name, kind in ENGINES.items()}
     sets, earlier = query_sets(), word_pairs(EARLIER)
-    time_queries(
-        engines, [Query(WARM_UP[0].split())]
-    )  # While bm25s first loads, the others' files can leave the cache.
+    # A round that is thrown away: while bm25s first loads, the others' files can leave the cache.
+    time_queries(engines, [Query(WARM_UP[0].split())])
     rows = ((label, time_queries(engines, queries)) for label, queries in sets.items())
     print_times(f"Searches in {size:,} documents", list(engines), rows)
     rows = ((label, time_queries(engines, sets[label], earlier)) for label in ("keywords", "intersections", "phrases"))

@@ -178,7 +178,8 @@ class SearchStore:
         """Remove the documents that pass a filter, and return how many there were."""
         tree = parse_narrowing_filter(where)
         with self._writer() as target:
-            refuse_mistyped(target.transaction, tree)
+            if target.state.doc_count:
+                refuse_mistyped(target.transaction, tree)
             ids = Sieve(target.transaction, tree).everything().tolist()
             target.remove(ids)
         return len(ids)

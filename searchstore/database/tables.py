@@ -18,7 +18,6 @@ JOIN {prefix}documents AS documents ON documents.id = postings.doc_id
 JOIN {prefix}fields AS fields ON fields.id = postings.field_id"""
 
 LOCATOR_BASE = 100_000_000
-ALWAYS_SHORT = 40
 
 
 class ValueType(IntEnum):
@@ -36,7 +35,7 @@ class ValueType(IntEnum):
 
 def is_long(text: str) -> bool:
     """Prose is long, and is seldom filtered on. A name, a path or a URL of any usual size is not."""
-    return len(text) > 400 or (len(text) > ALWAYS_SHORT and text.count(" ", 0, 200) > 5)
+    return len(text) > 400 or (len(text) > 40 and text.count(" ", 0, 200) > 5)
 
 
 def _key(name: str, type_: Any) -> sa.Column[Any]:

@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 
 from searchstore.database.dialect import Columns
-from searchstore.database.tables import ALWAYS_SHORT, LOCATOR_BASE, ValueType, is_long
+from searchstore.database.tables import LOCATOR_BASE, ValueType, is_long
 from searchstore.documents import Record, as_number
 
 _COLUMNS = ("key", "item", "type", "number", "string")
@@ -26,7 +26,7 @@ def attribute_cells(record: Record) -> tuple[Any, ...]:
             if not isinstance(value, str):
                 type_ = _NULL if value is None else _BOOLEAN if value is True or value is False else _NUMBER
                 cells += key, item, type_, value if type(value) is int else as_number(value), ""
-            elif len(value) > ALWAYS_SHORT and is_long(value):
+            elif is_long(value):
                 literal = orjson.dumps(value).decode()
                 start = record.body.index(literal, start)
                 cells += key, item, _LONG_STRING, (start + 1) * LOCATOR_BASE + len(literal), ""

@@ -51,15 +51,14 @@ def tokenize(vocabulary: Vocabulary, documents: Sequence[Texts]) -> Tokens:
     text_fields = np.array(flat[::2], np.int64)
     order = (text_docs << 32 | text_fields).argsort(kind="stable")
     text_fields, numbers = text_fields[order], vocabulary.number([flat[n] for n in (2 * order + 1).tolist()])
-    text_ends = (numbers == END).nonzero()[0] + 1
-    text_sizes = text_ends.copy()
-    text_sizes[1:] -= text_ends[:-1]
+    text_starts = np.append(0, (numbers == END).nonzero()[0] + 1)[:-1]
+    text_sizes = run_lengths(text_starts, len(numbers))
 
     # Positions run on through the items of a field, and begin again in the next field.
     widths = _column(vocabulary.chunk_widths, numbers)
     places = widths.cumsum(dtype=np.int64)
     places -= widths
-    field_origins = np.maximum.accumulate(places[text_ends - text_sizes] * run_starts(text_docs << 32 | text_fields))
+    field_origins = np.maximum.accumulate(places[text_starts] * run_starts(text_docs << 32 | text_fields))
     places <<= POSITION_SHIFT
     places += ((text_fields << FIELD_SHIFT) - (field_origins << POSITION_SHIFT)).repeat(text_sizes)
 

@@ -6,7 +6,6 @@ from searchstore.arrays import Ints, intersection, union
 from searchstore.database import Schema, Select, Transaction, ValueType
 from searchstore.database.schema import json_array
 from searchstore.errors import QueryError
-from searchstore.index.state import read_state
 from searchstore.query.filters import Filter, Test
 from searchstore.query.logic import And, Not, Or
 from searchstore.search.predicates import Compare, Parameters, Shape, fetch_ids, holds_for, select_ids, select_passing
@@ -73,9 +72,7 @@ def refuse_mistyped(transaction: Transaction, tree: Filter) -> None:
     """Every document differs from a value under a key that none has, which is not what a delete ever means."""
     for operand in tree.operands if isinstance(tree, And) else (tree,):
         test = operand.operand if isinstance(operand, Not) else None
-        if not isinstance(test, Test) or test.operator != "$in":
-            continue
-        if not has_key(transaction, test.key) and read_state(transaction).doc_count:
+        if isinstance(test, Test) and test.operator == "$in" and not has_key(transaction, test.key):
             raise QueryError(f"no document has the key {test.key!r}, so all differ from its value; nothing was deleted")
 
 
