@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from alembic import context
 
 from searchstore.database.opening import connect
-from searchstore.database.tables import VERSION_TABLE, Tables
+from searchstore.tables import VERSION_TABLE, Tables
 
 attributes = context.config.attributes
 

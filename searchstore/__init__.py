@@ -18,9 +18,9 @@ from searchstore.errors import (
 if TYPE_CHECKING:
     from searchstore.fusion import reciprocal_rank_fusion
     from searchstore.highlight import Snippet
+    from searchstore.models import BM25, TfIdf
     from searchstore.repository import SearchStore
     from searchstore.results import Hit, Results
-    from searchstore.scoring import BM25, TfIdf
 
 __all__ = [
     "BM25",
@@ -42,12 +42,12 @@ __all__ = [
 ]
 
 _HOMES = {
-    "BM25": "scoring",
+    "BM25": "models",
     "Hit": "results",
     "Results": "results",
     "SearchStore": "repository",
     "Snippet": "highlight",
-    "TfIdf": "scoring",
+    "TfIdf": "models",
     "reciprocal_rank_fusion": "fusion",
 }
 

@@ -9,7 +9,7 @@ import numpy as np
 from searchstore.errors import InputError
 from searchstore.evaluation.experiment import Evaluation, Tuning
 from searchstore.extras import extra
-from searchstore.scoring import BM25, describe, gain
+from searchstore.models import BM25, describe, gain
 
 with extra("plot"):
     from matplotlib.figure import Figure

@@ -17,26 +17,28 @@ from searchstore.documents import SOURCE, Document, as_key
 from searchstore.errors import SettingsError
 from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation, Experiment, Tuning
 from searchstore.evaluation.metrics import DEFAULT_METRICS
-from searchstore.index import Index
-from searchstore.index.reader import Reader
+from searchstore.index import Snapshot
 from searchstore.index.settings import checked_fields, configure, write_model
+from searchstore.index.snapshot import Reader
 from searchstore.index.state import begin_change
 from searchstore.index.stored import decoded, find, is_split, require, stored_pages
-from searchstore.indexing import Writer, open_writer
+from searchstore.index.write import Writer, open_writer
+from searchstore.inspection import statistics as inspection
+from searchstore.inspection.explain import explain
 from searchstore.maintenance import rebuild
+from searchstore.models import Model
 from searchstore.passages import check_chunk, prepare
 from searchstore.query.filters import Where, checked_key, parse_filter, parse_narrowing_filter
-from searchstore.results import CheckReport, ImportReport, Matrix, Progress, Results, SyncReport, Term, Verdict
-from searchstore.scoring import Model
-from searchstore.search import answers, inspection, suggestions
+from searchstore.results import CheckReport, ImportReport, Matrix, Progress, Results, ScoreExplanation, SyncReport, Term
+from searchstore.search import execute as answers
+from searchstore.search.context import Search
 from searchstore.search.exhaustive import standalone
-from searchstore.search.explain import explain
-from searchstore.search.filtering import Sieve, has_key, refuse_mistyped
+from searchstore.search.filtering import DocumentFilter, has_key, refuse_mistyped
+from searchstore.search.options import Request, SearchOptions, checked_count
 from searchstore.search.planner import make_plan
-from searchstore.search.ranking import LEGEND
-from searchstore.search.request import Request, SearchOptions, checked_count
-from searchstore.search.search import Search
+from searchstore.search.scoring_sql import LEGEND
 from searchstore.search.similar import search_similar
+from searchstore.search.spelling import suggestions
 
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
@@ -180,7 +182,7 @@ class SearchStore:
         with self._writer() as target:
             if target.state.doc_count:
                 refuse_mistyped(target.transaction, tree)
-            ids = Sieve(target.transaction, tree).everything().tolist()
+            ids = DocumentFilter(target.transaction, tree).everything().tolist()
             target.remove(ids)
         return len(ids)
 
@@ -227,7 +229,7 @@ class SearchStore:
     def search(self, query: str = "", **options: Unpack[SearchOptions]) -> Results:
         request = Request.of(options)
 
-        def run(index: Index) -> Results:
+        def run(index: Snapshot) -> Results:
             plan = make_plan(index, query, request)
             results = answers.results(Search(index, plan, request))
             results.respell = lambda: self._read(
@@ -258,7 +260,7 @@ class SearchStore:
         statement = self._search(query, options, lambda search: standalone(search, paged=True))
         return LEGEND + self.database.schema.as_text(statement)
 
-    def explain(self, query: str, id: Id, **options: Unpack[SearchOptions]) -> Verdict:
+    def explain(self, query: str, id: Id, **options: Unpack[SearchOptions]) -> ScoreExplanation:
         return self._search(query, options, lambda search: explain(search, require(search.index.transaction, id)))
 
     def analyze(self, text: str) -> list[str]:

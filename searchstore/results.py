@@ -115,7 +115,7 @@ class Contribution:
 
 
 @dataclass(frozen=True)
-class Verdict(Explanation):
+class ScoreExplanation(Explanation):
     """Why a document scores what it does, or does not match. The children's values add up to `score`."""
 
     matches: bool = False

@@ -12,7 +12,7 @@ from support.postgres import Cluster
 
 from searchstore import SearchStore
 from searchstore.commands import main
-from searchstore.database import pool
+from searchstore.database.sqlite import pool
 
 settings.register_profile(
     "seeded",

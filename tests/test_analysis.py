@@ -7,7 +7,7 @@ from support import fill, ids
 
 from searchstore import SearchStore, SettingsError
 from searchstore.analysis import get_analyzer
-from searchstore.indexing import chunks
+from searchstore.index.write import lexemes as chunks
 
 AWKWARD = "aZé09 .,-_'’&+#/ \n가책을ㄱ猫のーｶﾞก้İßﬁ①㈜\u0301\u00ad\u200d\u3164\u1100\u1161🎉"
 texts = st.text(AWKWARD, max_size=40) | st.text(

@@ -7,7 +7,7 @@ from support import fill, finished, ids, python
 from support.crashes import KINDS, crash_once, documents
 
 from searchstore import DatabaseError, SearchStore
-from searchstore.indexing import writing
+from searchstore.index.write import writer as writing
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -56,7 +56,7 @@ def test_ctrl_c_at_any_moment_leaves_the_same_store_usable_and_right(tmp_path, i
     code = """
         import random, signal, sys, time
         from searchstore import SearchStore
-        from searchstore.indexing import writing
+        from searchstore.index.write import writer as writing
         writing.FIRST_BATCH_BYTES = 5_000
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         store, rng = SearchStore(sys.argv[1], timeout=5), random.Random(0)

@@ -13,7 +13,7 @@ from support.oracle import Oracle, assert_ranked, kind, passes, values, written
 
 from searchstore import SearchStore
 from searchstore.index import blocks
-from searchstore.scoring import gain
+from searchstore.models import gain
 
 histories = st.lists(some.batches_of_documents | st.lists(some.keys, max_size=60).map(set), min_size=1, max_size=4)
 

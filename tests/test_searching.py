@@ -9,7 +9,7 @@ from support import SHOP, fill, ids
 
 from searchstore import BM25, QueryError, SearchStore, TfIdf, reciprocal_rank_fusion
 from searchstore.query.filters import parse_expressions
-from searchstore.search import request
+from searchstore.search import options as request
 
 PIECES = [
     '"',

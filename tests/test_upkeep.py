@@ -19,7 +19,7 @@ from searchstore import BM25, DatabaseError, DocumentError, SearchStore, Setting
 from searchstore.analysis import get_analyzer
 from searchstore.analysis.standard import StandardAnalyzer
 from searchstore.database import migrate
-from searchstore.indexing import writing
+from searchstore.index.write import writer as writing
 
 
 def by_hand(store, statement):

@@ -9,8 +9,8 @@ from searchstore import limits
 from searchstore.commands import options
 from searchstore.commands.options import Location, QueryCommand, located
 from searchstore.commands.output import print_csv, print_json, print_lines, print_table, tell
-from searchstore.scoring import MODEL_NAMES, choose_model, describe
-from searchstore.search.request import written_options
+from searchstore.models import MODEL_NAMES, choose_model, describe
+from searchstore.search.options import written_options
 
 _MATRIX_DOCUMENTS = 50
 

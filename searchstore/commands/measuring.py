@@ -9,7 +9,7 @@ from searchstore.commands.options import Location, located, together
 from searchstore.commands.output import print_json, print_lines, print_table, tell
 from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation
 from searchstore.evaluation.metrics import DEFAULT_METRICS
-from searchstore.scoring import MODEL_NAMES, choose_model, describe
+from searchstore.models import MODEL_NAMES, choose_model, describe
 
 _FILE = click.Path(exists=True, dir_okay=False)
 _judged = together(click.argument("queries", type=_FILE), click.argument("qrels", type=_FILE))

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import click
 
 from searchstore.errors import NoStoreError
+from searchstore.models import MODEL_NAMES
 from searchstore.repository import SearchStore
-from searchstore.scoring import MODEL_NAMES
-from searchstore.search.request import parse_weights
+from searchstore.search.options import parse_weights
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -19,7 +19,7 @@ from searchstore.query.filters import parse_expressions, parse_filter
 from searchstore.query.logic import leaves
 from searchstore.repository import SearchStore
 from searchstore.results import Hit, Results
-from searchstore.search.request import SearchOptions, written_options
+from searchstore.search.options import SearchOptions, written_options
 
 _FACET_VALUES_SHOWN = 12
 
@@ -31,7 +31,7 @@ _FACET_VALUES_SHOWN = 12
     "--from",
     "source",
     type=click.Path(exists=True, allow_dash=True),
-    help="Index this file or folder first: into a temporary store, unless --db is given.",
+    help="Snapshot this file or folder first: into a temporary store, unless --db is given.",
 )
 @options.settings
 @options.chunk

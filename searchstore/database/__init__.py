@@ -3,8 +3,8 @@
 from searchstore.database.base import Database
 from searchstore.database.dialect import Select
 from searchstore.database.opening import Target, open_database
-from searchstore.database.schema import Schema
-from searchstore.database.tables import ValueType
+from searchstore.database.statements import Schema
 from searchstore.database.transaction import Transaction
+from searchstore.tables import ValueType
 
 __all__ = ["Database", "Schema", "Select", "Target", "Transaction", "ValueType", "open_database"]

@@ -10,7 +10,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from searchstore.database.dialect import Allowance, Table
-from searchstore.database.schema import Schema
+from searchstore.database.statements import Schema
 from searchstore.database.transaction import Transaction
 from searchstore.documents import is_storable
 from searchstore.errors import DatabaseError, QueryError

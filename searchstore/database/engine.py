@@ -11,11 +11,11 @@ import sqlalchemy as sa
 
 from searchstore.database.base import Database
 from searchstore.database.dialect import Allowance, Table
-from searchstore.database.schema import Schema
+from searchstore.database.statements import Schema
 from searchstore.database.transaction import Rows, Transaction
 from searchstore.errors import BusyError, DatabaseError
 
-OWED = "searchstore.owed"
+PENDING_UPDATES = "searchstore.owed"
 """The key in `Connection.info` of the index updates that the application's own statements have made necessary."""
 
 _RESERVED: "weakref.WeakKeyDictionary[sa.Connection, set[str]]" = weakref.WeakKeyDictionary()
@@ -163,7 +163,7 @@ class BorrowedDatabase(Database):
     @contextmanager
     def _begin(self, write: bool) -> Iterator[Transaction]:
         connection = self._connection()
-        for update in list(connection.info.get(OWED, {}).values()):
+        for update in list(connection.info.get(PENDING_UPDATES, {}).values()):
             update(connection)
         transaction = EngineTransaction(self.schema, connection, self.name)
         transaction.cacheable = False

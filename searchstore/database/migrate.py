@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from searchstore.database.base import Database
-from searchstore.database.tables import VERSION_TABLE
 from searchstore.errors import DatabaseError, NoStoreError
+from searchstore.tables import VERSION_TABLE
 
 _PACKAGE = Path(__file__).parents[1]
 SCRIPTS = _PACKAGE / "_migrations" if (_PACKAGE / "_migrations").is_dir() else _PACKAGE.parent / "migrations"

@@ -10,10 +10,10 @@ import sqlalchemy as sa
 from searchstore.database.base import Database
 from searchstore.database.dialect import Dialect
 from searchstore.database.engine import EngineDatabase
-from searchstore.database.file import FileDatabase
 from searchstore.database.migrate import ensure_current
-from searchstore.database.schema import get_schema
-from searchstore.database.sqlite import SQLITE
+from searchstore.database.sqlite.dialect import SQLITE
+from searchstore.database.sqlite.file import FileDatabase
+from searchstore.database.statements import get_schema
 from searchstore.errors import DatabaseError, NoStoreError, SettingsError
 from searchstore.extras import extra
 

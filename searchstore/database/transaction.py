@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import sqlalchemy as sa
 
 from searchstore.database.dialect import Columns, Driver, Job
-from searchstore.database.schema import Builder, Schema
+from searchstore.database.statements import Builder, Schema
 from searchstore.errors import DatabaseError
 
 Rows: TypeAlias = list[tuple[Any, ...]]

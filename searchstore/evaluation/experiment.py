@@ -10,7 +10,7 @@ import numpy as np
 
 from searchstore.errors import InputError, QueryError
 from searchstore.evaluation.metrics import interpolated_precision, parse_metric
-from searchstore.scoring import BM25, Model
+from searchstore.models import BM25, Model
 
 Ranked: TypeAlias = list[tuple[str, float]]
 Ranker: TypeAlias = Callable[[str, Model, int], Ranked]

@@ -10,7 +10,7 @@ from searchstore.database import Database, Transaction
 from searchstore.documents import is_storable
 from searchstore.errors import SettingsError
 from searchstore.index.state import begin_change, read_state
-from searchstore.scoring import Model
+from searchstore.models import Model
 
 
 def configure(database: Database, fields: Mapping[str, float] | None, analyzer: str | None) -> None:
@@ -34,15 +34,15 @@ def configure(database: Database, fields: Mapping[str, float] | None, analyzer: 
 
 
 def write_settings(transaction: Transaction, fields: Mapping[str, float] | None, analyzer: str) -> None:
-    db = transaction.schema
+    schema = transaction.schema
     fingerprint = get_analyzer(analyzer).fingerprint
     transaction.run(
-        db.store.update().values(analyzer=analyzer, fingerprint=fingerprint, fields_declared=int(bool(fields)))
+        schema.store.update().values(analyzer=analyzer, fingerprint=fingerprint, fields_declared=int(bool(fields)))
     )
-    transaction.run(db.fields.delete())
+    transaction.run(schema.fields.delete())
     if fields:
         columns = {"id": range(1, len(fields) + 1), "name": list(fields), "weight": list(fields.values())}
-        transaction.insert(db.fields, columns)  # type: ignore[arg-type, unused-ignore]
+        transaction.insert(schema.fields, columns)  # type: ignore[arg-type, unused-ignore]
 
 
 def write_model(transaction: Transaction, model: Model) -> None:

@@ -15,7 +15,7 @@ from searchstore.analysis import DEFAULT_ANALYZER, Analyzer, get_analyzer
 from searchstore.arrays import Floats
 from searchstore.database import Schema, Select, Transaction
 from searchstore.errors import DatabaseError, QueryError, SettingsError
-from searchstore.scoring import BM25, Model, choose_model
+from searchstore.models import BM25, Model, choose_model
 
 _RANDOM = random.SystemRandom()
 
@@ -99,17 +99,17 @@ def begin_change(transaction: Transaction) -> State:
     return read_state(transaction)
 
 
-def _select_store(db: Schema) -> Select:
-    return sa.select(*list(db.store.c)[1:])
+def _select_store(schema: Schema) -> Select:
+    return sa.select(*list(schema.store.c)[1:])
 
 
-def _select_version(db: Schema) -> Select:
-    return sa.select(db.store.c.version)
+def _select_version(schema: Schema) -> Select:
+    return sa.select(schema.store.c.version)
 
 
-def _select_fields(db: Schema) -> Select:
-    return sa.select(db.fields).order_by(db.fields.c.id)
+def _select_fields(schema: Schema) -> Select:
+    return sa.select(schema.fields).order_by(schema.fields.c.id)
 
 
-def _update_version(db: Schema) -> sa.Update:
-    return db.store.update().values(version=sa.bindparam("drawn"))
+def _update_version(schema: Schema) -> sa.Update:
+    return schema.store.update().values(version=sa.bindparam("drawn"))

@@ -7,7 +7,7 @@ import orjson
 import sqlalchemy as sa
 
 from searchstore.database import Schema, Select, Transaction
-from searchstore.database.schema import json_array
+from searchstore.database.statements import json_array
 from searchstore.documents import Document, as_key
 from searchstore.errors import BusyError, DatabaseError, DocumentError, QueryError
 from searchstore.index.state import read_version
@@ -90,29 +90,31 @@ def _pages(transaction: Transaction, sizes: list[tuple[Any, ...]]) -> Iterator[l
             ids, length = [], 0
 
 
-def _select_column(db: Schema, name: str) -> Select:
-    return sa.select(db.documents.c.id, db.documents.c[name]).select_from(db.looked_up(db.documents.c.id, "ids"))
+def _select_column(schema: Schema, name: str) -> Select:
+    return sa.select(schema.documents.c.id, schema.documents.c[name]).select_from(
+        schema.looked_up(schema.documents.c.id, "ids")
+    )
 
 
-def _select_by_key(db: Schema) -> Select:
-    return sa.select(db.documents).where(db.documents.c.key == sa.bindparam("key"))
+def _select_by_key(schema: Schema) -> Select:
+    return sa.select(schema.documents).where(schema.documents.c.key == sa.bindparam("key"))
 
 
-def _select_stored(db: Schema) -> Select:
-    return sa.select(db.documents).where(db.among(db.documents.c.id, "ids")).order_by(db.documents.c.id)
+def _select_stored(schema: Schema) -> Select:
+    return sa.select(schema.documents).where(schema.among(schema.documents.c.id, "ids")).order_by(schema.documents.c.id)
 
 
-def _select_last_id(db: Schema) -> Select:
-    return sa.select(sa.func.max(db.documents.c.id))
+def _select_last_id(schema: Schema) -> Select:
+    return sa.select(sa.func.max(schema.documents.c.id))
 
 
-def _select_sizes(db: Schema) -> Select:
-    return _select_stored(db).with_only_columns(db.documents.c.id, sa.func.length(db.documents.c.body))
+def _select_sizes(schema: Schema) -> Select:
+    return _select_stored(schema).with_only_columns(schema.documents.c.id, sa.func.length(schema.documents.c.body))
 
 
-def _select_sizes_after(db: Schema) -> Select:
-    id_ = db.documents.c.id
-    following = sa.select(id_, sa.func.length(db.documents.c.body)).where(
+def _select_sizes_after(schema: Schema) -> Select:
+    id_ = schema.documents.c.id
+    following = sa.select(id_, sa.func.length(schema.documents.c.body)).where(
         id_ > sa.bindparam("after"), id_ <= sa.bindparam("last")
     )
     return following.order_by(id_).limit(_PAGE_DOCUMENTS)

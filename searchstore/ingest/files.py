@@ -8,7 +8,7 @@ from typing import Any
 from searchstore.database import Database
 from searchstore.documents import Record, searched_texts
 from searchstore.errors import DocumentError, InputError
-from searchstore.indexing import Writer, open_writer
+from searchstore.index.write import Writer, open_writer
 from searchstore.passages import prepare
 from searchstore.readers import ReadOptions, Row, read_rows
 from searchstore.results import ImportReport, Progress

@@ -9,7 +9,7 @@ from pathlib import Path
 from searchstore.database import Database
 from searchstore.documents import Record
 from searchstore.errors import DocumentError, InputError, MissingExtraError
-from searchstore.indexing import Origin, Writer, open_writer
+from searchstore.index.write import Origin, Writer, open_writer
 from searchstore.ingest.files import is_findable, unfindable
 from searchstore.ingest.mirror import stamps, synced_by_others
 from searchstore.ingest.walk import glob_spec, walk

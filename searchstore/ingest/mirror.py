@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Expression
-from searchstore.database.schema import json_array
+from searchstore.database.statements import json_array
 
 
 def stamps(transaction: Transaction, origin: str) -> dict[str, str]:
@@ -21,17 +21,19 @@ def synced_by_others(transaction: Transaction, folder: str) -> set[str]:
     return {id_ for (id_,) in transaction.rows(_select_related, around=around, low=inside, high=inside[:-1] + "0")}
 
 
-def _source(db: Schema) -> Expression:
-    return sa.func.coalesce(db.documents.c.source, db.documents.c.key)
+def _source(schema: Schema) -> Expression:
+    return sa.func.coalesce(schema.documents.c.source, schema.documents.c.key)
 
 
-def _select_stamps(db: Schema) -> Select:
-    return sa.select(_source(db), db.documents.c.stamp).where(db.documents.c.origin == sa.bindparam("origin"))
+def _select_stamps(schema: Schema) -> Select:
+    return sa.select(_source(schema), schema.documents.c.stamp).where(
+        schema.documents.c.origin == sa.bindparam("origin")
+    )
 
 
-def _select_related(db: Schema) -> sa.CompoundSelect[tuple[str]]:
+def _select_related(schema: Schema) -> sa.CompoundSelect[tuple[str]]:
     def inside(path: Expression) -> Expression:
         return (path > sa.bindparam("low")) & (path < sa.bindparam("high"))
 
-    origin, found = db.documents.c.origin, sa.select(_source(db))
-    return sa.union(found.where(inside(origin)), found.where(db.among(origin, "around"), inside(_source(db))))
+    origin, found = schema.documents.c.origin, sa.select(_source(schema))
+    return sa.union(found.where(inside(origin)), found.where(schema.among(origin, "around"), inside(_source(schema))))

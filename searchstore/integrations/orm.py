@@ -18,10 +18,10 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Mapper, Session
 from sqlalchemy.sql import visitors
 
-from searchstore.database.engine import OWED
+from searchstore.database.engine import PENDING_UPDATES
 from searchstore.documents import record
 from searchstore.errors import SettingsError
-from searchstore.indexing import Origin, open_writer
+from searchstore.index.write import Origin, open_writer
 from searchstore.ingest.mirror import stamps
 from searchstore.repository import SearchStore
 
@@ -33,7 +33,7 @@ _TABLES_BY_PREFIX: "weakref.WeakKeyDictionary[SearchStore, dict[str, str]]" = we
 
 
 def track(store: SearchStore, model: type, columns: Sequence[str] | None = None, *, id_prefix: str = "") -> "Tracker":
-    """Index `columns` of every row, or all of them. A row's id is `id_prefix` and its primary key."""
+    """Snapshot `columns` of every row, or all of them. A row's id is `id_prefix` and its primary key."""
     return Tracker(store, model, columns, id_prefix)
 
 
@@ -102,7 +102,7 @@ class Tracker:
         return self.refresh(connection, {None})
 
     def refresh(self, connection: sa.Connection | Session, keys: Keys) -> int:
-        """Index the rows with these primary keys as they are now."""
+        """Snapshot the rows with these primary keys as they are now."""
         changed, listed = 0, None if None in keys else [key for key in keys if key]
         with self._store.using(connection).database.writing() as transaction, open_writer(transaction) as writer:
             known = stamps(transaction, self._origin) if listed is None else dict.fromkeys(map(self._id, listed), "")
@@ -135,7 +135,7 @@ class Tracker:
     # Listeners
 
     def _marks(self, connection: sa.Connection) -> _Marks:
-        marks: _Marks = connection.info.setdefault(OWED, {}).setdefault(self, _Marks(self))
+        marks: _Marks = connection.info.setdefault(PENDING_UPDATES, {}).setdefault(self, _Marks(self))
         return marks
 
     def _before_statement(self, connection: sa.Connection, given: Any, many: Any, one: Any, options: Any) -> None:
@@ -191,11 +191,11 @@ class Tracker:
             connection.connection.rollback()
             raise
         finally:
-            connection.info[OWED].pop(self)
+            connection.info[PENDING_UPDATES].pop(self)
 
     def _before_rollback(self, connection: sa.Connection) -> None:
         if not connection.invalidated:
-            marks = connection.info.get(OWED, {}).pop(self, None)
+            marks = connection.info.get(PENDING_UPDATES, {}).pop(self, None)
             if marks and self._has_committed(connection):
                 marks(connection)
 

@@ -13,12 +13,12 @@ import sqlalchemy as sa
 
 from searchstore.analysis import spelling
 from searchstore.database import Database, Transaction, ValueType
-from searchstore.database.tables import LOCATOR_BASE
 from searchstore.documents import SOURCE, flatten, searched_texts
 from searchstore.errors import SearchStoreError
 from searchstore.index import blocks
 from searchstore.index.state import read_state
 from searchstore.index.stored import Stored, stored_pages
+from searchstore.tables import LOCATOR_BASE
 
 _EXAMPLES = 3
 _PAGE_ROWS = 50_000
@@ -44,7 +44,7 @@ def find_problems(database: Database) -> list[str]:
 class _Audit:
     def __init__(self, transaction: Transaction) -> None:
         self._transaction = transaction
-        self._db = transaction.schema
+        self._schema = transaction.schema
         self._state = read_state(transaction)
         self._lengths: dict[int, int] = {}
         self._doc_freqs: Counter[str] = Counter()
@@ -53,24 +53,24 @@ class _Audit:
         self._position_sums: dict[str, int] = defaultdict(int)
 
     def problems(self) -> Iterator[tuple[str, object]]:
-        db, dialect = self._db, self._db.dialect
+        schema, dialect = self._schema, self._schema.dialect
         present = {
             row[0]
             for listing in (dialect.list_tables, dialect.list_indexes)
             for row in self._transaction.execute(listing)
         }
-        indexes = {str(index.name) for table in db.metadata.sorted_tables for index in table.indexes}
-        yield from (("a table, view or index is missing", name) for name in sorted((db.names | indexes) - present))
+        indexes = {str(index.name) for table in schema.metadata.sorted_tables for index in table.indexes}
+        yield from (("a table, view or index is missing", name) for name in sorted((schema.names | indexes) - present))
         attribute_rows = 0
         for page in stored_pages(self._transaction):
             attributes = defaultdict(list)
-            within = self._db.attributes.c.doc_id.between(page[0].id, page[-1].id)
-            for doc_id, *row in self._transaction.run(sa.select(self._db.attributes).where(within)):
+            within = self._schema.attributes.c.doc_id.between(page[0].id, page[-1].id)
+            for doc_id, *row in self._transaction.run(sa.select(self._schema.attributes).where(within)):
                 attributes[doc_id].append(row)
             for stored in page:
                 attribute_rows += len(attributes[stored.id])
                 yield from self._document(stored, attributes[stored.id])
-        if stray := self._count(self._db.attributes) - attribute_rows:
+        if stray := self._count(self._schema.attributes) - attribute_rows:
             yield "attributes has rows of no document", stray
         yield from self._totals()
         yield from self._terms()
@@ -122,16 +122,16 @@ class _Audit:
             yield "store.last_doc_id is below a document's id", self._state.last_doc_id
 
     def _terms(self) -> Iterator[tuple[str, object]]:
-        db, run = self._db, self._transaction.run
+        schema, run = self._schema, self._transaction.run
         weights = dict(self._state.fields.values())
         posting_rows = block_rows = 0
         for page in self._term_pages():
             first, last = page[0][0], page[-1][0]
             postings, packed = defaultdict(list), defaultdict(list)
-            for term_id, *row in run(sa.select(db.postings).where(db.postings.c.term_id.between(first, last))):
+            for term_id, *row in run(sa.select(schema.postings).where(schema.postings.c.term_id.between(first, last))):
                 postings[term_id].append(tuple(row))
             for block in sorted(
-                run(sa.select(db.blocks).where(db.blocks.c.id.between(first << 32, last << 32 | blocks.OPEN)))
+                run(sa.select(schema.blocks).where(schema.blocks.c.id.between(first << 32, last << 32 | blocks.OPEN)))
             ):
                 packed[block[0] >> 32].append(block)
             for term_id, term, doc_freq in page:
@@ -144,13 +144,13 @@ class _Audit:
                 elif not self._blocks_agree(term, packed[term_id], postings[term_id], weights):
                     yield "blocks differ from the documents", term
         yield from (("terms lacks a term", term) for term in self._doc_freqs)
-        for table, known in ((db.postings, posting_rows), (db.blocks, block_rows)):
+        for table, known in ((schema.postings, posting_rows), (schema.blocks, block_rows)):
             if stray := self._count(table) - known:
                 yield f"{table.name} has rows of no term", stray
 
     def _term_pages(self) -> Iterator[list[tuple[Any, ...]]]:
         page, size = [], 0
-        for row in self._transaction.run(sa.select(self._db.terms).order_by(self._db.terms.c.id)):
+        for row in self._transaction.run(sa.select(self._schema.terms).order_by(self._schema.terms.c.id)):
             page.append(row)
             size += self._doc_freqs[row[1]] + 1
             if size >= _PAGE_ROWS:
@@ -187,7 +187,7 @@ class _Audit:
         return listed == sorted(tfs) and checksum == self._position_sums.get(term, 0)
 
     def _words(self) -> Iterator[tuple[str, object]]:
-        for spelled, word, doc_freq in self._transaction.run(sa.select(self._db.words)):
+        for spelled, word, doc_freq in self._transaction.run(sa.select(self._schema.words)):
             if doc_freq != self._word_freqs.pop(word, None) or spelled != spelling(word):
                 yield "words has a wrong row", word
         yield from (("words lacks a word", word) for word in self._word_freqs)

@@ -10,31 +10,31 @@ import sqlalchemy as sa
 from searchstore.analysis import DEFAULT_ANALYZER
 from searchstore.database import Database, Schema, Select, Transaction
 from searchstore.database.opening import looks_like_url
-from searchstore.database.schema import json_array
-from searchstore.database.tables import VIEWS
+from searchstore.database.statements import json_array
 from searchstore.documents import record
 from searchstore.errors import DatabaseError, DocumentError
 from searchstore.index.settings import write_model, write_settings
 from searchstore.index.state import begin_change, read_state
 from searchstore.index.stored import Stored, stored_pages
-from searchstore.indexing import Origin, Writer, open_writer
-from searchstore.indexing.batches import delete_documents
+from searchstore.index.write import Origin, Writer, open_writer
+from searchstore.index.write.apply import delete_documents
 from searchstore.results import Progress
+from searchstore.tables import VIEWS
 
 
 def reindex(
     transaction: Transaction, fields: Mapping[str, float] | None, analyzer: str | None, progress: Progress
 ) -> None:
     """None keeps a setting as it is, and empty `fields` searches every key."""
-    db, state = transaction.schema, begin_change(transaction)
+    schema, state = transaction.schema, begin_change(transaction)
     write_settings(
         transaction, state.declared if fields is None else fields, analyzer or state.analyzer_name or DEFAULT_ANALYZER
     )
-    for table in db.derived:
+    for table in schema.derived:
         transaction.run(table.delete())
-    ((highest,),) = transaction.run(sa.select(sa.func.max(db.documents.c.id)))
+    ((highest,),) = transaction.run(sa.select(sa.func.max(schema.documents.c.id)))
     transaction.run(
-        db.store.update().values(doc_count=0, total_length=0, last_doc_id=max(highest or 0, state.last_doc_id))
+        schema.store.update().values(doc_count=0, total_length=0, last_doc_id=max(highest or 0, state.last_doc_id))
     )
     with open_writer(transaction) as target:
         for page in stored_pages(transaction):
@@ -45,35 +45,35 @@ def reindex(
 
 def repair(transaction: Transaction) -> list[str]:
     """Put back what a reindex takes for granted, then reindex. Returns what had to be guessed."""
-    db, guesses = transaction.schema, []
-    for table in db.metadata.sorted_tables:
+    schema, guesses = transaction.schema, []
+    for table in schema.metadata.sorted_tables:
         transaction.create(table)
-    transaction.execute(f"DROP VIEW IF EXISTS {db.prefix}{VIEWS[0]}")
-    transaction.execute(db.view_definition)
-    rows = transaction.run(sa.select(db.store.c.last_doc_id))
+    transaction.execute(f"DROP VIEW IF EXISTS {schema.prefix}{VIEWS[0]}")
+    transaction.execute(schema.view_definition)
+    rows = transaction.run(sa.select(schema.store.c.last_doc_id))
     counts = {
         "doc_count": 0,
         "total_length": 0,
         "last_doc_id": max(0, rows[0][0]) if rows and isinstance(rows[0][0], int) else 0,
     }
     transaction.run(
-        db.store.update().values(counts)
+        schema.store.update().values(counts)
         if rows
-        else db.store.insert().values(id=1, version=0, fields_declared=1, **counts)
+        else schema.store.insert().values(id=1, version=0, fields_declared=1, **counts)
     )
     if not rows:
         guesses.append("the analyzer and the model were lost, and only the fields that are left are searched")
-    for id_, name, weight in transaction.run(sa.select(db.fields)):
+    for id_, name, weight in transaction.run(sa.select(schema.fields)):
         if not (isinstance(weight, int | float) and weight > 0):
-            transaction.run(db.fields.update().where(db.fields.c.id == id_).values(weight=1))
+            transaction.run(schema.fields.update().where(schema.fields.c.id == id_).values(weight=1))
             guesses.append(f"the weight of {name!r} was lost, and is now 1")
     try:
         state = read_state(transaction)
     except DatabaseError:
-        transaction.run(db.store.update().values(model=sa.null()))
+        transaction.run(schema.store.update().values(model=sa.null()))
         state = read_state(transaction)
         guesses.append("the default model was lost, and is now bm25")
-    if state.fields_declared and transaction.run(_select_orphan(db)):
+    if state.fields_declared and transaction.run(_select_orphan(schema)):
         guesses.append(f"a field may have been lost; only {', '.join(state.fields)} are searched")
     reindex(transaction, None, None, lambda count: None)
     return [f"{guess}; `reindex` changes that" for guess in guesses]
@@ -81,9 +81,9 @@ def repair(transaction: Transaction) -> list[str]:
 
 def drop_unused_fields(transaction: Transaction) -> None:
     """The name of a field that was never declared comes from a document, and must not outlive it."""
-    db = transaction.schema
+    schema = transaction.schema
     if not begin_change(transaction).fields_declared:
-        transaction.run(db.fields.delete().where(db.fields.c.id.not_in(sa.select(db.postings.c.field_id))))
+        transaction.run(schema.fields.delete().where(schema.fields.c.id.not_in(sa.select(schema.postings.c.field_id))))
 
 
 def copy(source: Transaction, destination: Transaction, progress: Progress) -> int:
@@ -133,5 +133,9 @@ def _append(target: Writer, page: Iterable[Stored]) -> None:
         target.append(record(document), Origin(stored.origin, stored.stamp or "") if stored.origin else None)
 
 
-def _select_orphan(db: Schema) -> Select:
-    return sa.select(db.postings.c.field_id).where(db.postings.c.field_id.not_in(sa.select(db.fields.c.id))).limit(1)
+def _select_orphan(schema: Schema) -> Select:
+    return (
+        sa.select(schema.postings.c.field_id)
+        .where(schema.postings.c.field_id.not_in(sa.select(schema.fields.c.id)))
+        .limit(1)
+    )

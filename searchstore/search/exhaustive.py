@@ -4,21 +4,21 @@ from typing import Any
 
 from searchstore.arrays import Ints
 from searchstore.database import Select
-from searchstore.database.schema import json_array, with_values
+from searchstore.database.statements import json_array, with_values
 from searchstore.query.logic import Or, all_of, mapped
+from searchstore.search.context import Search
 from searchstore.search.matching import matching
-from searchstore.search.plan import Holds, Spells
+from searchstore.search.plan import AnyTerm, PhraseMatch
 from searchstore.search.predicates import Parameters, Shape
-from searchstore.search.ranking import Ranking, readable_query, select_page, select_ranked
-from searchstore.search.search import Search
+from searchstore.search.scoring_sql import Ranking, readable_query, select_page, select_ranked
 
 
 def exhaustive(search: Search, passing: Ints | None = None) -> tuple[Ranking, dict[str, Any]]:
     """`passing` takes the place of the filter."""
     parameters, scorer = Parameters(search.index.transaction.schema), search.scorer
 
-    def leaf(each: Holds | Spells) -> Shape:
-        if isinstance(each, Holds):
+    def leaf(each: AnyTerm | PhraseMatch) -> Shape:
+        if isinstance(each, AnyTerm):
             return parameters.has_term(each.terms, each.fields)
         return parameters.is_among(matching(search.index, each))
 

@@ -9,11 +9,11 @@ import sqlalchemy as sa
 
 from searchstore.arrays import Ints, distinct, ranges
 from searchstore.database import Schema, Select, Transaction, ValueType
-from searchstore.database.schema import constant, json_array
+from searchstore.database.statements import constant, json_array
 from searchstore.documents import Scalar, as_number
-from searchstore.index import Index
+from searchstore.index import Snapshot
 from searchstore.search.predicates import values_under
-from searchstore.search.ranking import Key, group_of
+from searchstore.search.scoring_sql import Key, group_of
 
 _LOOKUP_COST = 3
 """Looking one document's value up costs as much as reading so many in a row."""
@@ -27,7 +27,7 @@ class _Column(NamedTuple):
     numbers: Ints
 
 
-def count_values(index: Index, docs: Ints, key: str) -> dict[Scalar, int]:
+def count_values(index: Snapshot, docs: Ints, key: str) -> dict[Scalar, int]:
     """How many of the documents hold each value, the most common first.
 
     Documents are looked up one by one, until that has cost as much as reading the whole column would have.
@@ -68,21 +68,23 @@ def _value(type_: int, number: float | Decimal, string: str) -> Scalar:
     return None if type_ == ValueType.NULL else bool(number) if type_ == ValueType.BOOLEAN else string
 
 
-def _select_holders(db: Schema, of_id: bool, among: bool) -> Select:
+def _select_holders(schema: Schema, of_id: bool, among: bool) -> Select:
     """Each value with the ids of the documents that hold it. A value may come more than once."""
-    values = values_under(db, "key", of_id)
+    values = values_under(schema, "key", of_id)
     source = values.table
     if among:
-        docs, doc_id = db.dialect.elements(sa.bindparam("docs", type_=sa.Text), sa.BigInteger)
-        source = db.dialect.join_in_order(docs, source, values.doc_id == doc_id)
+        docs, doc_id = schema.dialect.elements(sa.bindparam("docs", type_=sa.Text), sa.BigInteger)
+        source = schema.dialect.join_in_order(docs, source, values.doc_id == doc_id)
     columns = (values.type.label("type"), values.number.label("number"), values.string.label("string"))
     rows = sa.select(*columns, values.doc_id.label("id")).select_from(source).where(values.under_key).subquery()
     value = (rows.c.type, rows.c.number, rows.c.string)
-    found = sa.select(*value, db.dialect.concatenated(rows.c.id, ",")).where(rows.c.type != constant(ValueType.NOTHING))
+    found = sa.select(*value, schema.dialect.concatenated(rows.c.id, ",")).where(
+        rows.c.type != constant(ValueType.NOTHING)
+    )
     return found.group_by(*value)
 
 
-def _select_groups(db: Schema, key: Key) -> Select:
-    docs, doc_id = db.dialect.elements(sa.bindparam("docs", type_=sa.Text), sa.BigInteger)
-    groups = sa.select(*group_of(db, doc_id, key)).select_from(docs).distinct()
+def _select_groups(schema: Schema, key: Key) -> Select:
+    docs, doc_id = schema.dialect.elements(sa.bindparam("docs", type_=sa.Text), sa.BigInteger)
+    groups = sa.select(*group_of(schema, doc_id, key)).select_from(docs).distinct()
     return sa.select(sa.func.count()).select_from(groups.subquery())

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from searchstore.arrays import Ints, intersection, union
 from searchstore.database import Schema, Select, Transaction, ValueType
-from searchstore.database.schema import json_array
+from searchstore.database.statements import json_array
 from searchstore.errors import QueryError
 from searchstore.query.filters import Filter, Test
 from searchstore.query.logic import And, Not, Or
@@ -14,7 +14,7 @@ NARROW = 1_000
 """A comparison that no more values than this pass supplies the candidates."""
 
 
-class Sieve:
+class DocumentFilter:
     def __init__(self, transaction: Transaction, tree: Filter) -> None:
         self._transaction = transaction
         parameters = Parameters(transaction.schema)
@@ -59,8 +59,8 @@ class Sieve:
         return fetch_ids(self._transaction, _select_narrow, shape, **self._values)
 
 
-def sieve_for(transaction: Transaction, tree: Filter | None) -> Sieve | None:
-    return None if tree is None or tree == And(()) else Sieve(transaction, tree)
+def filter_for(transaction: Transaction, tree: Filter | None) -> DocumentFilter | None:
+    return None if tree is None or tree == And(()) else DocumentFilter(transaction, tree)
 
 
 def has_key(transaction: Transaction, key: str) -> bool:
@@ -76,22 +76,24 @@ def refuse_mistyped(transaction: Transaction, tree: Filter) -> None:
             raise QueryError(f"no document has the key {test.key!r}, so all differ from its value; nothing was deleted")
 
 
-def _select_among(db: Schema, shape: Shape) -> Select:
-    docs, doc_id = db.dialect.elements(sa.bindparam("docs", type_=sa.Text), sa.BigInteger, "candidate")
+def _select_among(schema: Schema, shape: Shape) -> Select:
+    docs, doc_id = schema.dialect.elements(sa.bindparam("docs", type_=sa.Text), sa.BigInteger, "candidate")
     return select_ids(
-        db, sa.select(doc_id.label("id")).select_from(docs).where(holds_for(db, shape, doc_id, probing=True))
+        schema, sa.select(doc_id.label("id")).select_from(docs).where(holds_for(schema, shape, doc_id, probing=True))
     )
 
 
-def _select_all(db: Schema, shape: Shape) -> Select:
-    return select_ids(db, sa.select(db.documents.c.id).where(holds_for(db, shape, db.documents.c.id, probing=False)))
+def _select_all(schema: Schema, shape: Shape) -> Select:
+    return select_ids(
+        schema, sa.select(schema.documents.c.id).where(holds_for(schema, shape, schema.documents.c.id, probing=False))
+    )
 
 
-def _select_beyond_narrow(db: Schema, leaf: Compare) -> Select:
+def _select_beyond_narrow(schema: Schema, leaf: Compare) -> Select:
     if leaf.type is ValueType.LONG_STRING:  # Comparing one means reading its document, so they count unread.
         leaf = leaf._replace(operator="")
-    return select_passing(db, leaf).offset(NARROW).limit(1)
+    return select_passing(schema, leaf).offset(NARROW).limit(1)
 
 
-def _select_narrow(db: Schema, leaf: Compare) -> Select:
-    return select_ids(db, select_passing(db, leaf))
+def _select_narrow(schema: Schema, leaf: Compare) -> Select:
+    return select_ids(schema, select_passing(schema, leaf))

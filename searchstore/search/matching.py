@@ -8,19 +8,21 @@ import sqlalchemy as sa
 
 from searchstore.arrays import NO_IDS, Ints, difference, intersection, union
 from searchstore.database import Schema, Select
-from searchstore.database.schema import json_array
-from searchstore.index import Index
-from searchstore.index.reader import ANY_LENGTH
+from searchstore.database.statements import json_array
+from searchstore.index import Snapshot
+from searchstore.index.snapshot import ANY_LENGTH
 from searchstore.query.logic import And, Not, Or, leaves
 from searchstore.search.phrases import spelling_out
-from searchstore.search.plan import Condition, Holds, Spells
+from searchstore.search.plan import AnyTerm, Condition, PhraseMatch
 from searchstore.search.predicates import fetch_ids, select_ids
 
 _READ_AT_ONCE = 3_000
 _PROBES = 20_000
 
 
-def fetch_lists(index: Index, condition: Condition | None, others: Sequence[str] = (), filtered: bool = False) -> None:
+def fetch_lists(
+    index: Snapshot, condition: Condition | None, others: Sequence[str] = (), filtered: bool = False
+) -> None:
     """Read what `matching` needs, and the lists of some other terms, with one statement.
 
     Where only a few documents may turn out to match, long lists wait until that is known.
@@ -28,16 +30,16 @@ def fetch_lists(index: Index, condition: Condition | None, others: Sequence[str]
     terms = [*others]
     for leaf in leaves(condition) if condition else ():
         terms += leaf.terms
-    is_phrase = isinstance(condition, Spells)
+    is_phrase = isinstance(condition, PhraseMatch)
     narrow = is_phrase or filtered or isinstance(condition, And)
     index.fetch(terms, _READ_AT_ONCE if narrow else ANY_LENGTH, is_phrase)
 
 
-def matching(index: Index, condition: Condition, within: Ints | None = None) -> Ints:
+def matching(index: Snapshot, condition: Condition, within: Ints | None = None) -> Ints:
     """A condition that only excludes needs `within`."""
-    if isinstance(condition, Holds):
+    if isinstance(condition, AnyTerm):
         return _holding(index, condition, within)
-    if isinstance(condition, Spells):
+    if isinstance(condition, PhraseMatch):
         return spelling_out(index, condition, within)
     if isinstance(condition, Or):
         return union([matching(index, operand, within) for operand in condition.operands])
@@ -50,7 +52,7 @@ def matching(index: Index, condition: Condition, within: Ints | None = None) -> 
     return difference(within, matching(index, condition.operand, within)) if isinstance(condition, Not) else within
 
 
-def _holding(index: Index, leaf: Holds, within: Ints | None) -> Ints:
+def _holding(index: Snapshot, leaf: AnyTerm, within: Ints | None) -> Ints:
     if leaf.fields is not None:
         if not (term_ids := [index.lists[term].term_id for term in leaf.terms if index.lists[term].doc_freq]):
             return NO_IDS
@@ -66,22 +68,25 @@ def _holding(index: Index, leaf: Holds, within: Ints | None) -> Ints:
     return docs if within is None else intersection(docs, within)
 
 
-def _size(index: Index, condition: Condition) -> float:
+def _size(index: Snapshot, condition: Condition) -> float:
     """About how many documents match, so that the rarest operand narrows the work of the others."""
-    if isinstance(condition, Holds):
+    if isinstance(condition, AnyTerm):
         total = 0
         for term in condition.terms:
             total += index.lists[term].doc_freq
         return total
-    if isinstance(condition, Spells):
+    if isinstance(condition, PhraseMatch):
         return 4 * min([index.lists[term].doc_freq for term in condition.terms])
     if isinstance(condition, Not):
         return math.inf
     return (min if isinstance(condition, And) else sum)([_size(index, operand) for operand in condition.operands])
 
 
-def _select_in_fields(db: Schema) -> Select:
-    posting = db.postings.c
+def _select_in_fields(schema: Schema) -> Select:
+    posting = schema.postings.c
     return select_ids(
-        db, sa.select(posting.doc_id).where(db.among(posting.term_id, "terms"), db.among(posting.field_id, "fields"))
+        schema,
+        sa.select(posting.doc_id).where(
+            schema.among(posting.term_id, "terms"), schema.among(posting.field_id, "fields")
+        ),
     )

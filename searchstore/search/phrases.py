@@ -12,8 +12,8 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from searchstore.arrays import NO_IDS, Ints, intersection, lookup, run_starts, union
-from searchstore.index import Index, blocks
-from searchstore.search.plan import Path, Spells
+from searchstore.index import Snapshot, blocks
+from searchstore.search.plan import Path, PhraseMatch
 
 T = TypeVar("T")
 Edges: TypeAlias = tuple[tuple[int, int, tuple[str, ...]], ...]
@@ -27,7 +27,7 @@ _AT_ONCE = 60_000
 """More suspects than this are checked in parts, whose arrays stay small enough to be quick."""
 
 
-def spelling_out(index: Index, phrase: Spells, within: Ints | None) -> Ints:
+def spelling_out(index: Snapshot, phrase: PhraseMatch, within: Ints | None) -> Ints:
     """The documents that hold the phrase."""
     docs = _suspects(index, phrase, within)
     if len(docs) <= _AT_ONCE:
@@ -35,7 +35,7 @@ def spelling_out(index: Index, phrase: Spells, within: Ints | None) -> Ints:
     return np.concatenate([_holding(index, phrase, some) for some in np.array_split(docs, len(docs) // _AT_ONCE + 1)])
 
 
-def _holding(index: Index, phrase: Spells, docs: Ints) -> Ints:
+def _holding(index: Snapshot, phrase: PhraseMatch, docs: Ints) -> Ints:
     text = _Text(index, docs)
     if phrase.slop:
         words = Counter(map(_edges, phrase.words))
@@ -53,7 +53,7 @@ def _holding(index: Index, phrase: Spells, docs: Ints) -> Ints:
     return docs[found]
 
 
-def _suspects(index: Index, phrase: Spells, within: Ints | None) -> Ints:
+def _suspects(index: Snapshot, phrase: PhraseMatch, within: Ints | None) -> Ints:
     """Documents among which are all that hold every word. A list that is unread and far longer rules none out."""
     lists = index.lists
 
@@ -77,7 +77,7 @@ def _suspects(index: Index, phrase: Spells, within: Ints | None) -> Ints:
 class _Text(dict[str, Spans]):
     """The occurrences of terms in some documents."""
 
-    def __init__(self, index: Index, docs: Ints) -> None:
+    def __init__(self, index: Snapshot, docs: Ints) -> None:
         self._index, self._docs = index, docs
 
     def __missing__(self, term: str) -> Spans:

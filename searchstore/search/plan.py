@@ -15,7 +15,7 @@ Typed: TypeAlias = tuple[str, int, bool]
 
 
 @dataclass(slots=True)
-class Holds:
+class AnyTerm:
     """The document holds one of these terms."""
 
     terms: tuple[str, ...]
@@ -23,7 +23,7 @@ class Holds:
 
 
 @dataclass(slots=True)
-class Spells:
+class PhraseMatch:
     """The document has these words in a row or, with a slop, in any order among at most so many others."""
 
     words: Sequence[Path]
@@ -35,7 +35,7 @@ class Spells:
         return [token.term for word in self.words for token in word]
 
 
-Condition: TypeAlias = And | Or | Not | Holds | Spells
+Condition: TypeAlias = And | Or | Not | AnyTerm | PhraseMatch
 
 
 @dataclass(slots=True)
@@ -59,6 +59,6 @@ class Plan:
     """Whether the query asks for nothing, so that a filter or a sort lists documents."""
 
 
-def whole(path: Path, fields: Fields) -> Holds | Spells:
+def whole(path: Path, fields: Fields) -> AnyTerm | PhraseMatch:
     """The document holds all of a word."""
-    return Holds((path[0].term,), fields) if len(path) == 1 else Spells((path,), 0, fields)
+    return AnyTerm((path[0].term,), fields) if len(path) == 1 else PhraseMatch((path,), 0, fields)

@@ -6,12 +6,12 @@ from searchstore import limits
 from searchstore.analysis import Reading, Token
 from searchstore.analysis.folding import lowered
 from searchstore.errors import QueryError
-from searchstore.index import Index, State
+from searchstore.index import Snapshot, State
 from searchstore.query.logic import Not, Or, all_of, any_of
 from searchstore.query.syntax import DEFAULT, MUST, MUST_NOT, SHOULD, Clause, Occur, Phrase, Words, cleaned, parse
-from searchstore.search.lexicon import expansions
-from searchstore.search.plan import Condition, Fields, Holds, Plan, Slot, Spells, Typed, whole
-from searchstore.search.request import Request
+from searchstore.search.options import Request
+from searchstore.search.plan import AnyTerm, Condition, Fields, PhraseMatch, Plan, Slot, Typed, whole
+from searchstore.search.spelling.lexicon import expansions
 
 INEXACT = 0.5
 """What a completed or corrected word, or a Korean ending that may be a particle, is worth."""
@@ -30,7 +30,7 @@ class _Scope:
     excluding: bool = False
 
 
-def make_plan(index: Index, query: str, request: Request) -> Plan:
+def make_plan(index: Snapshot, query: str, request: Request) -> Plan:
     query = cleaned(query)
     clauses = parse(query, index.state.fields) if request.syntax else [Clause(Words(query, 0))]
     plan = _Planner(index, query, request, index.state.analyzer.stop_words).plan(clauses)
@@ -50,7 +50,7 @@ def searched_fields(state: State, request: Request) -> Fields:
 
 
 class _Planner:
-    def __init__(self, index: Index, query: str, request: Request, stop_words: frozenset[str]) -> None:
+    def __init__(self, index: Snapshot, query: str, request: Request, stop_words: frozenset[str]) -> None:
         self._index = index
         self._analyzer = index.state.analyzer
         self._query = query
@@ -119,7 +119,7 @@ class _Planner:
         if scope.excluding:
             self._excluded.append(f'"{phrase.text}"')
         fields = scope.fields
-        return [_Part(Spells(paths, phrase.slop, fields) if len(paths) > 1 else whole(paths[0], fields), slots)]
+        return [_Part(PhraseMatch(paths, phrase.slop, fields) if len(paths) > 1 else whole(paths[0], fields), slots)]
 
     def _words(self, clause: Clause, words: Words, occur: Occur, scope: _Scope) -> list[_Part]:
         parts, excluding, unmarked = [], scope.excluding, clause.occur is DEFAULT
@@ -165,16 +165,18 @@ class _Planner:
             others = {path[n]: INEXACT for path in paths if n < len(path) and path[n] not in known}
             if terms := (*typed[n : n + 1], *others.items()):
                 slots.append(Slot(terms, fields, scope.boost, word))
-        single = Holds(tuple([path[0] for path in paths if len(path) == 1]), fields)
+        single = AnyTerm(tuple([path[0] for path in paths if len(path) == 1]), fields)
         several = (
-            Spells((tuple(Token(term, 0, 1, 0, 0, "") for term in path),), 0, fields) for path in paths if len(path) > 1
+            PhraseMatch((tuple(Token(term, 0, 1, 0, 0, "") for term in path),), 0, fields)
+            for path in paths
+            if len(path) > 1
         )
         return _Part(_either([exact.condition, single, *several]), slots)
 
 
 def _word(word: str, reading: Reading, scope: _Scope, strict: bool) -> _Part:
     """Any term of a word finds a document, unless `strict` asks for the whole word."""
-    condition = whole(reading.path, scope.fields) if strict else Holds(reading.terms, scope.fields)
+    condition = whole(reading.path, scope.fields) if strict else AnyTerm(reading.terms, scope.fields)
     return _Part(condition, _word_slots(word, reading, scope, strict))
 
 
@@ -211,8 +213,8 @@ def _either(conditions: list[Condition]) -> Condition:
     others: list[Condition] = []
     for condition in conditions:
         for operand in condition.operands if isinstance(condition, Or) else (condition,):
-            if isinstance(operand, Holds):
+            if isinstance(operand, AnyTerm):
                 terms.setdefault(operand.fields, []).extend(operand.terms)
             else:
                 others.append(operand)
-    return any_of([Holds(tuple(dict.fromkeys(each)), fields) for fields, each in terms.items()] + others)
+    return any_of([AnyTerm(tuple(dict.fromkeys(each)), fields) for fields, each in terms.items()] + others)

@@ -15,11 +15,11 @@ import sqlalchemy as sa
 from searchstore.arrays import NO_IDS, Ints, distinct
 from searchstore.database import Schema, Select, Transaction, ValueType
 from searchstore.database.dialect import Expression
-from searchstore.database.schema import Builder, constant, json_array
-from searchstore.database.tables import LOCATOR_BASE, is_long
+from searchstore.database.statements import Builder, constant, json_array
 from searchstore.documents import Scalar, as_number
 from searchstore.query.filters import Filter, Test
 from searchstore.query.logic import And, Not, Or, any_of, depth, mapped
+from searchstore.tables import LOCATOR_BASE, is_long
 
 _COMPARISONS = {"=": operator.eq, "$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _OPERANDS_PER_GROUP = 100  # SQLite refuses expressions more than 1,000 operators deep.
@@ -53,9 +53,9 @@ Shape: TypeAlias = And | Or | Not | Compare | HasTerm | IsAmong
 class Parameters:
     """Hands out the leaves of shapes, and collects their values."""
 
-    def __init__(self, db: Schema) -> None:
+    def __init__(self, schema: Schema) -> None:
         self.values: dict[str, Any] = {}
-        self._db = db
+        self._schema = schema
         self._numbers = itertools.count()
 
     def filter(self, tree: Filter) -> Shape:
@@ -85,7 +85,7 @@ class Parameters:
             for type_, listed in by_type.items():
                 yield scalar(type_, "=", listed[0]) if len(listed) == 1 else compare(type_, "$in", json_array(listed))
 
-        number = self._db.dialect.number
+        number = self._schema.dialect.number
         if test.operator == "$exists":
             return compare(None, "", "")
         if test.operator == "$in":
@@ -118,50 +118,52 @@ class Values(NamedTuple):
     string: Expression
 
 
-def values_under(db: Schema, key: str, of_id: bool) -> Values:
+def values_under(schema: Schema, key: str, of_id: bool) -> Values:
     """`key` names the parameter that holds the key."""
-    document = db.documents.alias()
+    document = schema.documents.alias()
     if of_id:
         type_, zero = (sa.cast(constant(value), sa.Integer) for value in (ValueType.STRING, 0))
         return Values(document, sa.true(), document.c.id, type_, zero, document.c.key, document.c.key)
-    table = db.attributes.alias()
+    table = schema.attributes.alias()
     row = table.c
     locator, base = sa.cast(row.number, sa.BigInteger), constant(LOCATOR_BASE)
     literal = sa.func.substr(document.c.body, sa.cast(locator // base, sa.Integer), sa.cast(locator % base, sa.Integer))
-    long = sa.select(db.dialect.json_string(literal)).where(document.c.id == row.doc_id).correlate(table)
+    long = sa.select(schema.dialect.json_string(literal)).where(document.c.id == row.doc_id).correlate(table)
     string = sa.case((row.type == constant(ValueType.LONG_STRING), long.scalar_subquery()), else_=row.string)
     return Values(
         table, row.key == sa.bindparam(key, type_=sa.Text), row.doc_id, row.type, row.number, row.string, string
     )
 
 
-def holds_for(db: Schema, shape: Shape, doc_id: Expression, probing: bool) -> Expression:
+def holds_for(schema: Schema, shape: Shape, doc_id: Expression, probing: bool) -> Expression:
     """`probing` suits a few known documents, which are each looked up. Otherwise the index of values finds them."""
     if isinstance(shape, And | Or):
         # The parser of SQLite before 3.46 has a small stack, of which a first operand takes the least.
-        operands = [holds_for(db, each, doc_id, probing) for each in sorted(shape.operands, key=depth, reverse=True)]
+        operands = [
+            holds_for(schema, each, doc_id, probing) for each in sorted(shape.operands, key=depth, reverse=True)
+        ]
         return (
             _combined(sa.and_, sa.true(), operands)
             if isinstance(shape, And)
             else _combined(sa.or_, sa.false(), operands)
         )
     if isinstance(shape, Not):
-        return sa.not_(holds_for(db, shape.operand, doc_id, probing))
+        return sa.not_(holds_for(schema, shape.operand, doc_id, probing))
     if isinstance(shape, IsAmong):
-        return db.among(doc_id, f"value{shape.n}")
+        return schema.among(doc_id, f"value{shape.n}")
     if isinstance(shape, HasTerm):
-        posting, term = db.postings.alias(), db.terms.alias()
+        posting, term = schema.postings.alias(), schema.terms.alias()
         found = sa.select(posting.c.doc_id).join_from(term, posting, posting.c.term_id == term.c.id)
-        found = found.where(db.among(term.c.term, f"value{shape.n}"))
-        return doc_id.in_(found.where(db.among(posting.c.field_id, f"key{shape.n}")) if shape.in_fields else found)
-    found = select_passing(db, shape, probing)
+        found = found.where(schema.among(term.c.term, f"value{shape.n}"))
+        return doc_id.in_(found.where(schema.among(posting.c.field_id, f"key{shape.n}")) if shape.in_fields else found)
+    found = select_passing(schema, shape, probing)
     if probing:
         return found.where(found.selected_columns[0] == doc_id).exists()
     return doc_id.in_(found)
 
 
-def select_passing(db: Schema, leaf: Compare, probing: bool = False) -> Select:
-    values = values_under(db, f"key{leaf.n}", leaf.of_id)
+def select_passing(schema: Schema, leaf: Compare, probing: bool = False) -> Select:
+    values = values_under(schema, f"key{leaf.n}", leaf.of_id)
     found = sa.select(values.doc_id.label("doc_id")).select_from(values.table).where(values.under_key)
     if leaf.type is None:
         return found
@@ -173,7 +175,7 @@ def select_passing(db: Schema, leaf: Compare, probing: bool = False) -> Select:
     if leaf.type is ValueType.STRING:
         found = found.where(values.number == constant(0))
     if leaf.operator == "$in":
-        return found.where(db.among(column, f"value{leaf.n}"))
+        return found.where(schema.among(column, f"value{leaf.n}"))
     type_ = sa.Text() if leaf.type >= ValueType.STRING else sa.types.NullType()
     return found.where(_COMPARISONS[leaf.operator](column, sa.bindparam(f"value{leaf.n}", type_=type_)))
 
@@ -185,9 +187,9 @@ def _combined(join: Callable[..., Expression], neutral: Expression, operands: li
     return join(*(sa.func.coalesce(join(*group), sa.false(), type_=sa.Boolean) for group in groups))
 
 
-def select_ids(db: Schema, ids: Select) -> Select:
+def select_ids(schema: Schema, ids: Select) -> Select:
     """The first column of a statement, in the form that `fetch_ids` reads."""
-    return sa.select(db.dialect.concatenated(ids.subquery().c[0], ","))
+    return sa.select(schema.dialect.concatenated(ids.subquery().c[0], ","))
 
 
 def fetch_ids(transaction: Transaction, builder: Builder, /, *shape: Hashable, **values: Any) -> Ints:

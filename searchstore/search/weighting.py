@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from searchstore.arrays import Floats
-from searchstore.index import Index, State, blocks
-from searchstore.scoring import Model, gain
-from searchstore.search.request import Request
+from searchstore.index import Snapshot, State, blocks
+from searchstore.models import Model, gain
+from searchstore.search.options import Request
 
 
 class Weighting:
@@ -33,7 +33,7 @@ class Weighting:
         return table
 
 
-def weighting_for(index: Index, request: Request) -> Weighting:
+def weighting_for(index: Snapshot, request: Request) -> Weighting:
     state, model, given = index.state, request.model, request.weights or {}
     return index.remembered(
         (model, *given.items()), lambda: (Weighting(state, model or state.model, given), 4 * len(blocks.CLASS_TF))

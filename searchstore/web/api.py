@@ -8,10 +8,10 @@ import orjson
 from fastapi import Body, FastAPI, HTTPException, Query, Response
 from pydantic import BaseModel, Field
 
+from searchstore.models import MODEL_NAMES, choose_model, gain
 from searchstore.query.filters import parse_expressions
 from searchstore.repository import SearchStore
-from searchstore.scoring import MODEL_NAMES, choose_model, gain
-from searchstore.search.request import SearchOptions, written_options
+from searchstore.search.options import SearchOptions, written_options
 
 MOST_HITS = 1_000
 CONSOLE_SECONDS, CONSOLE_ROWS, CONSOLE_BYTES = 3, 1_000, 8_000_000

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from searchstore import SearchStore
 from searchstore.database import migrate
-from searchstore.indexing import writing
+from searchstore.index.write import writer as writing
 
 KINDS = ("add", "bulk", "delete", "reindex", "migrate")
 SECOND_REVISION = """

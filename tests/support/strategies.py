@@ -5,10 +5,14 @@ import random
 from hypothesis import strategies as st
 
 from searchstore import BM25, TfIdf, arrays
-from searchstore.database import insertions
+from searchstore.database.sqlite import insertions
 from searchstore.index import blocks
-from searchstore.indexing import batches, chunks, writing
-from searchstore.search import answers, filtering, matching, phrases, rounds
+from searchstore.index.write import apply as batches
+from searchstore.index.write import lexemes as chunks
+from searchstore.index.write import writer as writing
+from searchstore.search import execute as answers
+from searchstore.search import filtering, matching, phrases
+from searchstore.search.pruning import rounds
 
 FIELDS = {"title": 2.5, "text": 1.0, "notes": 0.3}
 WORDS = ["a", "ab", "abc", "b", "ba", "c", "d", "e", "책", "rare"]

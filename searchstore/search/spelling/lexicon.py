@@ -8,8 +8,8 @@ from searchstore import limits
 from searchstore.analysis import spelling
 from searchstore.analysis.hangul import is_hangul, without_particle
 from searchstore.database import Schema, Select
-from searchstore.database.schema import json_array
-from searchstore.index import Index
+from searchstore.database.statements import json_array
+from searchstore.index import Snapshot
 
 ONE_EDIT_FROM, TWO_EDITS_FROM = 4, 8
 """Lengths, in keystrokes."""
@@ -17,7 +17,7 @@ ONE_EDIT_FROM, TWO_EDITS_FROM = 4, 8
 _LAST = "\U0010ffff"
 
 
-def expansions(index: Index, word: str, prefix: bool, edits: int | None) -> list[tuple[str, ...]]:
+def expansions(index: Snapshot, word: str, prefix: bool, edits: int | None) -> list[tuple[str, ...]]:
     """The terms of each other word that a typed one may mean. There is no cap, so matches and counts stay exact."""
     complete, typed = index.state.analyzer.completion, spelling(word)
     paths = [complete(each, typed) for each in _beginning_with(index, typed)] if prefix and typed else []
@@ -26,18 +26,18 @@ def expansions(index: Index, word: str, prefix: bool, edits: int | None) -> list
     return [path for path in dict.fromkeys(paths) if path]
 
 
-def completions(index: Index, prefix: str, limit: int | None) -> dict[str, int]:
+def completions(index: Snapshot, prefix: str, limit: int | None) -> dict[str, int]:
     """Words with their document frequencies, the most frequent first."""
     typed = spelling(prefix)
     return dict(index.transaction.rows(_select_frequent, low=typed, high=typed + _LAST, limit=limit or 2**31 - 1))
 
 
-def frequencies(index: Index, words: list[str]) -> dict[str, int]:
+def frequencies(index: Snapshot, words: list[str]) -> dict[str, int]:
     rows = index.transaction.rows(_select_spelled, spellings=json_array([spelling(word) for word in words]))
     return {word: doc_freq for word, doc_freq in rows if word in words}
 
 
-def near_words(index: Index, word: str, edits: int | None) -> dict[str, int]:
+def near_words(index: Snapshot, word: str, edits: int | None) -> dict[str, int]:
     """Words with their distances. A typo in the first keystroke must be the only one, and numbers have no typos."""
     near = _near_spelling(index, spelling(word), edits)
     if is_hangul(word) and 1 < len(bare := without_particle(word)) < len(word):
@@ -45,7 +45,7 @@ def near_words(index: Index, word: str, edits: int | None) -> dict[str, int]:
     return near
 
 
-def _near_spelling(index: Index, typed: str, edits: int | None) -> dict[str, int]:
+def _near_spelling(index: Snapshot, typed: str, edits: int | None) -> dict[str, int]:
     from rapidfuzz import process
     from rapidfuzz.distance import OSA
 
@@ -70,7 +70,7 @@ def _alphabet(letter: str) -> list[str]:
     return [key for key in map(chr, range(block, block + 128)) if key.isalpha() and not key.isupper()]
 
 
-def _shelf(index: Index, first: str) -> tuple[dict[int, tuple[list[str], list[str]]], int]:
+def _shelf(index: Snapshot, first: str) -> tuple[dict[int, tuple[list[str], list[str]]], int]:
     """The spellings that begin with one keystroke, and their words, by length. A Korean word also stands bare."""
     words = _beginning_with(index, first)
     pairs = [(word if word.isascii() and word.isalnum() else spelling(word), word) for word in words]
@@ -84,24 +84,26 @@ def _shelf(index: Index, first: str) -> tuple[dict[int, tuple[list[str], list[st
     return shelf, 100 * len(pairs)
 
 
-def _beginning_with(index: Index, typed: str) -> list[str]:
+def _beginning_with(index: Snapshot, typed: str) -> list[str]:
     ((words,),) = index.transaction.rows(_select_joined, low=typed, high=typed + _LAST)
     return words.split("\n") if words else []
 
 
-def _within(db: Schema) -> Any:
-    return db.words.c.spelling.between(sa.bindparam("low", type_=sa.Text), sa.bindparam("high", type_=sa.Text))
+def _within(schema: Schema) -> Any:
+    return schema.words.c.spelling.between(sa.bindparam("low", type_=sa.Text), sa.bindparam("high", type_=sa.Text))
 
 
-def _select_joined(db: Schema) -> Select:
-    return sa.select(db.dialect.concatenated(db.words.c.word, "\n")).where(_within(db))
+def _select_joined(schema: Schema) -> Select:
+    return sa.select(schema.dialect.concatenated(schema.words.c.word, "\n")).where(_within(schema))
 
 
-def _select_frequent(db: Schema) -> Select:
-    word = db.words.c
-    found = sa.select(word.word, word.doc_freq).where(_within(db))
+def _select_frequent(schema: Schema) -> Select:
+    word = schema.words.c
+    found = sa.select(word.word, word.doc_freq).where(_within(schema))
     return found.order_by(word.doc_freq.desc(), word.word).limit(sa.bindparam("limit"))
 
 
-def _select_spelled(db: Schema) -> Select:
-    return sa.select(db.words.c.word, db.words.c.doc_freq).select_from(db.looked_up(db.words.c.spelling, "spellings"))
+def _select_spelled(schema: Schema) -> Select:
+    return sa.select(schema.words.c.word, schema.words.c.doc_freq).select_from(
+        schema.looked_up(schema.words.c.spelling, "spellings")
+    )

@@ -9,16 +9,16 @@ import sqlalchemy as sa
 
 from searchstore import limits
 from searchstore.database import Schema, Transaction
-from searchstore.database.schema import constant, json_array
+from searchstore.database.statements import constant, json_array
 from searchstore.documents import Document, flatten, searched_texts
 from searchstore.errors import DatabaseError, DocumentError
 from searchstore.index import Field, State, blocks
 from searchstore.index.state import damaged, weights_by_id
 from searchstore.index.stored import Stored, decoded
-from searchstore.indexing import packing
-from searchstore.indexing.attributes import attribute_columns
-from searchstore.indexing.inversion import Inverted, Texts, Tokens, invert, tokenize
-from searchstore.indexing.vocabulary import Vocabulary
+from searchstore.index.write import packing
+from searchstore.index.write.attributes import attribute_columns
+from searchstore.index.write.inversion import Inverted, Texts, Tokens, invert, tokenize
+from searchstore.index.write.vocabulary import Vocabulary
 
 VOCABULARY_TOKENS = 800_000
 
@@ -46,7 +46,7 @@ class Batches:
         if not pending:
             make_room()
             return
-        transaction, db, first = self._transaction, self._transaction.schema, self._last_doc_id + 1
+        transaction, schema, first = self._transaction, self._transaction.schema, self._last_doc_id + 1
         self._last_doc_id += len(pending)
         if self._last_doc_id >= blocks.OPEN:
             raise DatabaseError(f"{transaction.name} has used up its document ids; copy it to a new store")
@@ -62,13 +62,13 @@ class Batches:
         attributes = attribute_columns(cells, first)
         make_room()
         term_ids = self._vocabulary.term_ids()
-        transaction.insert(db.documents, documents | {name: each for name, each in optional.items() if any(each)})  # type: ignore[arg-type]
-        transaction.insert(db.attributes, attributes)
+        transaction.insert(schema.documents, documents | {name: each for name, each in optional.items() if any(each)})  # type: ignore[arg-type]
+        transaction.insert(schema.attributes, attributes)
 
         batch = self._counted(tokens, invert(tokens, term_ids), 1)
         packing.append(transaction, batch, first, tokens.lengths, weights_by_id(self._fields))
         postings = {"term_id": batch.term_ids, "doc_id": batch.docs + np.int64(first), "field_id": batch.field_ids}
-        transaction.insert(db.postings, postings | {"term_freq": batch.term_freqs})
+        transaction.insert(schema.postings, postings | {"term_freq": batch.term_freqs})
 
     def remove(self, stored: list[Stored]) -> None:
         """Analyze the documents again to learn what they put in, and take exactly that out."""
@@ -107,24 +107,24 @@ class Batches:
         return field
 
 
-def _update_totals(db: Schema) -> sa.Update:
-    return db.store.update().values(
-        doc_count=db.store.c.doc_count + sa.bindparam("documents"),
-        total_length=db.store.c.total_length + sa.bindparam("length"),
+def _update_totals(schema: Schema) -> sa.Update:
+    return schema.store.update().values(
+        doc_count=schema.store.c.doc_count + sa.bindparam("documents"),
+        total_length=schema.store.c.total_length + sa.bindparam("length"),
         last_doc_id=sa.bindparam("last"),
     )
 
 
-def _delete_postings(db: Schema) -> sa.Delete:
-    pairs, pair = db.dialect.elements(sa.bindparam("pairs", type_=sa.Text), sa.BigInteger)
+def _delete_postings(schema: Schema) -> sa.Delete:
+    pairs, pair = schema.dialect.elements(sa.bindparam("pairs", type_=sa.Text), sa.BigInteger)
     halves = (pair.bitwise_rshift(constant(32)), pair.bitwise_and(constant(blocks.OPEN)))
     wanted = sa.select(*(sa.cast(half, sa.BigInteger) for half in halves)).select_from(pairs)
-    return db.postings.delete().where(sa.tuple_(db.postings.c.term_id, db.postings.c.doc_id).in_(wanted))
+    return schema.postings.delete().where(sa.tuple_(schema.postings.c.term_id, schema.postings.c.doc_id).in_(wanted))
 
 
-def _delete_attributes(db: Schema) -> sa.Delete:
-    return db.attributes.delete().where(db.among(db.attributes.c.doc_id, "ids"))
+def _delete_attributes(schema: Schema) -> sa.Delete:
+    return schema.attributes.delete().where(schema.among(schema.attributes.c.doc_id, "ids"))
 
 
-def delete_documents(db: Schema) -> sa.Delete:
-    return db.documents.delete().where(db.among(db.documents.c.id, "ids"))
+def delete_documents(schema: Schema) -> sa.Delete:
+    return schema.documents.delete().where(schema.among(schema.documents.c.id, "ids"))

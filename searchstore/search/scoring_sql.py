@@ -15,8 +15,8 @@ import sqlalchemy as sa
 
 from searchstore.database import Schema, Select, ValueType
 from searchstore.database.dialect import Expression
-from searchstore.database.schema import constant
-from searchstore.scoring import Gain
+from searchstore.database.statements import constant
+from searchstore.models import Gain
 from searchstore.search.predicates import Shape, holds_for, values_under
 
 LEGEND = """\
@@ -56,65 +56,66 @@ class Ranking(NamedTuple):
     collapse: Key | None
 
 
-def select_page(db: Schema, ranking: Ranking, query: sa.CTE | None = None) -> Select:
+def select_page(schema: Schema, ranking: Ranking, query: sa.CTE | None = None) -> Select:
     """Rows of (doc_id, key, score), best first."""
     return (
-        select_ranked(db, ranking, query)
+        select_ranked(schema, ranking, query)
         .limit(sa.bindparam("limit", type_=sa.BigInteger))
         .offset(sa.bindparam("offset", type_=sa.BigInteger))
     )
 
 
-def select_ranked(db: Schema, ranking: Ranking, query: sa.CTE | None = None) -> Select:
-    found = select_scores(db, ranking, query)
+def select_ranked(schema: Schema, ranking: Ranking, query: sa.CTE | None = None) -> Select:
+    found = select_scores(schema, ranking, query)
     if ranking.collapse:
         scores = found.subquery("scores")
         place = sa.func.row_number().over(
-            partition_by=group_of(db, scores.c.doc_id, ranking.collapse), order_by=_order(db, scores.c, ranking.sort)
+            partition_by=group_of(schema, scores.c.doc_id, ranking.collapse),
+            order_by=_order(schema, scores.c, ranking.sort),
         )
         placed = sa.select(scores, place.label("place")).subquery("placed")
         found = sa.select(placed.c.doc_id, placed.c.key, placed.c.score).where(placed.c.place == constant(1))
-    return found.order_by(*_order(db, found.selected_columns, ranking.sort, scored=ranking.scoring is not None))
+    return found.order_by(*_order(schema, found.selected_columns, ranking.sort, scored=ranking.scoring is not None))
 
 
-def select_scores(db: Schema, ranking: Ranking, query: sa.CTE | None = None) -> Select:
+def select_scores(schema: Schema, ranking: Ranking, query: sa.CTE | None = None) -> Select:
     if ranking.scoring is None:
-        doc_id: Expression = db.documents.c.id
+        doc_id: Expression = schema.documents.c.id
         score = sa.cast(constant(0), sa.Double).label("score")
-        found = sa.select(doc_id.label("doc_id"), db.documents.c.key, score)
+        found = sa.select(doc_id.label("doc_id"), schema.documents.c.key, score)
         if ranking.min_score:
             found = found.where(score >= _number("min_score"))
     else:
-        parts = select_contributions(db, ranking.scoring, query).subquery("contributions")
+        parts = select_contributions(schema, ranking.scoring, query).subquery("contributions")
         doc_id, score = parts.c.doc_id, sa.func.sum(parts.c.contribution).label("score")
         found = sa.select(doc_id, parts.c.key, score).group_by(doc_id, parts.c.key)
         if ranking.min_score:
             found = found.having(score >= _number("min_score"))
     if ranking.predicate is not None:
-        found = found.where(holds_for(db, ranking.predicate, doc_id, probing=ranking.scoring is not None))
+        found = found.where(holds_for(schema, ranking.predicate, doc_id, probing=ranking.scoring is not None))
     return found
 
 
-def select_contributions(db: Schema, scoring: Scoring, query: sa.CTE | None = None) -> Select:
-    row, document = _select_frequencies(db, scoring, query).subquery("frequencies"), db.documents.c
+def select_contributions(schema: Schema, scoring: Scoring, query: sa.CTE | None = None) -> Select:
+    row, document = _select_frequencies(schema, scoring, query).subquery("frequencies"), schema.documents.c
     parameters = {name: _number(name) for name in scoring.parameters}
     gain = scoring.formula(row.c.tf, sa.cast(document.length, sa.Double), _number("average_length"), **parameters)
     contribution = row.c.weight * gain + _number("grid") - _number("grid")
-    joined = db.dialect.join_in_order(row, db.documents, document.id == row.c.doc_id)
+    joined = schema.dialect.join_in_order(row, schema.documents, document.id == row.c.doc_id)
     found = sa.select(row.c.doc_id, document.key, row.c.slot).select_from(joined)
     if scoring.best_of:
         return found.add_columns(sa.func.max(contribution).label("contribution")).group_by(*found.selected_columns)
     return found.add_columns(contribution.label("contribution"))
 
 
-def _select_frequencies(db: Schema, scoring: Scoring, query: sa.CTE | None = None) -> Select:
-    query, posting = _query_parameter(db, scoring) if query is None else query, db.postings.c
+def _select_frequencies(schema: Schema, scoring: Scoring, query: sa.CTE | None = None) -> Select:
+    query, posting = _query_parameter(schema, scoring) if query is None else query, schema.postings.c
     source: sa.FromClause = query
     if "term" in query.c:
-        source = db.dialect.join_in_order(query, db.terms, db.terms.c.term == query.c.term)
-    counts = posting.term_id == (db.terms.c.id if "term" in query.c else query.c.term_id)
+        source = schema.dialect.join_in_order(query, schema.terms, schema.terms.c.term == query.c.term)
+    counts = posting.term_id == (schema.terms.c.id if "term" in query.c else query.c.term_id)
     if scoring.by_field:
-        fields, field_id = db.dialect.elements(query.c.fields, sa.Integer, "field")
+        fields, field_id = schema.dialect.elements(query.c.fields, sa.Integer, "field")
         named = sa.select(field_id).select_from(fields).correlate(query)
         counts &= query.c.fields.is_(None) | posting.field_id.in_(named)
 
@@ -127,12 +128,18 @@ def _select_frequencies(db: Schema, scoring: Scoring, query: sa.CTE | None = Non
     tf = sa.cast(sa.func.sum(freq), sa.Double).label("tf")
     if not scoring.bounded:
         keys = (posting.doc_id, query.c.slot, posting.term_id, query.c.weight)
-        return sa.select(*keys, tf).select_from(db.dialect.join_in_order(source, db.postings, counts)).group_by(*keys)
+        return (
+            sa.select(*keys, tf)
+            .select_from(schema.dialect.join_in_order(source, schema.postings, counts))
+            .group_by(*keys)
+        )
     # A lookup for each pair needs no sorting. The tf of a pair that has no postings is NULL, which adds nothing.
-    docs, doc_id = db.dialect.elements(query.c.docs, sa.BigInteger, "candidate")
-    looked_up = sa.select(tf).where(counts, posting.doc_id == doc_id).correlate_except(db.postings).scalar_subquery()
+    docs, doc_id = schema.dialect.elements(query.c.docs, sa.BigInteger, "candidate")
+    looked_up = (
+        sa.select(tf).where(counts, posting.doc_id == doc_id).correlate_except(schema.postings).scalar_subquery()
+    )
     pairs = sa.select(doc_id.label("doc_id"), query.c.slot, query.c.weight, looked_up.label("tf"))
-    return _computed_once(pairs.select_from(db.dialect.join_in_order(source, docs, sa.true())))
+    return _computed_once(pairs.select_from(schema.dialect.join_in_order(source, docs, sa.true())))
 
 
 def readable_query(rows: list[tuple[int, str, float, str | None]], scoring: Scoring) -> sa.CTE:
@@ -143,15 +150,15 @@ def readable_query(rows: list[tuple[int, str, float, str | None]], scoring: Scor
     return values.data([row[:kept] for row in rows]).cte("query", nesting=True)
 
 
-def group_of(db: Schema, doc_id: Expression, key: Key) -> list[Expression]:
+def group_of(schema: Schema, doc_id: Expression, key: Key) -> list[Expression]:
     """What documents share to be collapsed. One with no value under the key stands alone."""
-    number, string = _extremes(db, doc_id, "collapse", key)
+    number, string = _extremes(schema, doc_id, "collapse", key)
     return [number, string, sa.case((sa.and_(number.is_(None), string.is_(None)), doc_id))]
 
 
-def _query_parameter(db: Schema, scoring: Scoring) -> sa.CTE:
+def _query_parameter(schema: Schema, scoring: Scoring) -> sa.CTE:
     columns: dict[str, Any] = {"slot": sa.Integer, "term_id": sa.Integer, "weight": sa.Double, "fields": sa.Text}
-    rows = db.dialect.records(sa.bindparam("query", type_=sa.Text), **columns, docs=sa.Text)
+    rows = schema.dialect.records(sa.bindparam("query", type_=sa.Text), **columns, docs=sa.Text)
     unused = {"fields": not scoring.by_field, "docs": not scoring.bounded}
     rows = rows.with_only_columns(
         *(each for each in rows.selected_columns if not unused.get(each.name)), maintain_column_froms=True
@@ -164,18 +171,18 @@ def _computed_once(rows: Select) -> Select:
     return rows.offset(constant(0))
 
 
-def _order(db: Schema, row: Any, sort: Key | None, scored: bool = True) -> list[Expression]:
+def _order(schema: Schema, row: Any, sort: Key | None, scored: bool = True) -> list[Expression]:
     """Ties go by the document's own id, so the order does not depend on the history of the store."""
     order = [row.score.desc(), row.key] if scored else [row.key]
     if sort is None:
         return order
     direction = sa.desc if sort.descending else sa.asc
-    return [*(direction(value).nulls_last() for value in _extremes(db, row.doc_id, "sort", sort)), *order]
+    return [*(direction(value).nulls_last() for value in _extremes(schema, row.doc_id, "sort", sort)), *order]
 
 
-def _extremes(db: Schema, doc_id: Expression, name: str, key: Key) -> list[Expression]:
+def _extremes(schema: Schema, doc_id: Expression, name: str, key: Key) -> list[Expression]:
     """A document's first number and first string in the direction of `key`, since a list has several."""
-    values, first = values_under(db, name, key.of_id), sa.func.max if key.descending else sa.func.min
+    values, first = values_under(schema, name, key.of_id), sa.func.max if key.descending else sa.func.min
     kinds = (
         (values.number, ValueType.BOOLEAN, ValueType.NUMBER),
         (values.string, ValueType.STRING, ValueType.LONG_STRING),

@@ -10,8 +10,8 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.compiler import compiles
 
 from searchstore.database.dialect import Allowance, Columns, Dialect, Driver, Expression, Job, Select, Table
-from searchstore.database.insertions import insertions
-from searchstore.database.sandbox import run_sandboxed
+from searchstore.database.sqlite.insertions import insertions
+from searchstore.database.sqlite.sandbox import run_sandboxed
 from searchstore.errors import BusyError, DatabaseError
 
 _REMEDIES = {

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 from searchstore.arrays import Ints
-from searchstore.database.schema import json_array
-from searchstore.index import Index
-from searchstore.search.candidates import Candidates, Pairs
+from searchstore.database.statements import json_array
+from searchstore.index import Snapshot
+from searchstore.search.options import Request
 from searchstore.search.plan import Slot
-from searchstore.search.ranking import Scoring
-from searchstore.search.request import Request
+from searchstore.search.pruning.bounds import Candidates, Pairs
+from searchstore.search.scoring_sql import Scoring
 from searchstore.search.weighting import weighting_for
 
 Choice: TypeAlias = tuple[int, int, float, list[int] | None]
@@ -18,7 +18,7 @@ Choice: TypeAlias = tuple[int, int, float, list[int] | None]
 
 
 class Scorer:
-    def __init__(self, index: Index, slots: Sequence[Slot], request: Request) -> None:
+    def __init__(self, index: Snapshot, slots: Sequence[Slot], request: Request) -> None:
         self._index = index
         self.weighting = weighting = weighting_for(index, request)
         self.slots: list[tuple[Slot, int, float]] = []

@@ -3,25 +3,25 @@
 from typing import Any
 
 from searchstore.arrays import Ints
-from searchstore.index import Index
-from searchstore.search.filtering import sieve_for
+from searchstore.index import Snapshot
+from searchstore.search.filtering import filter_for
 from searchstore.search.matching import fetch_lists, matching
-from searchstore.search.plan import Holds, Plan
-from searchstore.search.ranking import Key, Ranking
-from searchstore.search.request import Request
-from searchstore.search.scorer import Scorer
+from searchstore.search.options import Request
+from searchstore.search.plan import AnyTerm, Plan
+from searchstore.search.scoring_sql import Key, Ranking
+from searchstore.search.weights import Scorer
 
 
 class Search:
-    def __init__(self, index: Index, plan: Plan, request: Request) -> None:
+    def __init__(self, index: Snapshot, plan: Plan, request: Request) -> None:
         self.index, self.plan, self.request = index, plan, request
         condition = plan.condition
         scored = [term for slot in plan.slots for term, _ in slot.terms]
-        any_term = isinstance(condition, Holds) and condition.fields is None and {*scored} == {*condition.terms}
+        any_term = isinstance(condition, AnyTerm) and condition.fields is None and {*scored} == {*condition.terms}
         self.condition = None if any_term else condition
         """None when holding a term that scores is all that it takes to match."""
         fetch_lists(index, self.condition, scored, request.filter is not None)
-        self.sieve = sieve_for(index.transaction, request.filter)
+        self.sieve = filter_for(index.transaction, request.filter)
         self.listing = plan.wordless and (request.where is not None or request.sort is not None)
         self.asks_nothing = plan.wordless and not self.listing
         self.known_matches: Ints | None = None

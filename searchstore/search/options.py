@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple, TypedDict, cast
 
 from searchstore import limits
 from searchstore.errors import QueryError
+from searchstore.models import Model, choose_model
 from searchstore.query.filters import Filter, Where, checked_key, parse_expressions, parse_filter
-from searchstore.scoring import Model, choose_model
 
 
 class SearchOptions(TypedDict, total=False):

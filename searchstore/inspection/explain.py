@@ -7,18 +7,18 @@ import sqlalchemy as sa
 
 from searchstore.arrays import Ints
 from searchstore.database import Schema, Select
-from searchstore.database.schema import json_array
+from searchstore.database.statements import json_array
 from searchstore.index.stored import Stored
+from searchstore.models import describe, gain
 from searchstore.query.logic import And, Not, Or
-from searchstore.results import Contribution, Explanation, Verdict
-from searchstore.scoring import describe, gain
+from searchstore.results import Contribution, Explanation, ScoreExplanation
+from searchstore.search.context import Search
 from searchstore.search.matching import matching
-from searchstore.search.plan import Condition, Holds
-from searchstore.search.ranking import select_contributions
-from searchstore.search.search import Search
+from searchstore.search.plan import AnyTerm, Condition
+from searchstore.search.scoring_sql import select_contributions
 
 
-def explain(search: Search, stored: Stored) -> Verdict:
+def explain(search: Search, stored: Stored) -> ScoreExplanation:
     doc = np.array([stored.id], np.int64)
     state, request = search.index.state, search.request
     terms = sorted(_contributions(search, doc), key=lambda each: -each.score)
@@ -33,7 +33,7 @@ def explain(search: Search, stored: Stored) -> Verdict:
         reasons.append(f"its score of {score:.6g} is below min_score")
 
     held = {each.word for each in terms}
-    return Verdict(
+    return ScoreExplanation(
         0.0 if reasons else score,
         f"score of {stored.key!r} ({describe(search.scorer.weighting.model)})",
         () if reasons else tuple(_tree(search, each, stored.length) for each in terms),
@@ -113,13 +113,13 @@ def _described(condition: Condition) -> str:
     if isinstance(condition, Not):
         return f"not {_described(condition.operand)}"
     where = "" if condition.fields is None else " in the fields searched for it"
-    if isinstance(condition, Holds):
+    if isinstance(condition, AnyTerm):
         return " or ".join(map(repr, condition.terms[:10])) + (" or …" if condition.terms[10:] else "") + where
     words = " ".join("+".join({token.term: None for token in word}) for word in condition.words)
     return f'"{words}"{f"~{condition.slop}" if condition.slop else ""}{where}'
 
 
-def _select_postings(db: Schema) -> Select:
-    posting = db.postings.c
+def _select_postings(schema: Schema) -> Select:
+    posting = schema.postings.c
     wanted = (posting.term_id == sa.bindparam("term"), posting.doc_id == sa.bindparam("doc"))
     return sa.select(posting.field_id, posting.term_freq).where(*wanted).order_by(posting.field_id)

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from searchstore.arrays import Ints
 from searchstore.database.dialect import Columns, as_list, on_conflict
-from searchstore.database.schema import json_array
+from searchstore.database.statements import json_array
 
 Insertion: TypeAlias = tuple[str, Sequence[Sequence[Any]]]
 """The arguments of `executemany`."""

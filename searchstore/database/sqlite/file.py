@@ -10,9 +10,9 @@ import sqlalchemy as sa
 
 from searchstore.database.base import Database
 from searchstore.database.engine import EngineDatabase
-from searchstore.database.pipeline import PipelinedTransaction
-from searchstore.database.pool import FilePool, MemoryPool
-from searchstore.database.schema import Schema
+from searchstore.database.sqlite.pipeline import PipelinedTransaction
+from searchstore.database.sqlite.pool import FilePool, MemoryPool
+from searchstore.database.statements import Schema
 from searchstore.database.transaction import Transaction
 from searchstore.errors import BusyError
 

@@ -8,8 +8,8 @@ import numpy as np
 import orjson
 
 from searchstore.database.dialect import Columns
-from searchstore.database.tables import LOCATOR_BASE, ValueType, is_long
 from searchstore.documents import Record, as_number
+from searchstore.tables import LOCATOR_BASE, ValueType, is_long
 
 _COLUMNS = ("key", "item", "type", "number", "string")
 _NOTHING, _NULL, _BOOLEAN, _NUMBER, _STRING, _LONG_STRING = map(int, ValueType)

@@ -10,18 +10,20 @@ from searchstore.database import ValueType
 from searchstore.documents import FILE, PASSAGE
 from searchstore.errors import QueryError
 from searchstore.extras import extra
-from searchstore.index import Index
+from searchstore.index import Snapshot
 from searchstore.index.state import weights_by_id
+from searchstore.models import Model, gain
 from searchstore.query.syntax import cleaned
 from searchstore.results import Matrix, Posting, Term
-from searchstore.scoring import Model, gain
 
 _FACET_SAMPLE, _FACET_VALUES = 1_000, 50
 
 
-def stats(index: Index) -> dict[str, Any]:
-    db, state = index.transaction.schema, index.state
-    counts = (sa.select(sa.func.count()).select_from(table).scalar_subquery() for table in (db.terms, db.postings))
+def stats(index: Snapshot) -> dict[str, Any]:
+    schema, state = index.transaction.schema, index.state
+    counts = (
+        sa.select(sa.func.count()).select_from(table).scalar_subquery() for table in (schema.terms, schema.postings)
+    )
     ((terms, postings),) = index.transaction.run(sa.select(*counts))
     return {
         "documents": state.doc_count,
@@ -34,11 +36,11 @@ def stats(index: Index) -> dict[str, Any]:
     }
 
 
-def facet_keys(index: Index) -> list[str]:
+def facet_keys(index: Snapshot) -> list[str]:
     """The keys whose values repeat among the newest documents, those with the fewest values first."""
-    db = index.transaction.schema
-    row = db.attributes.c
-    newest = sa.select(db.documents.c.id).order_by(db.documents.c.id.desc()).limit(_FACET_SAMPLE)
+    schema = index.transaction.schema
+    row = schema.attributes.c
+    newest = sa.select(schema.documents.c.id).order_by(schema.documents.c.id.desc()).limit(_FACET_SAMPLE)
     kinds = sa.func.count(row.number.distinct()) + sa.func.count(row.string.distinct()) - 1
     found = (
         sa.select(row.key)
@@ -50,7 +52,7 @@ def facet_keys(index: Index) -> list[str]:
     return [key for (key,) in index.transaction.run(found) if not key.startswith((PASSAGE, FILE))]
 
 
-def term(index: Index, word: str, limit: int) -> Term:
+def term(index: Snapshot, word: str, limit: int) -> Term:
     analyzer = index.state.analyzer
     terms = [each for written in analyzer.words(cleaned(word)) for each in analyzer.reading(written).terms]
     if not terms:
@@ -60,39 +62,47 @@ def term(index: Index, word: str, limit: int) -> Term:
     return first
 
 
-def _term(index: Index, text: str, limit: int) -> Term:
-    db, state = index.transaction.schema, index.state
-    rows = index.transaction.run(sa.select(db.terms.c.id, db.terms.c.doc_freq).where(db.terms.c.term == text))
+def _term(index: Snapshot, text: str, limit: int) -> Term:
+    schema, state = index.transaction.schema, index.state
+    rows = index.transaction.run(
+        sa.select(schema.terms.c.id, schema.terms.c.doc_freq).where(schema.terms.c.term == text)
+    )
     if not rows:
         return Term(text, 0, 0.0, [])
     ((term_id, doc_freq),) = rows
-    posting, document = db.postings.c, db.documents.c
+    posting, document = schema.postings.c, schema.documents.c
     order = (posting.term_freq.desc(), posting.doc_id, posting.field_id)
-    top = sa.select(db.postings).where(posting.term_id == term_id).order_by(*order).limit(limit).subquery()
+    top = sa.select(schema.postings).where(posting.term_id == term_id).order_by(*order).limit(limit).subquery()
     found = (
-        sa.select(document.key, db.fields.c.name, top.c.term_freq, document.length)
-        .join_from(top, db.documents, document.id == top.c.doc_id)
-        .join(db.fields, db.fields.c.id == top.c.field_id)
+        sa.select(document.key, schema.fields.c.name, top.c.term_freq, document.length)
+        .join_from(top, schema.documents, document.id == top.c.doc_id)
+        .join(schema.fields, schema.fields.c.id == top.c.field_id)
         .order_by(top.c.term_freq.desc(), top.c.doc_id, top.c.field_id)
     )
     postings = [Posting(*row) for row in index.transaction.run(found)]
     return Term(text, doc_freq, state.model.idf(doc_freq, state.doc_count), postings)
 
 
-def matrix(index: Index, model: Model | None) -> Matrix:
+def matrix(index: Snapshot, model: Model | None) -> Matrix:
     """Plain counts, or what each term would score in each document."""
     with extra("matrix"):
         from scipy import sparse
-    db, state, run = index.transaction.schema, index.state, index.transaction.run
-    terms = run(sa.select(db.terms.c.id, db.terms.c.term, db.terms.c.doc_freq).order_by(db.terms.c.term))
-    documents = run(sa.select(db.documents.c.id, db.documents.c.key, db.documents.c.length).order_by(db.documents.c.id))
+    schema, state, run = index.transaction.schema, index.state, index.transaction.run
+    terms = run(
+        sa.select(schema.terms.c.id, schema.terms.c.term, schema.terms.c.doc_freq).order_by(schema.terms.c.term)
+    )
+    documents = run(
+        sa.select(schema.documents.c.id, schema.documents.c.key, schema.documents.c.length).order_by(
+            schema.documents.c.id
+        )
+    )
     term_ids, doc_ids = (np.array([row[0] for row in rows], np.int64) for rows in (terms, documents))
     by_id = term_ids.argsort()
     steps = np.array([row[2] for row in terms], np.int64)[by_id].cumsum() // 200_000
     pages = [np.zeros((0, 4), np.int64)]
     for page in np.split(term_ids[by_id], np.flatnonzero(np.diff(steps)) + 1) if terms else ():
-        within = db.postings.c.term_id.between(int(page[0]), int(page[-1]))
-        pages.append(np.array(run(sa.select(db.postings).where(within)), np.int64).reshape(-1, 4))
+        within = schema.postings.c.term_id.between(int(page[0]), int(page[-1]))
+        pages.append(np.array(run(sa.select(schema.postings).where(within)), np.int64).reshape(-1, 4))
     posted_terms, posted_docs, field_ids, freqs = np.concatenate(pages).T
 
     weights = weights_by_id(state.fields)

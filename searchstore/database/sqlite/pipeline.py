@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from searchstore.database.dialect import Job
-from searchstore.database.schema import Builder
+from searchstore.database.statements import Builder
 from searchstore.database.transaction import Rows, Transaction
 
 _SETTINGS = {"mmap_size": 0, "threads": 2}

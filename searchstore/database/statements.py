@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.sql import visitors
 
 from searchstore.database.dialect import Dialect, Expression
-from searchstore.database.tables import Tables
+from searchstore.tables import Tables
 
 Builder: TypeAlias = Callable[..., sa.ClauseElement]
 """Takes a Schema and a hashable *shape*, and returns a statement with named parameters."""

@@ -7,10 +7,10 @@ import numpy as np
 
 from searchstore.arrays import Ints, distinct
 from searchstore.database.transaction import Rows
+from searchstore.search.context import Search
 from searchstore.search.matching import matching
-from searchstore.search.plan import Holds
-from searchstore.search.ranking import select_ranked
-from searchstore.search.search import Search
+from searchstore.search.plan import AnyTerm
+from searchstore.search.scoring_sql import select_ranked
 
 _GROWTH = 4
 _FEW_DOCUMENTS = 10
@@ -52,7 +52,7 @@ def _matches_and_checks(search: Search) -> tuple[Ints | None, list[Callable[[Int
     if search.known_matches is not None or search.narrowed is not None:
         return search.matches(), []
     checks: list[Callable[[Ints], Ints]] = [sieve.passing] if sieve else []
-    if isinstance(condition, Holds) and condition.fields is None:  # Nearly all that score will match.
+    if isinstance(condition, AnyTerm) and condition.fields is None:  # Nearly all that score will match.
         return None, [partial(matching, search.index, condition), *checks]
     return None if condition is None else matching(search.index, condition), checks
 

@@ -6,13 +6,13 @@ import sqlalchemy as sa
 
 from searchstore.arrays import Ints
 from searchstore.database import Schema, Select, Transaction, ValueType
-from searchstore.database.schema import constant
+from searchstore.database.statements import constant
 from searchstore.documents import as_number
 from searchstore.query.filters import Test
-from searchstore.search.filtering import Sieve
+from searchstore.search.filtering import DocumentFilter
+from searchstore.search.options import Order
 from searchstore.search.predicates import values_under
-from searchstore.search.ranking import Key
-from searchstore.search.request import Order
+from searchstore.search.scoring_sql import Key
 
 _GROWTH = 5
 
@@ -25,18 +25,18 @@ def leading_documents(transaction: Transaction, order: Order, count: int, most: 
         if not (rows := transaction.rows(_select_nth, key, ValueType(first_type), sort=name, n=count)):
             return
         last = as_number(rows[0][0]) if first_type == ValueType.NUMBER else rows[0][0]
-        yield Sieve(transaction, Test(name, "$gte" if key.descending else "$lte", (last,))).everything()
+        yield DocumentFilter(transaction, Test(name, "$gte" if key.descending else "$lte", (last,))).everything()
         count *= _GROWTH
 
 
-def _select_first_type(db: Schema) -> Select:
+def _select_first_type(schema: Schema) -> Select:
     """Numbers sort before strings in both directions, and a comparison passes only its own type."""
-    values = values_under(db, "sort", of_id=False)
+    values = values_under(schema, "sort", of_id=False)
     return sa.select(sa.func.min(values.type)).where(values.under_key, values.type >= constant(ValueType.BOOLEAN))
 
 
-def _select_nth(db: Schema, key: Key, type_: ValueType) -> Select:
-    values = values_under(db, "sort", key.of_id)
+def _select_nth(schema: Schema, key: Key, type_: ValueType) -> Select:
+    values = values_under(schema, "sort", key.of_id)
     column = values.number if type_ is ValueType.NUMBER else values.short_string
     found = sa.select(column).where(values.under_key, values.type == constant(type_))
     if type_ is ValueType.STRING:

@@ -8,14 +8,14 @@ import sqlalchemy as sa
 
 from searchstore.analysis import DEFAULT_ANALYZER
 from searchstore.database import Schema, Transaction
-from searchstore.database.schema import json_array
+from searchstore.database.statements import json_array
 from searchstore.documents import Record
 from searchstore.errors import DocumentError
 from searchstore.index.settings import write_settings
 from searchstore.index.state import begin_change, read_state
 from searchstore.index.stored import Stored, pages_of
-from searchstore.indexing.attributes import attribute_cells
-from searchstore.indexing.batches import Batches, Pending
+from searchstore.index.write.apply import Batches, Pending
+from searchstore.index.write.attributes import attribute_cells
 
 BATCH_BYTES = 10_000_000
 FIRST_BATCH_BYTES = 2_000_000
@@ -135,7 +135,9 @@ def _taken(key: str) -> DocumentError:
     return DocumentError(f"a passage would get the id {key!r}, which another document has; change that one's id")
 
 
-def _select_holders(db: Schema) -> Any:
-    document = db.documents.c
+def _select_holders(schema: Schema) -> Any:
+    document = schema.documents.c
     found = sa.select(document.id, document.key, document.source)
-    return sa.union(*(found.select_from(db.looked_up(column, "keys")) for column in (document.key, document.source)))
+    return sa.union(
+        *(found.select_from(schema.looked_up(column, "keys")) for column in (document.key, document.source))
+    )

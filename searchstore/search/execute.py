@@ -12,15 +12,15 @@ from searchstore.highlight import Highlighter, Wanted
 from searchstore.index import State
 from searchstore.index.stored import decoded, read_bodies, read_sources
 from searchstore.results import Hit, Results
+from searchstore.search.context import Search
 from searchstore.search.exhaustive import exhaustive
 from searchstore.search.facets import count_groups, count_values
-from searchstore.search.leading import leading_documents
+from searchstore.search.options import Order
 from searchstore.search.plan import Slot
 from searchstore.search.predicates import fetch_ids, select_ids
-from searchstore.search.ranking import Ranking, select_page, select_scores
-from searchstore.search.request import Order
-from searchstore.search.rounds import best_rows
-from searchstore.search.search import Search
+from searchstore.search.pruning.rounds import best_rows
+from searchstore.search.pruning.sorted_pages import leading_documents
+from searchstore.search.scoring_sql import Ranking, select_page, select_scores
 
 _SHARE = 20
 """The leading documents that are tried are at most one in so many of the store's."""
@@ -110,5 +110,5 @@ def _highlighter(state: State, slots: list[tuple[Slot, int, float]]) -> Highligh
     return Highlighter(state.analyzer, state.declared, terms)
 
 
-def _select_matches(db: Schema, ranking: Ranking) -> Select:
-    return select_ids(db, select_scores(db, ranking))
+def _select_matches(schema: Schema, ranking: Ranking) -> Select:
+    return select_ids(schema, select_scores(schema, ranking))

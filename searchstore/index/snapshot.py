@@ -9,7 +9,7 @@ from searchstore.arrays import Ints, overlap, ranges
 from searchstore.database import Database, Transaction
 from searchstore.errors import BusyError, DatabaseError
 from searchstore.index import blocks
-from searchstore.index.lists import PostingList, read_lists, read_part
+from searchstore.index.postings import PostingList, read_lists, read_part
 from searchstore.index.state import State, damaged, read_state, read_version
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ _OBJECT_BYTES = 500
 _ATTEMPTS = 100
 
 
-class Memory:
+class Cache:
     """What has been decoded from one version of a store. Threads share it."""
 
     def __init__(self, state: State) -> None:
@@ -36,10 +36,10 @@ class Memory:
         self._bytes += size
 
 
-class Index:
-    def __init__(self, transaction: Transaction, memory: Memory | None = None) -> None:
+class Snapshot:
+    def __init__(self, transaction: Transaction, memory: Cache | None = None) -> None:
         if memory is None or memory.state.version != read_version(transaction):
-            memory = Memory(read_state(transaction))
+            memory = Cache(read_state(transaction))
         self.transaction = transaction
         self.memory = memory
         self.state = memory.state
@@ -100,21 +100,21 @@ class Reader:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._memory: Memory | None = None
+        self._memory: Cache | None = None
 
-    def __call__(self, job: Callable[[Index], T]) -> T:
+    def __call__(self, job: Callable[[Snapshot], T]) -> T:
         with self._database.reading() as transaction:
             if transaction.cacheable:
-                index = Index(transaction, self._memory)
+                index = Snapshot(transaction, self._memory)
                 self._memory = index.memory
                 return job(index)
-            return job(Index(transaction)) if transaction.stable else _undisturbed(transaction, job)
+            return job(Snapshot(transaction)) if transaction.stable else _undisturbed(transaction, job)
 
 
-def _undisturbed(transaction: Transaction, job: Callable[[Index], T]) -> T:
+def _undisturbed(transaction: Transaction, job: Callable[[Snapshot], T]) -> T:
     """Under READ COMMITTED each statement may see a newer store, so try until no commit falls in between."""
     for _ in range(_ATTEMPTS):
-        index = Index(transaction)
+        index = Snapshot(transaction)
         try:
             result = job(index)
         except (DatabaseError, LookupError, ValueError, ZeroDivisionError):

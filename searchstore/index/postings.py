@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from searchstore.arrays import NO_IDS, Ints
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Expression
-from searchstore.database.schema import constant, json_array
+from searchstore.database.statements import constant, json_array
 from searchstore.index import blocks
 from searchstore.index.state import damaged
 
@@ -58,28 +58,28 @@ def read_part(transaction: Transaction, held: PostingList, docs: Ints) -> Postin
     return PostingList(held.term_id, held.doc_freq, *blocks.unpack_entries(entries or b""), units or b"")
 
 
-def holds_a_pair(db: Schema) -> Expression:
+def holds_a_pair(schema: Schema) -> Expression:
     """True of the first block at or after each term id << 32 | document id in the parameter `pairs`."""
-    pairs, pair = db.dialect.elements(sa.bindparam("pairs", type_=sa.Text), sa.BigInteger)
-    later = db.blocks.alias("later")
+    pairs, pair = schema.dialect.elements(sa.bindparam("pairs", type_=sa.Text), sa.BigInteger)
+    later = schema.blocks.alias("later")
     holder = sa.select(sa.func.min(later.c.id)).where(later.c.id >= pair).correlate(pairs).scalar_subquery()
-    return db.blocks.c.id.in_(sa.select(holder).select_from(pairs))
+    return schema.blocks.c.id.in_(sa.select(holder).select_from(pairs))
 
 
-def _select_lists(db: Schema, positions: bool) -> Select:
-    term, block = db.terms.c, db.blocks.c
+def _select_lists(schema: Schema, positions: bool) -> Select:
+    term, block = schema.terms.c, schema.blocks.c
     first = sa.cast(term.id, sa.BigInteger) * constant(2**32)
     of_term = block.id.between(first, first + constant(blocks.OPEN))
 
     def whole(column: Expression) -> Expression:
-        joined = sa.select(db.dialect.joined_bytes(column, block.id)).where(of_term).correlate(db.terms)
+        joined = sa.select(schema.dialect.joined_bytes(column, block.id)).where(of_term).correlate(schema.terms)
         return sa.case((term.doc_freq <= sa.bindparam("longest"), joined.scalar_subquery()))
 
     packed = whole(block.entries), whole(block.positions) if positions else sa.null()
-    return sa.select(term.term, term.id, term.doc_freq, *packed).select_from(db.looked_up(term.term, "terms"))
+    return sa.select(term.term, term.id, term.doc_freq, *packed).select_from(schema.looked_up(term.term, "terms"))
 
 
-def _select_part(db: Schema) -> Select:
-    block = db.blocks.c
-    joined = (db.dialect.joined_bytes(column, block.id) for column in (block.entries, block.positions))
-    return sa.select(*joined).where(holds_a_pair(db), block.id + constant(0) <= sa.bindparam("last"))
+def _select_part(schema: Schema) -> Select:
+    block = schema.blocks.c
+    joined = (schema.dialect.joined_bytes(column, block.id) for column in (block.entries, block.positions))
+    return sa.select(*joined).where(holds_a_pair(schema), block.id + constant(0) <= sa.bindparam("last"))

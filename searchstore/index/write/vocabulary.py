@@ -10,9 +10,9 @@ import sqlalchemy as sa
 from searchstore.analysis import Analyzer, spelling
 from searchstore.arrays import NO_IDS, Ints
 from searchstore.database import Schema, Select, Transaction
-from searchstore.database.schema import json_array
+from searchstore.database.statements import json_array
 from searchstore.index.blocks import ITEM_GAP, POSITION_SHIFT
-from searchstore.indexing.chunks import Chunks
+from searchstore.index.write.lexemes import Chunks
 
 _ANALYZED_AT_ONCE = 2_000
 _ROWS_AT_ONCE = 50_000
@@ -94,13 +94,13 @@ class Vocabulary:
     def save(self) -> None:
         """Write the changes, and drop the rows that no document is left with. This ends the vocabulary's life."""
         del self._chunks
-        transaction, db = self._transaction, self._transaction.schema
+        transaction, schema = self._transaction, self._transaction.schema
         terms, changed = list(self._terms), self._term_changes.nonzero()[0]
         for start in range(0, len(changed), _ROWS_AT_ONCE):
             some = changed[start : start + _ROWS_AT_ONCE]
             ids, changes = self._term_ids[some], self._term_changes[some]
             columns = {"id": ids, "term": [terms[n] for n in some.tolist()], "doc_freq": changes}
-            transaction.insert(db.terms, columns, ("doc_freq",))  # type: ignore[arg-type]
+            transaction.insert(schema.terms, columns, ("doc_freq",))  # type: ignore[arg-type]
             if changes.min() < 0:
                 transaction.change(_delete_unused_terms, ids=json_array(ids[changes < 0]))
 
@@ -110,7 +110,9 @@ class Vocabulary:
             numbers = ordered[start : start + _ROWS_AT_ONCE]
             written, changes = [words[n] for n in numbers], self._word_changes[numbers]
             spellings = [*map(spelling, written)]
-            transaction.insert(db.words, {"spelling": spellings, "word": written, "doc_freq": changes}, ("doc_freq",))
+            transaction.insert(
+                schema.words, {"spelling": spellings, "word": written, "doc_freq": changes}, ("doc_freq",)
+            )
             if changes.min() < 0:
                 transaction.change(_delete_unused_words, spellings=json_array(spellings))
 
@@ -121,17 +123,17 @@ def _added(total: Ints, changes: Ints) -> Ints:
     return longer
 
 
-def _select_last_id(db: Schema) -> Select:
-    return sa.select(sa.func.max(db.terms.c.id))
+def _select_last_id(schema: Schema) -> Select:
+    return sa.select(sa.func.max(schema.terms.c.id))
 
 
-def _select_ids(db: Schema) -> Select:
-    return sa.select(db.terms.c.term, db.terms.c.id).select_from(db.looked_up(db.terms.c.term, "terms"))
+def _select_ids(schema: Schema) -> Select:
+    return sa.select(schema.terms.c.term, schema.terms.c.id).select_from(schema.looked_up(schema.terms.c.term, "terms"))
 
 
-def _delete_unused_terms(db: Schema) -> sa.Delete:
-    return db.terms.delete().where(db.among(db.terms.c.id, "ids"), db.terms.c.doc_freq <= 0)
+def _delete_unused_terms(schema: Schema) -> sa.Delete:
+    return schema.terms.delete().where(schema.among(schema.terms.c.id, "ids"), schema.terms.c.doc_freq <= 0)
 
 
-def _delete_unused_words(db: Schema) -> sa.Delete:
-    return db.words.delete().where(db.among(db.words.c.spelling, "spellings"), db.words.c.doc_freq <= 0)
+def _delete_unused_words(schema: Schema) -> sa.Delete:
+    return schema.words.delete().where(schema.among(schema.words.c.spelling, "spellings"), schema.words.c.doc_freq <= 0)

@@ -5,14 +5,14 @@ from collections.abc import Collection, Sequence
 
 from searchstore.arrays import union
 from searchstore.documents import flatten, searched_texts
-from searchstore.index import Index
+from searchstore.index import Snapshot
 from searchstore.index.stored import decoded, pages_of
 from searchstore.query.filters import Filter
 from searchstore.query.syntax import cleaned
-from searchstore.search.filtering import Sieve, sieve_for
-from searchstore.search.lexicon import ONE_EDIT_FROM, completions, frequencies, near_words
+from searchstore.search.filtering import DocumentFilter, filter_for
 from searchstore.search.matching import fetch_lists, matching
 from searchstore.search.plan import Typed, whole
+from searchstore.search.spelling.lexicon import ONE_EDIT_FROM, completions, frequencies, near_words
 
 SAMPLE = 1_000
 """Under a filter, words are counted in this many passing documents at a time, the newest first."""
@@ -20,12 +20,12 @@ SAMPLE = 1_000
 _MOST_RESPELLED = 10
 
 
-def suggest(index: Index, text: str, limit: int, tree: Filter | None) -> list[str]:
+def suggest(index: Snapshot, text: str, limit: int, tree: Filter | None) -> list[str]:
     """Completions of the last word, each after the text that precedes it."""
-    return _suggest(index, text, limit, sieve_for(index.transaction, tree))
+    return _suggest(index, text, limit, filter_for(index.transaction, tree))
 
 
-def _suggest(index: Index, text: str, limit: int, sieve: Sieve | None) -> list[str]:
+def _suggest(index: Snapshot, text: str, limit: int, sieve: DocumentFilter | None) -> list[str]:
     text = cleaned(text)
     words = list(index.state.analyzer.find(text))
     if not words or not limit:
@@ -40,8 +40,8 @@ def _suggest(index: Index, text: str, limit: int, sieve: Sieve | None) -> list[s
     return [head + word for word in sorted(counts, key=lambda word: (-counts[word], word))[:limit]]
 
 
-def respell(index: Index, query: str, typed: Sequence[Typed], tree: Filter | None) -> str | None:
-    sieve = sieve_for(index.transaction, tree)
+def respell(index: Snapshot, query: str, typed: Sequence[Typed], tree: Filter | None) -> str | None:
+    sieve = filter_for(index.transaction, tree)
     unknown = [each for each in typed if not _is_known(index, each, sieve)][:_MOST_RESPELLED]
     respelled = query
     for word, start, _ in sorted(unknown, key=lambda each: -each[1]):
@@ -50,7 +50,7 @@ def respell(index: Index, query: str, typed: Sequence[Typed], tree: Filter | Non
     return None if respelled == query else respelled
 
 
-def _is_known(index: Index, typed: Typed, sieve: Sieve | None) -> bool:
+def _is_known(index: Snapshot, typed: Typed, sieve: DocumentFilter | None) -> bool:
     word, _, half_typed = typed
     condition = whole(index.state.analyzer.known_reading(word).path, None)
     fetch_lists(index, condition)
@@ -60,7 +60,7 @@ def _is_known(index: Index, typed: Typed, sieve: Sieve | None) -> bool:
     return half_typed and bool(_suggest(index, word, 1, sieve))
 
 
-def _nearest(index: Index, word: str, sieve: Sieve | None) -> str | None:
+def _nearest(index: Snapshot, word: str, sieve: DocumentFilter | None) -> str | None:
     near = near_words(index, word, 1 if word.isascii() and len(word) == ONE_EDIT_FROM - 1 else None)
     for distance in sorted(set(near.values())):
         words = [each for each in near if near[each] == distance]
@@ -69,7 +69,7 @@ def _nearest(index: Index, word: str, sieve: Sieve | None) -> str | None:
     return None
 
 
-def _count_visible(index: Index, words: Collection[str], sieve: Sieve, enough: int) -> dict[str, int]:
+def _count_visible(index: Snapshot, words: Collection[str], sieve: DocumentFilter, enough: int) -> dict[str, int]:
     """Words that share a stem share a list, so only reading the documents tells which of them each holds."""
     analyzer, wanted = index.state.analyzer, set(words)
     index.fetch(terms := {token.term for word in wanted for token in analyzer.tokens(word)[:1]})

@@ -9,8 +9,8 @@ import numpy as np
 
 from searchstore.arrays import Ints, ranges, run_lengths, run_starts
 from searchstore.index.blocks import FIELD_SHIFT, POSITION_SHIFT
-from searchstore.indexing.chunks import END
-from searchstore.indexing.vocabulary import Vocabulary
+from searchstore.index.write.lexemes import END
+from searchstore.index.write.vocabulary import Vocabulary
 
 Texts: TypeAlias = tuple[Any, ...]
 """A document's field ids and texts by turns."""

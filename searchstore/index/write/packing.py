@@ -8,10 +8,10 @@ import sqlalchemy as sa
 
 from searchstore.arrays import Floats, Ints, Mask, overlap, ranges, run_lengths, run_starts
 from searchstore.database import Schema, Transaction
-from searchstore.database.schema import json_array
+from searchstore.database.statements import json_array
 from searchstore.index import blocks
-from searchstore.index.lists import holds_a_pair
-from searchstore.indexing.inversion import Inverted
+from searchstore.index.postings import holds_a_pair
+from searchstore.index.write.inversion import Inverted
 
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
@@ -86,14 +86,14 @@ def _write(
     )
 
 
-def _close(db: Schema) -> sa.Update:
-    block = db.blocks.c
+def _close(schema: Schema) -> sa.Update:
+    block = schema.blocks.c
     full = sa.or_(
         sa.func.length(block.entries) >= sa.bindparam("size", type_=sa.Integer),
         sa.func.length(block.positions) >= blocks.FULL_POSITION_BYTES,
     )
-    return db.blocks.update().where(db.among(block.id, "ids"), full).values(id=block.id - sa.bindparam("by"))
+    return schema.blocks.update().where(schema.among(block.id, "ids"), full).values(id=block.id - sa.bindparam("by"))
 
 
-def _take_blocks(db: Schema) -> Any:
-    return db.blocks.delete().where(holds_a_pair(db)).returning(*db.blocks.c)
+def _take_blocks(schema: Schema) -> Any:
+    return schema.blocks.delete().where(holds_a_pair(schema)).returning(*schema.blocks.c)

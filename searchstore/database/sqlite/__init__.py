@@ -1,0 +1,1 @@
+"""What only SQLite needs: its dialect, the connections to a file, and its quickest ways to write."""
