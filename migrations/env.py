@@ -1,7 +1,8 @@
-"""Alembic's entry point.
+"""The entry point of Alembic's own command. A store that is being opened runs the revisions itself.
 
-A store that is being opened hands over its own connection. `alembic upgrade head` in a checkout migrates
-`-x db=PATH_OR_URL`, else $SEARCHSTORE_DB, else searchstore.db, and takes `-x table_prefix=PREFIX`.
+`alembic upgrade head` in a checkout migrates
+`-x db=PATH_OR_URL`, else $SEARCHSTORE_DB, else searchstore.db, and takes `-x table_prefix=PREFIX` and
+`-x schema=NAME`.
 """
 
 import os
@@ -26,15 +27,14 @@ def migrate(connection: sa.Connection) -> None:
     context.run_migrations()
 
 
-if "connection" in attributes:
-    migrate(attributes["connection"])
-else:
-    arguments = context.get_x_argument(as_dictionary=True)
-    attributes["table_prefix"] = arguments.get("table_prefix", "")
-    target = arguments.get("db") or os.environ.get("SEARCHSTORE_DB") or "searchstore.db"
-    database = connect(target, attributes["table_prefix"], read_only=False, create=True, timeout=60)
-    try:
-        with database.migrating() as own:
-            migrate(own)
-    finally:
-        database.close()
+arguments = context.get_x_argument(as_dictionary=True)
+attributes["table_prefix"] = arguments.get("table_prefix", "")
+target = arguments.get("db") or os.environ.get("SEARCHSTORE_DB") or "searchstore.db"
+database = connect(
+    target, attributes["table_prefix"], arguments.get("schema"), read_only=False, create=True, timeout=60
+)
+try:
+    with database.migrating() as migration:
+        migrate(migration.connection)
+finally:
+    database.close()

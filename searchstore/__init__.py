@@ -18,20 +18,26 @@ from searchstore.errors import (
 if TYPE_CHECKING:
     from searchstore.fusion import reciprocal_rank_fusion
     from searchstore.highlight import Snippet
-    from searchstore.models import BM25, TfIdf
+    from searchstore.models import BM25, BM25F, TfIdf
+    from searchstore.query.boosts import Popularity, Recency
+    from searchstore.query.facets import Facet
     from searchstore.repository import SearchStore
     from searchstore.results import Hit, Results
 
 __all__ = [
     "BM25",
+    "BM25F",
     "BusyError",
     "DatabaseError",
     "DocumentError",
+    "Facet",
     "Hit",
     "InputError",
     "MissingExtraError",
     "NoStoreError",
+    "Popularity",
     "QueryError",
+    "Recency",
     "Results",
     "SearchStore",
     "SearchStoreError",
@@ -43,7 +49,11 @@ __all__ = [
 
 _HOMES = {
     "BM25": "models",
+    "BM25F": "models",
+    "Facet": "query.facets",
     "Hit": "results",
+    "Popularity": "query.boosts",
+    "Recency": "query.boosts",
     "Results": "results",
     "SearchStore": "repository",
     "Snippet": "highlight",

@@ -1,6 +1,6 @@
 """The few NumPy idioms that indexing and searching share. A set of ids is a sorted array without repeats."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +14,10 @@ NO_IDS: Ints = np.empty(0, np.int64)
 
 _MANY = 1_000
 """Past this many ids, a table with a place for each possible one can be quicker than a binary search for each."""
+_WRITES_PER_SEARCH = 12
+"""A binary search costs as much as writing so many members into that table."""
+_CLEARED_PER_WRITE = 16
+"""Clearing so many of the table's places costs as much as writing one."""
 
 
 def run_starts(values: Ints) -> Mask:
@@ -42,6 +46,17 @@ def distinct(values: Ints) -> Ints:
     """The set of the values. Sorting is several times faster than `np.unique`, which hashes."""
     ordered = np.sort(values)
     return ordered[run_starts(ordered)]
+
+
+def tally(values: Ints) -> tuple[Ints, Ints]:
+    """The set of the values, and how often each occurs."""
+    ordered = np.sort(values)
+    starts = run_starts(ordered).nonzero()[0]
+    return ordered[starts], run_lengths(starts, len(ordered))
+
+
+def as_ids(ids: Iterable[int]) -> Ints:
+    return np.array(sorted(ids), np.int64)
 
 
 def union(sets: Sequence[Ints]) -> Ints:
@@ -75,7 +90,7 @@ def difference(left: Ints, right: Ints) -> Ints:
 
 def _places(ids: Ints, members: Ints) -> Ints:
     """For each id its index among the members or, if it is not there, some other."""
-    if len(ids) > _MANY and len(members) + members[-1] // 16 < 12 * len(ids):
+    if len(ids) > _MANY and len(members) + members[-1] // _CLEARED_PER_WRITE < _WRITES_PER_SEARCH * len(ids):
         table = np.zeros(members[-1] + 1, np.int32)
         table[members] = np.arange(len(members), dtype=np.int32)
         return table.take(ids, mode="clip").astype(np.int64)

@@ -1,7 +1,10 @@
 """What a document is: a JSON object with an id, whose values are reached by dotted keys."""
 
+import datetime
 import math
 import os
+import re
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -20,9 +23,13 @@ PASSAGE = "_passage"
 SOURCE = f"{PASSAGE}.source"
 FILE = "_file"
 """The key that marks a document as a file."""
+HEADINGS = f"{PASSAGE}.headings"
+FILE_NAME = f"{FILE}.stem"
+"""A file's name without its folders and its suffix."""
 
 INTEGERS = range(-(2**63), 2**63)
 
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d.{0,30})?")
 _MAPPINGS = (dict, Mapping)  # Asking about the abstract class is slow.
 _NUMBERS = (int, float)
 _SURELY_VALID = 1e18
@@ -49,7 +56,7 @@ def record(document: Mapping[str, Any]) -> Record:
     document = {**document, "id": key}
     try:
         values = flatten(document)
-        body = orjson.dumps(document)
+        body = orjson.dumps(document, default=as_scalar, option=orjson.OPT_PASSTHROUGH_DATETIME)
         if len(body) > limits.DOCUMENT_BYTES:
             raise DocumentError(f"it takes {len(body):,} bytes, and the limit is {limits.DOCUMENT_BYTES:,}")
         if b"\\u0000" in body and b"\\u0000" in body.replace(b"\\\\", b""):
@@ -63,6 +70,8 @@ def record(document: Mapping[str, Any]) -> Record:
 def as_key(value: object) -> str:
     """The string that stands for an id."""
     if not isinstance(value, str):
+        if isinstance(value, uuid.UUID):
+            return str(value)
         if isinstance(value, int) and not isinstance(value, bool) and value.bit_length() < limits.ID_BYTES:
             return str(int(value))
         raise DocumentError(f"an id must be a string or an integer, not {type(value).__name__}")
@@ -77,6 +86,26 @@ def as_number(value: float | Decimal | None) -> int | float:
     """The one form in which a number is stored and compared: an integer wherever it is one. True is 1."""
     whole = int(value or 0)
     return whole if value is None or (whole == value and INTEGERS.start <= whole < INTEGERS.stop) else float(value)
+
+
+def as_scalar(value: object) -> Any:
+    """A date, a time, a decimal or a UUID as it is stored. Any other value comes back as it is."""
+    if isinstance(value, Decimal):
+        return float(value)
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    return str(value) if isinstance(value, uuid.UUID) else value
+
+
+def as_time(text: str) -> float | None:
+    """The seconds since 1970, if the text is an ISO date or time. One with no zone counts as UTC."""
+    if text[4:5] != "-" or not _ISO_DATE.fullmatch(text):
+        return None
+    try:
+        time = datetime.datetime.fromisoformat(text)
+        return (time if time.tzinfo else time.replace(tzinfo=datetime.UTC)).timestamp()
+    except (ValueError, OverflowError):
+        return None
 
 
 def is_storable(text: str) -> bool:
@@ -115,7 +144,7 @@ def _collect(members: Mapping[str, Any], prefix: str, values: dict[str, list[Any
 
 
 def _collect_value(value: object, key: str, values: dict[str, list[Any]], depth: int) -> int:
-    if isinstance(value, str) or value is None:
+    if isinstance(value := as_scalar(value), str) or value is None:
         pass
     elif isinstance(value, int):
         if not INTEGERS.start <= value < INTEGERS.stop:
@@ -137,18 +166,3 @@ def _collect_value(value: object, key: str, values: dict[str, list[Any]], depth:
     # A subclass, such as an enum, may print otherwise than it is stored.
     values[key].append(value if type(value) in (str, int, float) else orjson.loads(orjson.dumps(value)))
     return 1
-
-
-def searched_texts(
-    document: Document, values: Mapping[str, list[Any]], declared: Mapping[str, float] | None
-) -> list[tuple[str, str]]:
-    """Each (field, text) that is indexed. A declared field is searched by its numbers too, such as a part number."""
-    if declared is None:
-        names = ("id", "path") if FILE in document else ("id",)  # Every file would match its folders' names.
-        return [(key, item) for key in document if key not in names for item in values[key] if isinstance(item, str)]
-    texts = []
-    for key in declared:
-        for item in values.get(key, ()):
-            if item is not None and item is not True and item is not False:
-                texts.append((key, str(item)))
-    return texts

@@ -33,5 +33,9 @@ class BusyError(DatabaseError):
     """Another writer held the store for longer than the timeout."""
 
 
+class ChangedError(BusyError):
+    """The store changed during a read that had no snapshot of its own."""
+
+
 class MissingExtraError(SearchStoreError):
     """An optional dependency is not installed."""

@@ -1,15 +1,22 @@
 """Snippets: the passage of a document's original text that best shows why it matched."""
 
 import html
+import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from searchstore.analysis import Analyzer
-from searchstore.documents import Document, flatten, searched_texts
+from searchstore.analysis import Analyzer, Token
+from searchstore.analysis.paths import Path, walk
+from searchstore.documents import FILE_NAME, HEADINGS, Document, flatten
+from searchstore.fields import FieldRules
 
 SNIPPET_CHARACTERS = 200
+SECTION_CHARACTERS = 20_000
+"""A longer text is skimmed for its best section of about this size, and only that one is analyzed."""
+
+_SPACE = re.compile(r"\s")
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,9 @@ class Snippet:
             f"<mark>{html.escape(text)}</mark>" if mark else html.escape(text) for text, mark in self.parts()
         )
 
+    def as_json(self) -> dict[str, Any]:
+        return {**vars(self), "html": self.html}
+
     def __str__(self) -> str:
         return self.text
 
@@ -58,38 +68,106 @@ class _Mark(NamedTuple):
     wanted: Wanted
 
 
+@dataclass(frozen=True)
 class Highlighter:
-    def __init__(self, analyzer: Analyzer, declared: Mapping[str, float] | None, terms: Mapping[str, Wanted]) -> None:
-        self._analyzer = analyzer
-        self._declared = declared
-        self._terms = terms
+    analyzer: Analyzer
+    rules: FieldRules
+    terms: Mapping[str, Wanted]
+    phrases: Sequence[Sequence[Path]] = ()
+    quoted_terms: Collection[str] = ()
+    """Those that are marked only where they stand in one of the phrases."""
 
     def snippet(self, document: Document, size: int, field: str | None, first_line: int) -> Snippet:
-        texts = searched_texts(document, flatten(document), self._declared if field is None else {field: 1})
-        options = []
-        for name, text in texts:
-            marks = self._marks(name, text)
-            options.append((*_best_window(marks, size), name, text, marks))
-        if not options:
-            return Snippet("", [])
+        texts = (self.rules if field is None else FieldRules({field: 1})).texts(flatten(document))
+        texts = [(key, text) for key, text in texts if key == field or key not in (FILE_NAME, HEADINGS)]
+        found = [self._best_in(key, text, size) for key, text in texts if field in (None, key)]
         # Where a title and a body match alike, the body tells more.
-        _, window, name, text, marks = max(options, key=lambda each: (each[0][0], min(len(each[3]), size), each[0]))
-        start, end = _widened(text, window, size)
-        spans = _merged(
-            [(mark.start - start, mark.end - start) for mark in marks if start <= mark.start < mark.end <= end]
-        )
-        line = first_line + text.count("\n", 0, max(start, window[0]))
-        return Snippet(
-            text[start:end], spans, name, start, line, (bool(text[:start].strip()), bool(text[end:].strip()))
-        )
+        best = max(found, key=lambda each: (each.rank[0], min(len(each.text), size), each.rank), default=None)
+        return best.snippet(size, first_line) if best else Snippet("", [])
 
-    def _marks(self, field: str, text: str) -> list[_Mark]:
-        marks, terms, tokens = [], self._terms, self._analyzer.known_tokens
-        for match in self._analyzer.find(text) if terms else ():
+    def marks(self, document: Document, size: int) -> dict[str, list[Snippet]]:
+        """A snippet of each searched value that holds a word of the query, by its key."""
+        marked: dict[str, list[Snippet]] = {}
+        for key, text in self.rules.texts(flatten(document)):
+            if (best := self._best_in(key, text, size)).marks:
+                marked.setdefault(key, []).append(best.snippet(size, 1))
+        return marked
+
+    def _best_in(self, key: str, text: str, size: int) -> "_Found":
+        start, end = self._best_section(text) if len(text) > max(size, SECTION_CHARACTERS) else (0, len(text))
+        marks = self._marks(key, text[start:end], start) if self.terms else []
+        return _Found(key, text, marks, *_best_window(marks, size))
+
+    def _best_section(self, text: str) -> tuple[int, int]:
+        """Each distinct lexeme is analyzed once, and the first section with every word of the query ends the search."""
+        analyzer, every_slot = self.analyzer, {wanted.slot for wanted in self.terms.values()}
+        slots_of: dict[bytes, set[int]] = {}
+        best, most, start = (0, SECTION_CHARACTERS), 0, 0
+        while start < len(text) and most < len(every_slot):
+            space = _SPACE.search(text, start + SECTION_CHARACTERS, start + 2 * SECTION_CHARACTERS)
+            end, held = space.start() if space else start + SECTION_CHARACTERS, set()
+            for lexeme in set(analyzer.lexemes(text[start:end]).split()):
+                if (slots := slots_of.get(lexeme)) is None:
+                    found = (self.terms.get(token.term) for token in analyzer.analyze(lexeme.decode()))
+                    slots = slots_of[lexeme] = {wanted.slot for wanted in found if wanted}
+                held |= slots
+            if len(held) > most and (not self.phrases or self._in_phrases([*analyzer.analyze(text[start:end])])):
+                best, most = (start, end), len(held)
+            start = end
+        return best
+
+    def _marks(self, field: str, text: str, offset: int) -> list[_Mark]:
+        marks, terms, tokens = [], self.terms, self.analyzer.known_tokens
+        in_phrases = self._in_phrases([*self.analyzer.analyze(text)]) if self.phrases else ()
+        for match in self.analyzer.find(text):
             for token in tokens(match[0]):
                 if (wanted := terms.get(token.term)) and (wanted.fields is None or field in wanted.fields):
-                    marks.append(_Mark(match.start() + token.start, match.start() + token.end, wanted))
+                    start = match.start() + token.start
+                    if token.term not in self.quoted_terms or start in in_phrases:
+                        marks.append(_Mark(offset + start, offset + match.start() + token.end, wanted))
         return marks
+
+    def _in_phrases(self, tokens: list[Token]) -> set[int]:
+        """The offsets of the tokens that stand in one of the phrases."""
+        spans: dict[str, set[tuple[int, int]]] = {}
+        for token in tokens:
+            spans.setdefault(token.term, set()).add((token.position, token.position + token.width))
+
+        def step(reached: dict[int, int] | None, terms: tuple[str, ...]) -> dict[int, int]:
+            """Each stretch of text so far, as its start by its end."""
+            shared = set.intersection(*(spans.get(term, set()) for term in terms))
+            return {
+                end: start if reached is None else reached[start]
+                for start, end in shared
+                if reached is None or start in reached
+            }
+
+        positions: set[int] = set()
+        for words in self.phrases:
+            reached = None
+            for word in words:
+                reached = walk(
+                    word, reached, step, lambda routes: {end: start for each in routes for end, start in each.items()}
+                )
+            positions.update(position for end, start in (reached or {}).items() for position in range(start, end))
+        return {token.start for token in tokens if token.position in positions}
+
+
+class _Found(NamedTuple):
+    """The best stretch of one value."""
+
+    key: str
+    text: str
+    marks: list[_Mark]
+    rank: tuple[float, int]
+    window: tuple[int, int]
+
+    def snippet(self, size: int, first_line: int) -> Snippet:
+        text, (start, end) = self.text, _widened(self.text, self.window, size)
+        spans = [(mark.start - start, mark.end - start) for mark in self.marks if start <= mark.start < mark.end <= end]
+        line = first_line + text.count("\n", 0, max(start, self.window[0]))
+        cut = bool(text[:start].strip()), bool(text[end:].strip())
+        return Snippet(text[start:end], _merged(spans), self.key, start, line, cut)
 
 
 def _best_window(marks: list[_Mark], size: int) -> tuple[tuple[float, int], tuple[int, int]]:

@@ -2,47 +2,88 @@
 
 A term's score is `idf × gain`. The idf is one number for each term, computed in Python. The gain is written with
 plain operators, so the same line evaluates on floats, on NumPy arrays and on SQL columns.
-
-Pruning relies on two laws, which the tests hold every model to: the gain never falls as tf rises, and never rises
-with the document's length.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from searchstore.errors import QueryError
 
-Gain: TypeAlias = Callable[..., Any]
 Variant: TypeAlias = Literal["lucene", "atire", "robertson", "l", "plus"]
 
-MAX_K1 = 1_000
+MAX_PARAMETER = 1_000
 
 
-def _saturating(tf: Any, length: Any, average_length: Any, k1: Any, b: Any) -> Any:
-    return tf * (k1 + 1) / (tf + k1 * (1 - b + b * length / average_length))
+@runtime_checkable
+class Model(Protocol):
+    """Anything that keeps two laws, on which pruning relies.
+
+    The gain never falls as tf rises, and it never rises with the document's length.
+    """
+
+    def idf(self, doc_freq: int, doc_count: int, /) -> float: ...
+
+    def gain(self, tf: Any, length: Any, average_length: Any, /) -> Any: ...
 
 
-def _shifted(tf: Any, length: Any, average_length: Any, k1: Any, b: Any) -> Any:
-    c = tf / (1 - b + b * length / average_length) + 0.5
-    return (k1 + 1) * c / (k1 + c)
+class CorpusStatistics(NamedTuple):
+    """All that a score takes from the other documents, apart from each term's df."""
+
+    doc_count: int
+    average_length: float
+    field_averages: Mapping[int, float]
+    """By field id, over the documents that have the field."""
 
 
-def _lifted(tf: Any, length: Any, average_length: Any, k1: Any, b: Any) -> Any:
-    return _saturating(tf, length, average_length, k1, b) + 1
+def _bm25_idf(doc_freq: int, doc_count: int) -> float:
+    return math.log(1 + (doc_count - doc_freq + 0.5) / (doc_freq + 0.5))
 
 
-def _proportional(tf: Any, length: Any, average_length: Any) -> Any:
-    return tf / length
+def check_number(name: str, value: object, highest: float = MAX_PARAMETER) -> None:
+    if not isinstance(value, int | float) or not 0 <= value <= highest:
+        raise QueryError(f"{name} must be a number from 0 to {highest:,}, not {value!r}")
 
 
-_VARIANTS: dict[str, tuple[str, Callable[[int, int], float], Gain]] = {
-    "lucene": ("bm25", lambda df, n: math.log(1 + (n - df + 0.5) / (df + 0.5)), _saturating),
-    "atire": ("atire", lambda df, n: math.log(n / df), _saturating),
-    "robertson": ("robertson", lambda df, n: max(0.0, math.log((n - df + 0.5) / (df + 0.5))), _saturating),
-    "l": ("bm25l", lambda df, n: math.log((n + 1) / (df + 0.5)), _shifted),
-    "plus": ("bm25plus", lambda df, n: math.log((n + 1) / df), _lifted),
+@dataclass(frozen=True)
+class BM25F:
+    """BM25 in which each field's tf is held back by that field's own length, with two rewards.
+
+    `together` rewards query words that stand together, and `exact` a field that is exactly the query.
+    """
+
+    k1: float = 1.2
+    b: float = 0.75
+    together: float = 0.25
+    exact: float = 1.0
+
+    name = "bm25f"
+    idf = staticmethod(_bm25_idf)
+
+    def __post_init__(self) -> None:
+        for name, value in parameters(self).items():
+            check_number(name, value, 1 if name == "b" else MAX_PARAMETER)
+
+    def normalized(self, tf: Any, field_length: Any, field_average: Any) -> Any:
+        """One field's part in the tf that `gain` is given."""
+        return tf / (1 - self.b + self.b * field_length / field_average)
+
+    def gain(self, tf: Any, length: Any, average_length: Any) -> Any:
+        return tf * (self.k1 + 1) / (tf + self.k1)
+
+
+class _Variant(NamedTuple):
+    name: str
+    idf: Callable[[int, int], float]
+
+
+_VARIANTS = {
+    "lucene": _Variant("bm25", _bm25_idf),
+    "atire": _Variant("atire", lambda df, n: math.log(n / df)),
+    "robertson": _Variant("robertson", lambda df, n: max(0.0, math.log((n - df + 0.5) / (df + 0.5)))),
+    "l": _Variant("bm25l", lambda df, n: math.log((n + 1) / (df + 0.5))),
+    "plus": _Variant("bm25plus", lambda df, n: math.log((n + 1) / df)),
 }
 
 
@@ -57,74 +98,76 @@ class BM25:
     def __post_init__(self) -> None:
         if self.variant not in _VARIANTS:
             raise QueryError(f"unknown BM25 variant {self.variant!r}; choose from {', '.join(_VARIANTS)}")
-        for name, value, highest in (("k1", self.k1, MAX_K1), ("b", self.b, 1)):
-            if not isinstance(value, int | float) or not 0 <= value <= highest:
-                raise QueryError(f"{name} must be a number from 0 to {highest}, not {value!r}")
+        check_number("k1", self.k1)
+        check_number("b", self.b, 1)
 
     @property
     def name(self) -> str:
-        return _VARIANTS[self.variant][0]
-
-    @property
-    def parameters(self) -> dict[str, float]:
-        return {"k1": float(self.k1), "b": float(self.b)}
-
-    @property
-    def formula(self) -> Gain:
-        return _VARIANTS[self.variant][2]
+        return _VARIANTS[self.variant].name
 
     def idf(self, doc_freq: int, doc_count: int) -> float:
-        return _VARIANTS[self.variant][1](doc_freq, doc_count)
+        return _VARIANTS[self.variant].idf(doc_freq, doc_count)
 
-    def highest_gain(self, heaviest_field: float) -> float:
-        return self.k1 + 2
+    def gain(self, tf: Any, length: Any, average_length: Any) -> Any:
+        k1, norm = self.k1, 1 - self.b + self.b * length / average_length
+        if self.variant == "l":
+            shifted = tf / norm + 0.5
+            return (k1 + 1) * shifted / (k1 + shifted)
+        saturated = tf * (k1 + 1) / (tf + k1 * norm)
+        return saturated + 1 if self.variant == "plus" else saturated
 
 
 @dataclass(frozen=True)
 class TfIdf:
     """The term's share of the document, times ln(N/df)."""
 
-    @property
-    def name(self) -> str:
-        return "tfidf"
-
-    @property
-    def parameters(self) -> dict[str, float]:
-        return {}
-
-    @property
-    def formula(self) -> Gain:
-        return _proportional
+    name = "tfidf"
 
     def idf(self, doc_freq: int, doc_count: int) -> float:
         return math.log(doc_count / doc_freq)
 
-    def highest_gain(self, heaviest_field: float) -> float:
-        return heaviest_field
+    def gain(self, tf: Any, length: Any, average_length: Any) -> Any:
+        return tf / length
 
 
-Model: TypeAlias = BM25 | TfIdf
-
-_BY_NAME: dict[str, Any] = {name: variant for variant, (name, _, _) in _VARIANTS.items()}
-MODEL_NAMES = (*_BY_NAME, "tfidf")
+BUILT_IN = (BM25F, BM25, TfIdf)
 
 
-def gain(model: Model, tf: Any, length: Any, average_length: float) -> Any:
-    return model.formula(tf, length, average_length, **model.parameters)
+def name_of(model: Model) -> str:
+    return str(getattr(model, "name", "")) if type(model) in BUILT_IN else type(model).__name__
 
 
-def choose_model(default: Model, name: str | None = None, k1: float | None = None, b: float | None = None) -> Model:
+def parameters(model: Model) -> dict[str, float]:
+    names = [each.name for each in fields(model) if each.name != "variant"] if isinstance(model, BUILT_IN) else []
+    return {name: getattr(model, name) for name in names}
+
+
+def as_json(model: Model) -> dict[str, Any]:
+    return {"name": name_of(model), **{name: float(value) for name, value in parameters(model).items()}}
+
+
+_BY_NAME: dict[str, Any] = {
+    "bm25f": BM25F(),
+    **{each.name: BM25(variant=variant) for variant, each in _VARIANTS.items()},  # type: ignore[arg-type]
+    "tfidf": TfIdf(),
+}
+MODEL_NAMES = tuple(_BY_NAME)
+
+
+def choose_model(default: Model, name: str | None = None, **given: float | None) -> Model:
     """The model that a command or a request names. What it leaves out comes from `default`."""
-    name = name or default.name
-    given = {key: value for key, value in (("k1", k1), ("b", b)) if value is not None}
-    if name not in MODEL_NAMES:
+    if (named := _BY_NAME.get(name := name or name_of(default))) is None:
         raise QueryError(f"unknown model {name!r}; choose from {', '.join(MODEL_NAMES)}")
-    if name != "tfidf":
-        return BM25(variant=_BY_NAME[name], **default.parameters | given)
-    if given:
-        raise QueryError("k1 and b belong to BM25; tfidf has no parameters")
-    return TfIdf()
+    known, chosen = parameters(named), {key: value for key, value in given.items() if value is not None}
+    if unknown := sorted(chosen.keys() - known.keys()):
+        raise QueryError(f"{name} has no parameter {unknown[0]}; it has {', '.join(known) or 'no parameters'}")
+    inherited = {key: value for key, value in parameters(default).items() if key in known}
+    model: Model = type(named)(**vars(named) | inherited | chosen)
+    return model
 
 
 def describe(model: Model) -> str:
-    return ", ".join([model.name, *(f"{name} = {value:g}" for name, value in model.parameters.items())])
+    """The name, k1 and b, and any other parameter that is not as usual."""
+    usual = parameters(BM25F())
+    shown = {name: value for name, value in parameters(model).items() if name in ("k1", "b") or value != usual[name]}
+    return ", ".join([name_of(model), *(f"{name} = {value:g}" for name, value in shown.items())])

@@ -4,9 +4,14 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from searchstore.documents import PASSAGE, Record, record
-from searchstore.errors import SettingsError
+import orjson
 
+from searchstore import limits
+from searchstore.documents import PASSAGE, Document, Record, as_scalar, record
+from searchstore.errors import DocumentError, SettingsError
+from searchstore.tables import is_long
+
+_LARGE_BYTES = 2_000
 _BREAKS = [
     re.compile(pattern)
     for pattern in (
@@ -29,14 +34,48 @@ def prepare(document: Mapping[str, Any], chunk: int | None) -> tuple[str, list[R
     field = "text" if "text" in strings else max(strings, key=lambda key: len(strings[key]), default=None)
     text = strings[field] if field else ""
     spans = list(split(text, chunk)) if len(text) > chunk else []
+    rest = {key: value for key, value in whole.document.items() if key != field}
+    shared = _shared(whole.key, rest) if spans[1:] else rest
     records, line, at = [], 1, 0
     for number, (start, end) in enumerate(spans or [(0, len(text))], 1):
         line, at = line + text.count("\n", at, start), start
-        passage = {**whole.document, PASSAGE: {"source": whole.key, "start": start, "end": end, "line": line}}
+        passage = dict(whole.document) if number == 1 else {"id": "", **({field: ""} if field else {}), **shared}
+        passage[PASSAGE] = {"source": whole.key, "start": start, "end": end, "line": line}
         if field and spans:
             passage |= {"id": f"{whole.key}#{number}", field: text[start:end]}
         records.append(record(passage))
     return whole.key, records
+
+
+def _shared(key: str, rest: Document) -> Document:
+    """What every passage repeats of its source. The first passage alone keeps the large values."""
+    shared = _without_large(rest)
+    if _size(shared) > limits.SHARED_BYTES:
+        raise DocumentError(
+            f"document {key!r}: each of its passages would repeat {_size(shared):,} bytes of its other keys, and the "
+            f"limit is {limits.SHARED_BYTES:,}; add it whole, or with less beside its text"
+        )
+    return shared
+
+
+def _without_large(members: Document) -> Document:
+    """A long list of short values stays, since it may be tags or readers, which a filter must find on every passage."""
+    return {
+        name: _without_large(value) if isinstance(value, dict) else value
+        for name, value in members.items()
+        if isinstance(value, dict) or _size(value) <= _LARGE_BYTES or _is_list_of_labels(value)
+    }
+
+
+def _is_list_of_labels(value: object) -> bool:
+    return isinstance(value, list | tuple) and not any(
+        isinstance(item, float) or (isinstance(item, str) and is_long(item)) or _size(item) > _LARGE_BYTES
+        for item in value
+    )
+
+
+def _size(value: object) -> int:
+    return len(orjson.dumps(value, default=as_scalar))
 
 
 def check_chunk(chunk: object) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from searchstore.errors import InputError
 from searchstore.evaluation.experiment import Evaluation, Tuning
 from searchstore.extras import extra
-from searchstore.models import BM25, describe, gain
+from searchstore.models import BM25, describe
 
 with extra("plot"):
     from matplotlib.figure import Figure
@@ -19,8 +19,8 @@ def saturation(k1s: Sequence[float] = (0.5, 1.2, 2, 5)) -> Figure:
     figure, axes = _axes("Repeats of a term saturate in BM25", "term frequency", "score, relative to one occurrence")
     tf = np.linspace(0.01, 20, 400)
     for k1 in k1s:
-        axes.plot(tf, gain(BM25(k1=k1), tf, 1, 1), label=f"BM25, k1 = {k1:g}")
-    axes.set(xlim=(0, 20), ylim=(0, 1.3 * max(gain(BM25(k1=k1), 20, 1, 1) for k1 in k1s)), xticks=range(0, 21, 2))
+        axes.plot(tf, BM25(k1=k1).gain(tf, 1, 1), label=f"BM25, k1 = {k1:g}")
+    axes.set(xlim=(0, 20), ylim=(0, 1.3 * max(BM25(k1=k1).gain(20, 1, 1) for k1 in k1s)), xticks=range(0, 21, 2))
     axes.plot(tf, tf, "--", color="0.35", label="TF-IDF")
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return figure
@@ -32,7 +32,7 @@ def length_normalization(bs: Sequence[float] = (0, 0.25, 0.5, 0.75, 1)) -> Figur
     )
     length = np.linspace(0.05, 4, 400)
     for b in bs:
-        axes.plot(length, gain(BM25(b=b), 1, length, 1), label=f"b = {b:g}")
+        axes.plot(length, BM25(b=b).gain(1, length, 1), label=f"b = {b:g}")
     axes.set(xlim=(0, 4), ylim=(0, None))
     axes.legend(frameon=False)
     return figure

@@ -1,6 +1,7 @@
 """The public object. It owns every transaction, and delegates the work."""
 
 import copy
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,35 +10,45 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 import sqlalchemy as sa
 
 from searchstore import limits
-from searchstore.analysis import Token
-from searchstore.database import Target, open_database
+from searchstore.analysis import Token, forget_words
+from searchstore.arrays import as_ids
+from searchstore.database import Target, connect
 from searchstore.database.dialect import Allowance, Table
 from searchstore.database.engine import BorrowedDatabase
-from searchstore.documents import SOURCE, Document, as_key
-from searchstore.errors import SettingsError
-from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation, Experiment, Tuning
+from searchstore.documents import Document, as_key
+from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation, Grid, Tuning
 from searchstore.evaluation.metrics import DEFAULT_METRICS
 from searchstore.index import Snapshot
-from searchstore.index.settings import checked_fields, configure, write_model
+from searchstore.index.settings import FieldChoice, Settings, configure, write_model, write_synonyms, write_tuned
 from searchstore.index.snapshot import Reader
 from searchstore.index.state import begin_change
-from searchstore.index.stored import decoded, find, is_split, require, stored_pages
+from searchstore.index.stored import decoded, find, require, stored_pages
 from searchstore.index.write import Writer, open_writer
-from searchstore.inspection import statistics as inspection
+from searchstore.inspection import statistics
 from searchstore.inspection.explain import explain
-from searchstore.maintenance import rebuild
+from searchstore.inspection.measuring import experiment
+from searchstore.maintenance import copies, rebuild
 from searchstore.models import Model
 from searchstore.passages import check_chunk, prepare
 from searchstore.query.filters import Where, checked_key, parse_filter, parse_narrowing_filter
-from searchstore.results import CheckReport, ImportReport, Matrix, Progress, Results, ScoreExplanation, SyncReport, Term
-from searchstore.search import execute as answers
+from searchstore.results import (
+    CheckReport,
+    ImportReport,
+    Matrix,
+    Progress,
+    Results,
+    ScoreExplanation,
+    SyncReport,
+    Term,
+    unwatched,
+)
+from searchstore.search import execute
 from searchstore.search.context import Search
 from searchstore.search.exhaustive import standalone
-from searchstore.search.filtering import DocumentFilter, has_key, refuse_mistyped
-from searchstore.search.options import Request, SearchOptions, checked_count
-from searchstore.search.planner import make_plan
+from searchstore.search.filtering import DocumentFilter, filter_for, has_key, refuse_mistyped
+from searchstore.search.options import SearchOptions, checked_count, checked_options
 from searchstore.search.scoring_sql import LEGEND
-from searchstore.search.similar import search_similar
+from searchstore.search.similar import similar_to
 from searchstore.search.spelling import suggestions
 
 if TYPE_CHECKING:
@@ -47,10 +58,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Id = str | int
-
-
-def _unwatched(count: int) -> None:
-    pass
 
 
 class SearchStore:
@@ -63,25 +70,31 @@ class SearchStore:
     def __init__(
         self,
         database: Target,
-        fields: Mapping[str, float] | Sequence[str] | None = None,
+        fields: FieldChoice = None,
         analyzer: str | None = None,
         *,
+        unindexed: Sequence[str] | None = None,
         table_prefix: str = "",
+        schema: str | None = None,
         read_only: bool = False,
         create: bool = True,
         timeout: float = 60,
     ) -> None:
-        checked = checked_fields(fields, analyzer)
-        self.database = open_database(database, table_prefix, read_only=read_only, create=create, timeout=timeout)
-        self._read = Reader(self.database)
+        settings, create = Settings.checked(fields, analyzer, unindexed), create and not read_only
+        self.database = connect(database, table_prefix, schema, read_only=read_only, create=create, timeout=timeout)
+        self._reader = Reader()
         try:
-            configure(self.database, checked, analyzer)
+            rebuild.upgrade(self.database, create)
+            configure(self.database, settings)
         except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
         self.database.close()
+        if not isinstance(self.database, BorrowedDatabase):
+            self._reader.forget()
+            forget_words()
 
     def __enter__(self) -> Self:
         return self
@@ -96,20 +109,21 @@ class SearchStore:
         """The same store inside the caller's transaction, which it shares the fate of."""
         view = copy.copy(self)
         view.database = BorrowedDatabase(self.database, connection)
-        view._read = Reader(view.database)
         return view
 
     # Writing
 
     @contextmanager
     def transaction(self) -> Iterator[Self]:
-        """Several writes by this thread, and one commit."""
+        """Several writes by the code inside the block, and one commit."""
         with self.database.writing():
             yield self
 
-    def configure(self, fields: Mapping[str, float] | Sequence[str] | None = None, analyzer: str | None = None) -> None:
+    def configure(
+        self, fields: FieldChoice = None, analyzer: str | None = None, unindexed: Sequence[str] | None = None
+    ) -> None:
         """Fix the settings of a store that has none yet, or make sure that they are these."""
-        configure(self.database, checked_fields(fields, analyzer), analyzer)
+        configure(self.database, Settings.checked(fields, analyzer, unindexed))
 
     def add(self, document: Mapping[str, Any], *, chunk: int | None = None) -> str:
         """Add or replace a document, and return its id. `chunk` splits it into passages of so many characters."""
@@ -133,7 +147,7 @@ class SearchStore:
         *paths: str | Path,
         chunk: int | None = None,
         skip_bad: bool = False,
-        progress: Progress = _unwatched,
+        progress: Progress = unwatched,
         **options: Any,
     ) -> ImportReport:
         """Add the documents of all the files or of none. `options` are those of `readers.ReadOptions`."""
@@ -149,7 +163,7 @@ class SearchStore:
         glob: str | Sequence[str] = (),
         chunk: int | None = None,
         dry_run: bool = False,
-        progress: Progress = _unwatched,
+        progress: Progress = unwatched,
     ) -> SyncReport:
         """Add a folder's new files, replace the changed ones, and remove those that are gone."""
         from searchstore.ingest.folders import sync
@@ -173,8 +187,8 @@ class SearchStore:
         keys = {as_key(id_) for id_ in ([ids] if isinstance(ids, str) else ids)}
         with self._writer() as target:
             held = target.holders(keys)
-            target.remove(row[0] for row in held)
-        return keys & {name for row in held for name in row[1:]}
+            target.remove(each.id for each in held)
+        return keys & {name for each in held for name in (each.key, each.source)}
 
     def delete_where(self, where: Where) -> int:
         """Remove the documents that pass a filter, and return how many there were."""
@@ -182,7 +196,7 @@ class SearchStore:
         with self._writer() as target:
             if target.state.doc_count:
                 refuse_mistyped(target.transaction, tree)
-            ids = DocumentFilter(target.transaction, tree).everything().tolist()
+            ids = DocumentFilter(target.transaction, tree, target.state.doc_count).everything().tolist()
             target.remove(ids)
         return len(ids)
 
@@ -200,21 +214,21 @@ class SearchStore:
     # Reading
 
     def get(self, id: Id) -> Document | None:
-        stored = self._read(lambda index: find(index.transaction, id))
+        stored = self._read(lambda snapshot: find(snapshot.transaction, id))
         return decoded(stored.body) if stored else None
 
     def __getitem__(self, id: Id) -> Document:
         """Like `get`, but a missing document is an error."""
-        return decoded(self._read(lambda index: require(index.transaction, id)).body)
+        return decoded(self._read(lambda snapshot: require(snapshot.transaction, id)).body)
 
     def __iter__(self) -> Iterator[Document]:
         return self.export()
 
     def __contains__(self, id: object) -> bool:
-        return self._read(lambda index: find(index.transaction, id)) is not None
+        return self._read(lambda snapshot: find(snapshot.transaction, id)) is not None
 
     def __len__(self) -> int:
-        return self._read(lambda index: index.state.doc_count)
+        return self._read(lambda snapshot: snapshot.state.doc_count)
 
     def export(self) -> Iterator[Document]:
         """Every document as of one moment, the oldest first."""
@@ -227,41 +241,67 @@ class SearchStore:
         yield from map(decoded, bodies)
 
     def search(self, query: str = "", **options: Unpack[SearchOptions]) -> Results:
-        request = Request.of(options)
-
-        def run(index: Snapshot) -> Results:
-            plan = make_plan(index, query, request)
-            results = answers.results(Search(index, plan, request))
+        def run(search: Search) -> Results:
+            results, words, where = execute.results(search), search.plan.words, search.where
             results.respell = lambda: self._read(
-                lambda later: suggestions.respell(later, query, plan.typed, request.filter)
+                lambda later: suggestions.respell(later, query, words, filter_for(later, where))
             )
             return results
 
-        return self._read(run)
+        return self._search(query, options, run)
 
     def similar(self, id: Id, **options: Unpack[SearchOptions]) -> Results:
         """The documents most like this one. It takes the options of `search`."""
-        return self._read(lambda index: search_similar(index, require(index.transaction, id), Request.of(options)))
+        checked = checked_options(options)
+        return self._read(
+            lambda snapshot: execute.results(similar_to(snapshot, require(snapshot.transaction, id), checked))
+        )
 
     def suggest(self, prefix: str, limit: int = 10, *, where: Where | None = None) -> list[str]:
         """Real words that complete the prefix, the most frequent first."""
         checked_count("limit", limits.HITS, limit)
         tree = None if where is None else parse_filter(where)
-        return self._read(lambda index: suggestions.suggest(index, prefix, limit, tree))
+        return self._read(lambda snapshot: suggestions.suggest(snapshot, prefix, limit, filter_for(snapshot, tree)))
 
     def selectable(self, query: str = "", **options: Unpack[SearchOptions]) -> sa.Subquery:
         """A search as a subquery of (key, score) to join with. It has all the matches unless `limit` is given."""
-        return self._search(query, options, lambda search: standalone(search, paged="limit" in options)).subquery()
+        checked = checked_options(options)
+        return self._read(
+            lambda snapshot: standalone(Search.of(snapshot, query, checked, capping=False), None, options.get("limit"))
+        ).subquery()
+
+    @property
+    def synonyms(self) -> list[list[str]]:
+        """Groups of words or phrases that find one another. Assigning saves them in the store."""
+        return list(json.loads(self._read(lambda snapshot: snapshot.state.synonyms) or "[]"))
+
+    @synonyms.setter
+    def synonyms(self, groups: Iterable[Iterable[str]]) -> None:
+        with self.database.writing() as transaction:
+            begin_change(transaction)
+            write_synonyms(transaction, groups)
+
+    def _read(self, job: Callable[[Snapshot], T]) -> T:
+        return self._reader.run(self.database, job)
+
+    def _search(self, query: str, options: Mapping[str, Any], use: Callable[[Search], T]) -> T:
+        checked = checked_options(options)
+        return self._read(lambda snapshot: use(execute.begin(snapshot, query, checked)))
 
     # Looking inside
 
     def search_sql(self, query: str = "", **options: Unpack[SearchOptions]) -> str:
-        """A statement that gives the same ranking in any SQL shell."""
-        statement = self._search(query, options, lambda search: standalone(search, paged=True))
-        return LEGEND + self.database.schema.as_text(statement)
+        """The exhaustive statement for this page. It gives the same ranking in any SQL shell."""
+
+        def statement(search: Search) -> sa.ClauseElement:
+            limit = search.options["limit"]
+            rows = execute.first_rows(search, search.options["offset"] + limit) if search.scorer.rewards else []
+            return standalone(search, as_ids(row.doc_id for row in rows), limit)
+
+        return LEGEND + self.database.schema.as_text(self._search(query, options, statement))
 
     def explain(self, query: str, id: Id, **options: Unpack[SearchOptions]) -> ScoreExplanation:
-        return self._search(query, options, lambda search: explain(search, require(search.index.transaction, id)))
+        return self._search(query, options, lambda search: explain(search, require(search.snapshot.transaction, id)))
 
     def analyze(self, text: str) -> list[str]:
         """The terms under which the text would be indexed."""
@@ -269,27 +309,27 @@ class SearchStore:
 
     def tokens(self, text: str) -> list[Token]:
         """The terms with their positions, and their offsets into the text."""
-        return list(self._read(lambda index: index.state.analyzer).analyze(text))
+        return list(self._read(lambda snapshot: snapshot.state.analyzer).analyze(text))
 
     def term(self, word: str, limit: int = 100) -> Term:
         """A word's df and idf, and its `limit` postings of highest frequency."""
         checked_count("limit", limits.HITS, limit)
-        return self._read(lambda index: inspection.term(index, word, limit))
+        return self._read(lambda snapshot: statistics.term(snapshot, word, limit))
 
     def stats(self) -> dict[str, Any]:
-        return self._read(inspection.stats)
+        return self._read(statistics.stats)
 
     def has_key(self, key: str) -> bool:
         """Whether any document has this key, which tells a filter that passes nothing from a mistyped one."""
-        return self._read(lambda index: has_key(index.transaction, checked_key(key)))
+        return self._read(lambda snapshot: has_key(snapshot.transaction, checked_key(key)))
 
     def facet_keys(self) -> list[str]:
         """Keys that look worth a facet."""
-        return self._read(inspection.facet_keys)
+        return self._read(statistics.facet_keys)
 
     def matrix(self, model: Model | None = None) -> Matrix:
         """The term-document matrix, of counts or of a model's scores."""
-        return self._read(lambda index: inspection.matrix(index, model))
+        return self._read(lambda snapshot: statistics.matrix(snapshot, model))
 
     def sql(
         self, select: str, *, seconds: float = 10, max_rows: int = limits.HITS, max_bytes: int = limits.FILE_BYTES
@@ -298,21 +338,15 @@ class SearchStore:
         checked_count("max_rows", 2**31 - 2, max_rows)
         return self.database.run_untrusted(select, Allowance(seconds, max_rows, max_bytes))
 
-    def _search(self, query: str, options: SearchOptions, use: Callable[[Search], T]) -> T:
-        request = Request.of(options)
-        return self._read(lambda index: use(Search(index, make_plan(index, query, request), request)))
-
     # Measuring
 
     @property
     def model(self) -> Model:
         """What a search uses when it names none. Assigning saves it in the store."""
-        return self._read(lambda index: index.state.model)
+        return self._read(lambda snapshot: snapshot.state.model)
 
     @model.setter
     def model(self, model: Model) -> None:
-        if not isinstance(model, Model):
-            raise SettingsError(f"the model must be BM25(…) or TfIdf(), not {model!r}")
         with self.database.writing() as transaction:
             begin_change(transaction)
             write_model(transaction, model)
@@ -322,11 +356,11 @@ class SearchStore:
         queries: "Queries",
         qrels: "Qrels",
         *,
-        model: Model | None = None,
         metrics: Sequence[str] = DEFAULT_METRICS,
+        **options: Unpack[SearchOptions],
     ) -> Evaluation:
-        """`queries` and `qrels` are files, or mappings by query id."""
-        return self._experiment(queries, qrels).evaluate(model or self.model, metrics or DEFAULT_METRICS)
+        """`queries` and `qrels` are files, or mappings by query id. `options` are those of `search`."""
+        return experiment(self._read, queries, qrels).evaluate(self._with_model(options), metrics or DEFAULT_METRICS)
 
     def tune(
         self,
@@ -336,25 +370,21 @@ class SearchStore:
         metric: str = "nDCG@10",
         k1: Sequence[float] = K1_GRID,
         b: Sequence[float] = B_GRID,
+        weights: Mapping[str, Sequence[float]] | None = None,
+        meaning: Sequence[float] = (),
         save: bool = False,
+        **options: Any,
     ) -> Tuning:
-        tuning = self._experiment(queries, qrels).tune(self.model, metric, k1, b)
+        """Try every combination of the values given. `save` keeps the best in the store."""
+        grid = Grid(k1, b, weights or {}, meaning)
+        tuning = experiment(self._read, queries, qrels).tune(self._with_model(options), metric, grid)
         if save:
-            self.model = tuning.model
+            with self.database.writing() as transaction:
+                write_tuned(transaction, tuning.model, tuning.weights, tuning.meaning)
         return tuning
 
-    def _experiment(self, queries: "Queries", qrels: "Qrels") -> Experiment:
-        from searchstore.readers.judgments import read_qrels, read_queries
-
-        texts, judgments = read_queries(queries), read_qrels(qrels)
-        judged = {id_ for each in judgments.values() for id_ in each}
-        split = self._read(lambda index: {id_ for id_ in judged if is_split(index.transaction, id_)})
-
-        def rank(query: str, model: Model, depth: int) -> list[tuple[str, float]]:
-            options: SearchOptions = {"model": model, "limit": depth, "collapse": SOURCE if split else None}
-            return self._search(query, options, answers.ranked_ids)
-
-        return Experiment(rank, lambda id_: id_ in split or id_ in self, texts, judgments)
+    def _with_model(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        return {**options, "model": options.get("model") or self.model}
 
     # Upkeep
 
@@ -371,15 +401,18 @@ class SearchStore:
 
     def reindex(
         self,
-        fields: Mapping[str, float] | Sequence[str] | None = None,
+        fields: FieldChoice = None,
         analyzer: str | None = None,
         *,
-        progress: Progress = _unwatched,
+        unindexed: Sequence[str] | None = None,
+        progress: Progress = unwatched,
     ) -> None:
         """Rebuild the index in one transaction. None keeps a setting, and `fields={}` searches every key again."""
-        checked = checked_fields(fields or None, analyzer)
+        settings = Settings.checked(fields or None, analyzer, unindexed)
         with self.database.writing() as transaction:
-            rebuild.reindex(transaction, None if fields is None else checked or {}, analyzer, progress)
+            rebuild.reindex(
+                transaction, settings if fields is None or fields else settings._replace(fields={}), progress
+            )
 
     def compact(self) -> None:
         """Give unused space back, and with it every trace of deleted documents."""
@@ -390,14 +423,25 @@ class SearchStore:
 
     def backup(self, path: str | Path) -> None:
         """Copy the SQLite file as of one moment, while others go on writing."""
-        rebuild.backup(self.database, path)
+        copies.backup(self.database, path)
 
-    def copy(self, destination: Target, *, table_prefix: str | None = None, progress: Progress = _unwatched) -> int:
+    def restore(self, path: str | Path, *, progress: Progress = unwatched) -> int:
+        """Replace all the contents with a backup's in one step, while others have the store open."""
+        return copies.restore(self.database, path, progress)
+
+    def copy(
+        self,
+        destination: Target,
+        *,
+        table_prefix: str | None = None,
+        schema: str | None = None,
+        progress: Progress = unwatched,
+    ) -> int:
         """Copy the documents and settings into a new store. Returns how many documents there were."""
         prefix = self.database.schema.prefix if table_prefix is None else table_prefix
         with (
-            SearchStore(destination, table_prefix=prefix) as target,
+            SearchStore(destination, table_prefix=prefix, schema=schema) as target,
             target.database.writing() as written,
             self.database.reading() as source,
         ):
-            return rebuild.copy(source, written, progress)
+            return copies.copy(source, written, progress)

@@ -12,14 +12,22 @@ Progress = Callable[[int], object]
 """Is told how many more documents or files are done."""
 
 
+def unwatched(count: int) -> None:
+    """The progress that nobody looks at."""
+
+
 @dataclass(init=False)
 class Hit:
     id: str
     score: float
     document: Document
 
-    def __init__(self, id: str, score: float, document: Document, highlighter: Callable[[], Highlighter]) -> None:
+    def __init__(
+        self, id: str, score: float, document: Document, coverage: float, highlighter: Callable[[], Highlighter]
+    ) -> None:
         self.id, self.score, self.document = id, score, document
+        self.coverage = coverage
+        """The share of the query's words, stop words aside, that the document holds."""
         self._highlighter = highlighter  # It is no field, so that `asdict` gives plain data.
 
     def snippet(self, size: int = SNIPPET_CHARACTERS, field: str | None = None) -> Snippet:
@@ -28,10 +36,18 @@ class Hit:
         line = passage.get("line") if isinstance(passage, dict) else None
         return self._highlighter().snippet(self.document, size, field, line if isinstance(line, int) else 1)
 
+    def marks(self, size: int = SNIPPET_CHARACTERS) -> dict[str, list[Snippet]]:
+        """For each key whose values hold a word of the query, a snippet of each such value."""
+        return self._highlighter().marks(self.document, size)
+
     def as_json(self) -> dict[str, Any]:
-        found = self.snippet()
-        snippet = {**vars(found), "html": found.html}
-        return {"id": self.id, "score": self.score, "document": self.document, "snippet": snippet}
+        return {
+            "id": self.id,
+            "score": self.score,
+            "document": self.document,
+            "coverage": self.coverage,
+            "snippet": self.snippet().as_json(),
+        }
 
 
 @dataclass(eq=False)
@@ -44,6 +60,10 @@ class Results(Sequence[Hit]):
     """The query's stop words."""
     excluded: Sequence[str] = ()
     """What `-` and NOT excluded."""
+    extremes: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """For each facet that holds numbers, the lowest and the highest."""
+    total_is_exact: bool = True
+    """False if a half-typed word had too many completions to try. The total and the facets are then lower bounds."""
     respell: Callable[[], str | None] = field(default=lambda: None, repr=False)
 
     @cached_property
@@ -76,7 +96,9 @@ class Results(Sequence[Hit]):
         return {
             "hits": [hit.as_json() for hit in self.hits],
             "total": self.total,
+            "total_is_exact": self.total_is_exact,
             "facets": self.facets,
+            "extremes": self.extremes,
             "suggestion": self.suggestion,
             "ignored": self.ignored,
             "excluded": self.excluded,
@@ -112,6 +134,9 @@ class Contribution:
     doc_freq: int
     idf: float
     boost: float
+    gain: float
+    kind: str
+    """How the term stands for the word: as typed, completed, a synonym, and so on."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +145,10 @@ class ScoreExplanation(Explanation):
 
     matches: bool = False
     terms: tuple[Contribution, ...] = ()
+    signals: tuple[Explanation, ...] = ()
+    """Those of the children that are no terms: rewards, meaning and boosts."""
+    coverage: float = 0.0
+    doc_count: int = 0
     length: int = 0
     average_length: float = 0.0
     reasons: tuple[str, ...] = ()

@@ -1,4 +1,8 @@
-"""The tables. docs/schema.md describes them for people who query them."""
+"""The tables. docs/schema.md describes them for people who query them.
+
+`documents` is what users stored. `terms`, `fields` and `postings` are the index that the scoring SQL reads. The rest
+serve filters, spelling, deletes and pruning. Everything is exact after every commit.
+"""
 
 from enum import IntEnum
 from typing import Any
@@ -9,15 +13,30 @@ BIG = sa.BigInteger().with_variant(sa.Integer(), "sqlite")  # Only INTEGER makes
 TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")  # Code point order, as in SQLite and Python.
 
 VERSION_TABLE = "store_revision"
-VIEWS = ("named_postings",)
-_NAMED_POSTINGS = """CREATE VIEW {prefix}named_postings AS
+VIEWS = {
+    "named_postings": """
 SELECT terms.term, documents.key, fields.name AS field, postings.term_freq, terms.doc_freq, documents.length
 FROM {prefix}terms AS terms
 JOIN {prefix}postings AS postings ON postings.term_id = terms.id
 JOIN {prefix}documents AS documents ON documents.id = postings.doc_id
-JOIN {prefix}fields AS fields ON fields.id = postings.field_id"""
+JOIN {prefix}fields AS fields ON fields.id = postings.field_id""",
+    "document_terms": """
+SELECT documents.key, terms.term, (
+  SELECT sum(term_freq) FROM {prefix}postings WHERE term_id = terms.id AND doc_id = documents.id
+) AS term_freq, terms.doc_freq
+FROM {prefix}documents AS documents
+JOIN {prefix}term_lists AS term_lists ON term_lists.doc_id = documents.id
+CROSS JOIN {elements} AS listed
+JOIN {prefix}terms AS terms ON terms.id = CAST(listed.value AS INTEGER)""",
+}
+_ELEMENTS = {
+    "sqlite": "json_each(term_lists.term_ids)",
+    "postgresql": "json_array_elements_text(CAST(term_lists.term_ids AS json))",
+}
 
 LOCATOR_BASE = 100_000_000
+SORTED_CHARACTERS = 400
+"""Strings are sorted by so many of their first characters."""
 
 
 class ValueType(IntEnum):
@@ -30,7 +49,7 @@ class ValueType(IntEnum):
     NUMBER = 3
     STRING = 4
     LONG_STRING = 5
-    """Not copied. `number` locates its JSON literal in `documents.body`, as start × LOCATOR_BASE + size."""
+    """It is in `long_string`, or else `number` locates it in `documents.body`, as start × LOCATOR_BASE + size."""
 
 
 def is_long(text: str) -> bool:
@@ -38,8 +57,8 @@ def is_long(text: str) -> bool:
     return len(text) > 400 or (len(text) > 40 and text.count(" ", 0, 200) > 5)
 
 
-def _key(name: str, type_: Any) -> sa.Column[Any]:
-    return sa.Column(name, type_, primary_key=True, autoincrement=False)
+def _key(name: str, type_: Any, *references: sa.ForeignKey) -> sa.Column[Any]:
+    return sa.Column(name, type_, *references, primary_key=True, autoincrement=False)
 
 
 def _required(name: str, type_: Any) -> sa.Column[Any]:
@@ -47,81 +66,141 @@ def _required(name: str, type_: Any) -> sa.Column[Any]:
 
 
 class Tables:
-    def __init__(self, prefix: str, backend: str) -> None:
-        self.prefix = prefix
-        self.metadata = sa.MetaData()
+    def __init__(self, prefix: str, backend: str, namespace: str | None = None) -> None:
+        self.prefix, self.backend, self.namespace = prefix, backend, namespace
+        self.metadata = sa.MetaData(schema=namespace)
+        self.documents = self._table(
+            "documents",
+            _key("id", BIG),  # Internal, and never used again.
+            _required("key", TEXT),  # The user's id.
+            _required("length", sa.Integer),  # The sum of its postings' term_freq.
+            sa.Column("source", TEXT),  # For a passage, the id of the document that it was cut from.
+            sa.Column("origin", TEXT),  # The folder or table that it mirrors,
+            sa.Column("stamp", sa.Text),  # and what its file or row looked like then.
+            _required("body", sa.Text),  # The JSON.
+        )
+        self.terms = self._table(
+            "terms",
+            _key("id", sa.Integer),
+            _required("term", TEXT),
+            _required("doc_freq", sa.Integer),  # How many documents hold it. No term is left with none.
+        )
+        self.fields = self._table(
+            "fields",
+            _key("id", sa.Integer),
+            _required("name", TEXT),
+            _required("weight", sa.Double),
+            _required("doc_count", BIG),  # How many documents have a term in this field,
+            _required("total_length", BIG),  # and the sum of their lengths in it.
+        )
+        # Enforcing the key from postings to documents reads every posting for each delete. An application may have
+        # enforcement on, so a store beside its tables, which has a prefix, does not declare that key.
+        self.postings = self._table(
+            "postings",
+            _key("term_id", sa.Integer, *self._refers_to(self.terms)),
+            _key("doc_id", BIG, *(() if prefix else self._refers_to(self.documents))),
+            _key("field_id", sa.Integer, *self._refers_to(self.fields)),
+            _required("term_freq", sa.Integer),  # How often the term occurs in this field of this document.
+        )
+        self.lengths = self._table(
+            "lengths",
+            _key("doc_id", BIG, *self._refers_to(self.documents)),
+            _key("field_id", sa.Integer, *self._refers_to(self.fields)),
+            _required("length", sa.Integer),
+        )
         self.store = self._table(
             "store",
-            _key("id", sa.Integer),
-            _required("version", BIG),
+            _key("id", sa.Integer),  # There is one row.
+            _required("version", BIG),  # Drawn at random by every write, so that no rollback or backup repeats one.
             _required("doc_count", BIG),
             _required("total_length", BIG),
             _required("last_doc_id", BIG),
             _required("fields_declared", sa.Integer),
             sa.Column("analyzer", sa.Text),
-            sa.Column("fingerprint", sa.Text),
+            sa.Column("fingerprint", sa.Text),  # Which release of the analyzer made the terms.
             sa.Column("model", sa.Text),
+            sa.Column("changes", BIG, nullable=False, server_default="0"),  # Counts the writes.
+            sa.Column("epoch", BIG, nullable=False, server_default="0"),  # Drawn anew when a row changes under its id.
+            sa.Column("synonyms", sa.Text),
+            sa.Column("unindexed", sa.Text),
+            sa.Column("embedder", sa.Text),
         )
-        self.fields = self._table(
-            "fields", _key("id", sa.Integer), _required("name", TEXT), _required("weight", sa.Double)
+        self.words = self._table(
+            "words",
+            _key("spelling", TEXT),  # The keystrokes, on which prefixes and typos are measured.
+            _key("word", TEXT),  # As it is written, in lower case.
+            _required("doc_freq", sa.Integer),
+            _required("id", sa.Integer),
         )
-        self.documents = self._table(
-            "documents",
-            _key("id", BIG),
-            _required("key", TEXT),
-            _required("length", sa.Integer),
-            sa.Column("source", TEXT),
-            sa.Column("origin", TEXT),
-            sa.Column("stamp", sa.Text),
-            _required("body", sa.Text),
+        self.term_lists = self._table(
+            "term_lists",
+            _key("doc_id", BIG, *self._refers_to(self.documents)),
+            _required("term_ids", sa.Text),  # A JSON array. A delete reads it, and so needs no analyzer.
+            _required("word_ids", sa.LargeBinary),  # The same for `words`, as little-endian 32-bit numbers.
         )
-        self.terms = self._table(
-            "terms", _key("id", sa.Integer), _required("term", TEXT), _required("doc_freq", sa.Integer)
-        )
-        self.postings = self._table(
-            "postings",
-            _key("term_id", sa.Integer),
-            _key("doc_id", BIG),
-            _key("field_id", sa.Integer),
-            _required("term_freq", sa.Integer),
-        )
-        self.words = self._table("words", _key("spelling", TEXT), _key("word", TEXT), _required("doc_freq", sa.Integer))
         self.attributes = self._table(
             "attributes",
-            _key("doc_id", BIG),
+            _key("doc_id", BIG, *self._refers_to(self.documents)),
             _key("key", TEXT),
-            _key("item", sa.Integer),
-            _required("type", sa.SmallInteger),
+            _key("item", sa.Integer),  # Counts the values under the key.
+            _required("type", sa.SmallInteger),  # A ValueType.
             _required("number", sa.Numeric),
             _required("string", TEXT),
+            sa.Column("digest", sa.Integer),  # A checksum by which a whole field or a long string is found.
+            sa.Column("sort_key", TEXT),  # The string without case or accents, where SQL's lower() does not give that.
+            sa.Column("time", sa.Double),  # For an ISO date or time, the seconds since 1970.
+            sa.Column("long_string", TEXT),
         )
-        self.blocks = self._table(
+        self.blocks = self._table(  # A packed copy of `postings`, with positions. index/blocks.py gives the format.
             "blocks", _key("id", BIG), _required("entries", sa.LargeBinary), _required("positions", sa.LargeBinary)
+        )
+        self.vectors = self._table(
+            "vectors",
+            _key("doc_id", BIG, *self._refers_to(self.documents)),
+            _key("part", sa.Integer),  # A long document has a vector for each stretch that the model can read.
+            _required("digest", BIG),  # Of the document's text, which is not embedded again while it stays the same.
+            _required("vector", sa.LargeBinary),
+            clustered=False,
+        )
+        self.sources = self._table(
+            "sources",
+            _key("origin", TEXT),  # The path of a synced folder or file.
+            _required("options", sa.Text),  # How it was read, as JSON.
         )
 
         documents, attributes = self.documents.c, self.attributes.c
         sa.Index(f"{prefix}fields_by_name", self.fields.c.name, unique=True)
         sa.Index(f"{prefix}terms_by_term", self.terms.c.term, unique=True)
+        sa.Index(f"{prefix}words_by_id", self.words.c.id, unique=True)
         sa.Index(f"{prefix}documents_by_key", documents.key, unique=True)
-        for column in (documents.source, documents.origin):
-            partial: dict[str, Any] = {f"{backend}_where": column.is_not(None)}  # Naming a backend imports it.
-            sa.Index(f"{prefix}documents_by_{column.name}", column, **partial)
         sa.Index(f"{prefix}attributes_by_value", attributes.key, attributes.type, attributes.number, attributes.string)
+        for column in (documents.source, documents.origin, attributes.digest):
+            partial: dict[str, Any] = {f"{backend}_where": column.is_not(None)}  # Naming a backend imports it.
+            sa.Index(f"{column.table.name}_by_{column.name}", column, **partial)
 
     @property
     def names(self) -> set[str]:
         """Every table and view of the store."""
-        return {*self.metadata.tables, *(self.prefix + name for name in (VERSION_TABLE, *VIEWS))}
-
-    @property
-    def view_definition(self) -> str:
-        return _NAMED_POSTINGS.format(prefix=self.prefix)
+        tables = (table.name for table in self.metadata.sorted_tables)
+        return {*tables, *(self.prefix + name for name in (VERSION_TABLE, *VIEWS))}
 
     @property
     def derived(self) -> list[sa.Table]:
         """The tables that can be rebuilt from `documents`."""
-        return [self.terms, self.postings, self.words, self.attributes, self.blocks]
+        return [self.postings, self.terms, self.lengths, self.words, self.term_lists, self.attributes, self.blocks]
 
-    def _table(self, name: str, *columns: sa.Column[Any]) -> sa.Table:
-        clustered = sum(column.primary_key for column in columns) > 1
+    def quoted(self, name: str) -> str:
+        """The name of a table or a view as it stands in a statement."""
+        return f'"{self.namespace}".{name}' if self.namespace else name
+
+    def view_definition(self, name: str) -> str:
+        prefix = self.quoted(self.prefix)
+        return f"CREATE VIEW {prefix}{name} AS" + VIEWS[name].format(prefix=prefix, elements=_ELEMENTS[self.backend])
+
+    def _table(self, name: str, *columns: sa.Column[Any], clustered: bool = True) -> sa.Table:
+        clustered = clustered and sum(column.primary_key for column in columns) > 1
         return sa.Table(self.prefix + name, self.metadata, *columns, sqlite_with_rowid=not clustered)
+
+    def _refers_to(self, table: sa.Table) -> list[sa.ForeignKey]:
+        """Foreign keys tell SQL tools how to join. PostgreSQL gets none, since it would check each row of a load."""
+        return [sa.ForeignKey(table.c.id, deferrable=True, initially="DEFERRED")] if self.backend == "sqlite" else []

@@ -44,7 +44,7 @@ def test_any_text_finds_itself_as_a_phrase_and_leaves_nothing_behind(documents):
 
 @given(st.lists(st.text("ab책", min_size=1, max_size=3) | st.text("ab", min_size=15, max_size=18), max_size=60))
 def test_chunks_are_numbered_alike_with_and_without_the_cache(monkeypatch, words):
-    monkeypatch.setattr(chunks, "_CHUNKS_AT_ONCE", 7)
+    monkeypatch.setattr(chunks, "_LEXEMES_AT_ONCE", 7)
     monkeypatch.setattr(chunks, "_SLOT_BITS", 2)
     monkeypatch.setattr(chunks, "_FEW_BYTES", 0)
     written = [each.encode() for word in words * 2 for each in (word, word[:16], "\0")]

@@ -17,10 +17,11 @@ CASES = [
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_case(case):
-    with SearchStore(":memory:") as store:
+    with SearchStore(":memory:", **case.get("store", {})) as store:
+        store.synonyms = case.get("synonyms", [])
         results = fill(store, *case["docs"]).search(case["query"], count=True, **case.get("options", {}))
         assert results == store.search(case["query"], exhaustive=True, **case.get("options", {}))
-        assert results.total == len(results)
+        assert results.total == len(results) or "limit" in case["options"]
         assert store.check().ok
     if "only" in case:
         assert sorted(ids(results)) == sorted(case["only"])

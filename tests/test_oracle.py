@@ -1,6 +1,7 @@
 """The central tests: plain Python, the exhaustive SQL and the default path agree, after any history."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,11 +10,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from support import ids
 from support import strategies as some
-from support.oracle import Oracle, assert_ranked, kind, passes, values, written
+from support.oracle import Oracle, assert_ranked, kind, passes, sort_key, values, written
 
-from searchstore import SearchStore
-from searchstore.index import blocks
-from searchstore.models import gain
+from searchstore import BM25F, Popularity, SearchStore
+from searchstore.index import blocks, snapshot
 
 histories = st.lists(some.batches_of_documents | st.lists(some.keys, max_size=60).map(set), min_size=1, max_size=4)
 
@@ -38,26 +38,44 @@ def replay(store, history):
     return Oracle(documents, some.FIELDS)
 
 
+def unrewarding(model):
+    return replace(model, together=0, exact=0) if isinstance(model, BM25F) else model
+
+
 def search_both_ways(store, query, **options):
     results, exhaustive = store.search(query, **options), store.search(query, exhaustive=True, **options)
     assert (list(results), results.total, results.facets) == (list(exhaustive), exhaustive.total, exhaustive.facets)
     return results
 
 
-@given(
-    histories,
-    st.lists(
-        st.tuples(st.lists(some.words, min_size=1, max_size=5), some.models, some.weights), min_size=5, max_size=8
-    ),
-    st.integers(1, 12),
+plain_searches = st.fixed_dictionaries(
+    {
+        "words": st.lists(some.words, min_size=1, max_size=5),
+        "model": some.models,
+        "weights": some.weights,
+        "boost": some.boosts,
+        "match": st.sampled_from(["any", "any", "all", "most", 0.6]),
+        "where": st.none() | st.just({"rank": {"$lt": 20}}),
+    }
 )
-def test_plain_words_rank_as_the_formulas_say(store, history, searches, limit):
+
+
+@given(histories, st.lists(plain_searches, min_size=5, max_size=8), st.integers(1, 12), st.booleans())
+def test_plain_words_rank_as_the_formulas_say(store, monkeypatch, history, searches, limit, evicting):
+    monkeypatch.setattr(snapshot, "BUDGET_BYTES", 3_000 if evicting else 10**8)
     oracle = replay(store, history)
-    for words, model, weights in searches:
-        expected = oracle.scores(("group", [("", ("word", word)) for word in words]), model, weights=weights)
-        assert_ranked(
-            search_both_ways(store, " ".join(words), model=model, weights=weights, limit=limit), expected, limit
-        )
+    for options in map(dict, searches):
+        words = options.pop("words")
+        tree, query = ("group", [("", ("word", word)) for word in words]), " ".join(words)
+        results = search_both_ways(store, query, limit=limit, **options)
+        assert_ranked(results, oracle.scores(tree, **options), limit)
+        searched = {name: 1 for name in some.FIELDS if (options["weights"] or {}).get(name) != 0}
+        assert [hit.coverage for hit in results] == [oracle.coverage(hit.id, tree, searched) for hit in results]
+        for hit in results[:1]:
+            explanation = store.explain(query, hit.id, **options)
+            assert explanation.score == hit.score == pytest.approx(sum(each.value for each in explanation.children))
+        pasted = store.sql(store.search_sql(query, limit=limit, **options))
+        assert [score for _, score in pasted] == pytest.approx([hit.score for hit in results], rel=1e-9, abs=1e-11)
     assert store.check().problems == []
 
 
@@ -72,11 +90,14 @@ def test_plain_words_rank_as_the_formulas_say(store, history, searches, limit):
     ),
     st.integers(1, 6),
     st.integers(0, 4),
+    st.sampled_from(["any", "any", "all"]),
 )
-def test_query_trees_filters_and_counts_compose(store, history, searches, limit, offset):
+def test_query_trees_filters_and_counts_compose(store, history, searches, limit, offset, match):
     oracle = replay(store, history)
     for tree, model, where, weights, min_score in searches:
-        options = {"model": model, "where": where, "weights": weights, "min_score": min_score}
+        options = {"model": model, "where": where, "weights": weights, "min_score": min_score, "match": match}
+        search_both_ways(store, written(tree), syntax=True, limit=limit, **options)
+        options["model"] = unrewarding(model)
         expected, query = oracle.scores(tree, **options), written(tree)
         results = search_both_ways(store, query, syntax=True, limit=limit, offset=offset, **options)
         assert_ranked(results, expected, limit, offset)
@@ -107,6 +128,9 @@ def test_sort_and_collapse_rearrange_the_full_ranking(store, history, tree, mode
     collapsed = search_both_ways(store, written(tree), collapse="one", limit=limit, count=True, **options)
     assert (list(collapsed), collapsed.total) == (list(best.values())[:limit], len(best))
 
+    def order(value):
+        return sort_key(value) if isinstance(value, str) else value
+
     for descending in (False, True):
         having = {
             each: [hit for hit in everything if kind(hit.document.get("one")) == each]
@@ -115,7 +139,7 @@ def test_sort_and_collapse_rearrange_the_full_ranking(store, history, tree, mode
         ordered = [
             hit
             for each in ("number", str)
-            for hit in sorted(having[each], key=lambda hit: hit.document["one"], reverse=descending)
+            for hit in sorted(having[each], key=lambda hit: order(hit.document["one"]), reverse=descending)
         ]
         found = search_both_ways(store, written(tree), sort="-one" if descending else "one", limit=limit, **options)
         assert list(found) == (ordered + having[type(None)])[:limit]
@@ -126,8 +150,10 @@ def test_sort_and_collapse_rearrange_the_full_ranking(store, history, tree, mode
     st.lists(
         st.fixed_dictionaries(
             {
-                "query": st.sampled_from(["", "", "a", "b -c", "-d"]),
-                "sort": st.sampled_from([None, "id", "-id", "rank", "-rank", "name", "-name", "many"]),
+                "query": st.sampled_from(["", "", "a", "b NOT c", "NOT d", "a b"]),
+                "sort": st.sampled_from(
+                    [None, "id", "-id", "rank", "-rank", "name", "-name", "many", ["one", "-rank"], ["-name", "id"]]
+                ),
                 "where": st.just({}) | some.filters,
                 "collapse": st.sampled_from([None, None, "one"]),
                 "min_score": st.sampled_from([None, None, 0.2]),
@@ -156,7 +182,8 @@ def test_a_filter_alone_lists_what_passes(store, history, filters):
 
 @given(some.models, st.floats(0.1, 5000))
 def test_no_model_scores_lower_for_a_higher_tf_or_higher_for_a_longer_document(model, average):
-    gains = gain(model, blocks.CLASS_TF, blocks.CLASS_LENGTH, average).reshape(len(blocks.TF_CORNERS), -1)
+    tfs, lengths = np.meshgrid(blocks.TF_CORNERS, blocks.LENGTH_CORNERS, indexing="ij")
+    gains = model.gain(model.normalized(tfs, lengths, average) if model.name == "bm25f" else tfs, lengths, average)
     assert (np.diff(gains, axis=0) >= -1e-12 * gains[1:]).all()
     assert (np.diff(gains, axis=1) <= 1e-12 * gains[:, 1:]).all()
 
@@ -211,9 +238,10 @@ def test_any_history_of_writes_rollbacks_and_reopenings_matches_the_oracle(targe
         @invariant()
         def agrees(self):
             tree = ("group", [("", ("word", "ab")), ("", ("phrase", ["a", "b"], 0)), ("", ("prefix", "r"))])
-            expected = Oracle(self.documents, some.FIELDS).scores(tree, store.model)
+            options = {"model": unrewarding(store.model), "boost": [Popularity("rank")]}
+            expected = Oracle(self.documents, some.FIELDS).scores(tree, **options)
             for each in (self.writer, store):
-                assert_ranked(each.search(written(tree), syntax=True), expected, 10)
+                assert_ranked(each.search(written(tree), syntax=True, **options), expected, 10)
             assert {each["id"]: each for each in store.export()} == self.documents
             assert store.check().problems == []
 

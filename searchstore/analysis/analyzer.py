@@ -3,16 +3,21 @@
 import re
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from searchstore import limits
 
+RULES = 2
+"""Raise this with any change here that gives a text other terms. Stores then rebuild their index when opened."""
+
+_LONGEST_REMEMBERED = 24
+"""A longer word, such as a run of Thai, seldom comes again and has many tokens."""
+# The probe has no Korean, so that opening a store does not load Kiwi.
 _PROBE = """Running generously, the universities' organizations added emergencies; skies, pasting, evenings and news.
 İzmir großer Brötchen naïve ＡＰＩ Wi-Fi get_user getUser C++ 3.12 1,000 don’t mangé canción книгами λόγος किताब
-도서관에서 책을 빌렸다 꿈이야 전기자동차충전소 我喜欢猫 ｺｰﾋｰを飲む กาแฟร้อน"""
+我喜欢猫 ｺｰﾋｰを飲む กาแฟร้อน"""
 
 
 class Token(NamedTuple):
@@ -31,39 +36,44 @@ class Token(NamedTuple):
     word: str
 
 
-@dataclass(slots=True)
-class Reading:
+class Reading(NamedTuple):
     """How a word of a query is looked for."""
 
     terms: tuple[str, ...]
-    """Any of these finds a document, and each adds to its score."""
+    """Each adds to a document's score."""
+    finders: tuple[str, ...]
+    """Any of these makes a document a match, unless the whole word is asked for."""
     path: tuple[Token, ...]
     """A document holds the whole word where these follow one another."""
     ending: tuple[Token, ...] = ()
     """What may be a particle or part of the word. It is needed only where the word is meant literally."""
+    variant: tuple[str, ...] = ()
+    """Terms that, at one position, are the whole word too."""
+    seams: bool = False
+    """Whether the path can find a document that no finder does, as `64GB` finds `64 GB`."""
 
 
 class Analyzer(ABC):
     """An analyzer reads each word on its own, so what it makes of a word can be remembered."""
 
     stop_words: frozenset[str] = frozenset()
-    versions: tuple[str, ...] = ()
-    """Releases of the libraries whose rules may change in ways that no probe would show."""
+    respaces = False
+    """Whether `ice cream` and `icecream` stand for one another."""
 
     def __init__(self) -> None:
-        self.known_tokens = lru_cache(50_000)(self.tokens)
-        self.known_reading = lru_cache(10_000)(self.reading)
+        self._tokens = lru_cache(50_000)(lambda word: tuple(self.tokens(word)))
+        self._readings = lru_cache(10_000)(self.reading)
 
     @abstractmethod
     def find(self, text: str) -> Iterator[re.Match[str]]:
         """The words of a text."""
 
     @abstractmethod
-    def chunked(self, text: str) -> bytes:
+    def lexemes(self, text: str) -> bytes:
         """A quick first cut that never falls inside a word. Spaces are its only white space, and NUL is kept."""
 
     @abstractmethod
-    def tokens(self, word: str) -> tuple[Token, ...]:
+    def tokens(self, word: str) -> Iterable[Token]:
         """The tokens of one word, counted from its start. The last one ends where the word does."""
 
     def plain(self, text: str) -> tuple[str, str] | None:
@@ -71,12 +81,26 @@ class Analyzer(ABC):
         return None
 
     def reading(self, word: str) -> Reading:
-        tokens = self.tokens(word)
-        return Reading(tuple(token.term for token in tokens), tokens)
+        terms = tuple(token.term for token in self.tokens(word))
+        return Reading(terms, terms, tuple(self.tokens(word)))
 
     def completion(self, word: str, typed: str | None) -> tuple[str, ...]:
         """The terms, all at one position, of a vocabulary word, or of as much of it as the spelling `typed` covers."""
         return (word,)
+
+    def is_stop_word(self, query: str, start: int, word: str) -> bool:
+        """Whether the word, at this place in the query, says nothing about what is sought."""
+        return False
+
+    def known_tokens(self, word: str) -> Iterable[Token]:
+        return self._tokens(word) if len(word) <= _LONGEST_REMEMBERED else self.tokens(word)
+
+    def known_reading(self, word: str) -> Reading:
+        return self._readings(word) if len(word) <= _LONGEST_REMEMBERED else self.reading(word)
+
+    def forget(self) -> None:
+        self._tokens.cache_clear()
+        self._readings.cache_clear()
 
     def words(self, text: str) -> list[str]:
         return [match[0] for match in self.find(text)]
@@ -90,10 +114,14 @@ class Analyzer(ABC):
                 position = first + place + width
 
     @cached_property
-    def fingerprint(self) -> str:
-        """Changes when the analyzer's output may have, so that old terms are never searched with new rules."""
-        output = [tuple(token) for token in self.analyze(_PROBE)]
-        return f"{zlib.crc32(repr((self.versions, output)).encode()):08x}"
+    def releases(self) -> dict[str, str]:
+        """The versions of all that the output depends on."""
+        return {"rules": str(RULES)}
+
+    @cached_property
+    def probe(self) -> str:
+        """A checksum of the output for a text that exercises the libraries' rules."""
+        return f"{zlib.crc32(repr([RULES, *map(tuple, self.analyze(_PROBE))]).encode()):08x}"
 
 
 class WhitespaceAnalyzer(Analyzer):
@@ -102,10 +130,10 @@ class WhitespaceAnalyzer(Analyzer):
     def find(self, text: str) -> Iterator[re.Match[str]]:
         return re.finditer(r"\S+", text)
 
-    def chunked(self, text: str) -> bytes:
+    def lexemes(self, text: str) -> bytes:
         return " ".join(text.split()).encode()
 
-    def tokens(self, word: str) -> tuple[Token, ...]:
+    def tokens(self, word: str) -> Iterable[Token]:
         term = word.lower()
         if len(term) > limits.TERM_CHARACTERS:
             return (Token(shortened(term), 0, 1, 0, len(word), ""),)

@@ -5,13 +5,15 @@ import unicodedata
 
 import regex
 
-from searchstore.analysis.hangul import keystrokes
+from searchstore.analysis.korean.letters import keystrokes
 
 # Marks are optional in these scripts. In others, such as Devanagari, they tell words apart.
 _ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}\d])\p{Mn}+|(?<=е)\u0308|(?<=\p{Cyrillic})\u0301")
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"})
+_VARIANTS = str.maketrans("ةۃہھۀىیےکٱ" + "٠١٢٣٤٥٦٧٨٩" + "۰۱۲۳۴۵۶۷۸۹", "هههههيييكا" + "0123456789" * 2)
+"""Letters and digits that Arabic, Persian and Urdu keyboards, and their users, write for one another."""
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u0640]+")
-_JOINERS = re.compile(r"[-_'&,.](?<!\d\.(?=\d))")
+_JOINERS = re.compile(r"[-_'&,.@](?<!\d\.(?=\d))")
 _PUNCTUATION = str.maketrans("’ʼ‐‑", "''--")
 
 
@@ -27,7 +29,16 @@ def unaccented(word: str) -> str:
     if word.isascii():
         return word
     bare = _ACCENTS.sub("", unicodedata.normalize("NFD", word.casefold()))
-    return unicodedata.normalize("NFC", bare.translate(_LETTERS))
+    return unicodedata.normalize("NFC", plain_letters(bare).translate(_LETTERS))
+
+
+def plain_letters(word: str) -> str:
+    return word.translate(_VARIANTS)
+
+
+def folded(text: str) -> str:
+    """A whole value without regard to case or accents, as sorting compares it."""
+    return unaccented(lowered(text))
 
 
 def joined(word: str) -> str:

@@ -12,9 +12,11 @@ from searchstore import limits
 _KANA = r"\p{Hiragana}\p{Katakana}ーｰ"
 _UNSPACED = rf"[[\p{{Han}}{_KANA}\p{{Thai}}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}]&&[\p{{L}}\p{{N}}]]"
 _MARK = r"[\p{M}ﾞﾟ\u00ad\u200c\u200d\u2060]"
-_HANGUL = r"[\p{Hangul}&&\p{L}]"
+_HANGUL = r"[[\p{Hangul}&&\p{L}]--ㆍ]"  # People write the old letter arae-a for a middle dot.
 _LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}--[\p{{Hangul}}ﾞﾟʼ]]"
 
+LINE_BREAK = re.compile(r"-(?<=[a-z]-)\r?\n[ \t]{0,40}(?=[a-z])")
+"""A hyphen that breaks a word at the end of a line."""
 SCRIPT = regex.compile(rf"(?P<hangul>{_HANGUL})|(?P<unspaced>{_UNSPACED})", regex.V1)
 CHARACTERS = regex.compile(rf".{_MARK}{{0,8}}")
 
@@ -29,7 +31,8 @@ def _spaced(letter: str, letter_or_mark: str) -> _Grammar:
     contraction = rf"(?:['’ʼ](?i:s|t|d|m|re|ve|ll)(?!{letter}))?"
     part = rf"{letter}{letter_or_mark}*(?:(?<=\d),\d{{3}}(?!\d))*{contraction}"
     language = rf"[A-Za-zＡ-Ｚａ-ｚ](?:[+＋]{{2}}|[#＃](?!{letter}))"
-    return _Grammar(rf"{language}|{part}(?:[-‐‑－_＿.．'’ʼ&](?!{language}){part})*", rf"{language}|{part}")
+    joiner = rf"(?:{LINE_BREAK.pattern}|[-‐‑－_＿.．'’ʼ&@])"
+    return _Grammar(rf"{language}|{part}(?:{joiner}(?!{language}){part})*", rf"{language}|{part}")
 
 
 @cache

@@ -28,7 +28,21 @@ _LISTS = {
         qué que quién cuál cuándo dónde cómo y e o u pero si no a al con de del en para por sobre
     """,
 }
+_NAMES = ("May", "Will")
+_CONTEXT = 20
 
 
 def stop_words(language: str) -> frozenset[str]:
     return frozenset(_LISTS.get("english" if language == "porter" else language, "").split())
+
+
+def is_meant(query: str, start: int, word: str) -> bool:
+    """`IT support`, `vitamin A` and `Will Smith` mean their stop words. `A cat` and `Will it last` do not."""
+    before, after = query[max(0, start - _CONTEXT) : start].rstrip(), query[start + len(word) :][:_CONTEXT]
+    begins_sentence = before[-1:] in ".!?:"
+    if word in _NAMES:
+        return not (begins_sentence and after.lstrip()[:1].islower()) and after.split()[:1] != ["I"]
+    in_capitals = word.isupper() and word != "I" and not query.isupper()
+    if len(word) > 1 or not word.isascii():
+        return in_capitals
+    return not begins_sentence and (in_capitals or not after.strip(" .!?"))

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -27,13 +28,19 @@ class _Main(click.Group):
             return super().invoke(ctx)
         except SearchStoreError as error:
             raise click.ClickException(harmless(str(error))) from error
+        except OSError as error:
+            if isinstance(error, BrokenPipeError):
+                raise
+            with suppress(OSError):
+                sys.stdout.close()  # What it still holds cannot be written at exit either.
+            raise click.ClickException(harmless(f"{error.filename or 'cannot write'}: {error.strerror}")) from error
         except MemoryError:
             raise click.ClickException("out of memory; nothing was changed") from None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in _SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl([(f"{each.name:8}", each.get_short_help_str(70)) for each in commands])
+                formatter.write_dl([(f"{each.name:9}", each.get_short_help_str(70)) for each in commands])
 
 
 @click.group("searchstore", _Main, commands=[command for commands in _SECTIONS.values() for command in commands])

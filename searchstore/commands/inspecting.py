@@ -9,8 +9,8 @@ from searchstore import limits
 from searchstore.commands import options
 from searchstore.commands.options import Location, QueryCommand, located
 from searchstore.commands.output import print_csv, print_json, print_lines, print_table, tell
-from searchstore.models import MODEL_NAMES, choose_model, describe
-from searchstore.search.options import written_options
+from searchstore.models import describe
+from searchstore.search.options import written_model, written_options
 
 _MATRIX_DOCUMENTS = 50
 
@@ -43,11 +43,11 @@ def stats(location: Location, as_json: bool) -> None:
 def explain(location: Location, query: str, id: str, as_json: bool, **given: Any) -> None:
     """Show why a document scores as it does, or does not match."""
     store = location.open()
-    verdict = store.explain(query, options.known_id(store, id), **written_options(lambda: store.model, **given))
+    explanation = store.explain(query, options.known_id(store, id), **written_options(lambda: store.model, given))
     if as_json:
-        print_json(verdict.as_json())
+        print_json(explanation.as_json())
     else:
-        print_lines(verdict.lines())
+        print_lines(explanation.lines())
 
 
 @click.command(cls=QueryCommand)
@@ -113,15 +113,14 @@ def _unique(names: list[str]) -> list[str]:
 
 @click.command()
 @located
-@click.option("--model", type=click.Choice(MODEL_NAMES), help="Show this model's scores. Default: counts.")
-@options.parameters
+@options.model
 @options.as_json
-def matrix(location: Location, model: str | None, k1: float | None, b: float | None, as_json: bool) -> None:
-    """Show the term-document matrix of a small store."""
+def matrix(location: Location, as_json: bool, **given: Any) -> None:
+    """Show the term-document matrix of a small store: counts, or a model's scores."""
     store = location.open()
     if len(store) > _MATRIX_DOCUMENTS:
         raise click.ClickException(f"a table shows at most {_MATRIX_DOCUMENTS} documents; use store.matrix() in Python")
-    found = store.matrix(None if (model, k1, b) == (None, None, None) else choose_model(store.model, model, k1, b))
+    found = store.matrix(written_model(lambda: store.model, given))
     values = found.values.toarray().tolist()
     if as_json:
         print_json({"terms": found.terms, "ids": found.ids, "values": values})

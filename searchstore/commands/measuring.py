@@ -1,5 +1,6 @@
 """Commands that measure, tune and plot the ranking."""
 
+import shlex
 from typing import Any
 
 import click
@@ -7,21 +8,27 @@ import click
 from searchstore.commands import options
 from searchstore.commands.options import Location, located, together
 from searchstore.commands.output import print_json, print_lines, print_table, tell
-from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation
+from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation, Tuning
 from searchstore.evaluation.metrics import DEFAULT_METRICS
-from searchstore.models import MODEL_NAMES, choose_model, describe
+from searchstore.models import as_json as model_json
+from searchstore.models import describe, name_of
+from searchstore.search.options import parameters_of, written_options
 
 _FILE = click.Path(exists=True, dir_okay=False)
 _judged = together(click.argument("queries", type=_FILE), click.argument("qrels", type=_FILE))
-_models = together(
+_searching = options.declared(parameters_of("matching", "scoring"), "model", "plain")
+_settings = together(
     click.option(
-        "--model",
-        "models",
-        type=click.Choice(MODEL_NAMES),
-        multiple=True,
-        help="Repeat it to compare models. Default: the store's.",
+        "--model", "models", metavar="NAME", multiple=True, help="Repeat it to compare models. Default: the store's."
     ),
-    options.parameters,
+    click.option("--syntax", is_flag=True, help="Read operators in the queries. Default: plain words."),
+    _searching,
+    click.option(
+        "--against",
+        metavar="OPTIONS",
+        multiple=True,
+        help="Search options to compare with, as in '--fuzzy --k1 2'. Repeatable.",
+    ),
 )
 _grid = together(
     click.option("--metric", default="nDCG@10", help="What to tune for. Default: nDCG@10."),
@@ -31,6 +38,9 @@ _grid = together(
     click.option(
         "--b", multiple=True, default=B_GRID, type=float, show_default=True, help="A value to try. Repeatable."
     ),
+    click.option("--weight", metavar="FIELD=W,W,…", multiple=True, help="A field's weights to try. Repeatable."),
+    click.option("--meaning", multiple=True, type=float, help="A share of meaning to try. Repeatable."),
+    options.declared(parameters_of("matching", "scoring"), "plain", "k1", "b", "weight", "meaning"),
 )
 _output = click.option("--output", "-o", required=True, type=click.Path(dir_okay=False), help="A .png or .svg file.")
 
@@ -38,7 +48,7 @@ _output = click.option("--output", "-o", required=True, type=click.Path(dir_okay
 @click.command()
 @located
 @_judged
-@_models
+@_settings
 @click.option(
     "--metric",
     "metrics",
@@ -53,11 +63,12 @@ _output = click.option("--output", "-o", required=True, type=click.Path(dir_okay
 def evaluate(location: Location, per_query: bool, run: str | None, as_json: bool, **given: Any) -> None:
     """Measure the ranking against relevance judgments.
 
-    QUERIES is TSV, BEIR JSON Lines or TREC topics, and QRELS is in TREC's or BEIR's format. Each further model is
-    tested against the first.
+    QUERIES is TSV, BEIR JSON Lines or TREC topics, and QRELS is in TREC's or BEIR's format. Each further model or
+    setting is tested against the first.
 
     \b
       searchstore evaluate queries.jsonl qrels.tsv --model bm25 --model tfidf
+      searchstore evaluate queries.jsonl qrels.tsv --against '--weight title=5'
     """
     first, *others = evaluations = _evaluations(location, **given)
     if run:
@@ -71,8 +82,8 @@ def evaluate(location: Location, per_query: bool, run: str | None, as_json: bool
     for each in evaluations:
         shown = {f"  {query}": scores for query, scores in each.per_query.items() if per_query}
         if each is not first:
-            shown = {f"  p against {first.model.name}": each.p_values(first)} | shown
-        for name, scores in ({describe(each.model): each.metrics} | shown).items():
+            shown = {f"  p against {name_of(first.model)}": each.p_values(first)} | shown
+        for name, scores in ({_label(each): each.metrics} | shown).items():
             rows.append([name, *(f"{value:.4f}" for value in scores.values())])
     print_table(["model", *first.metrics], rows)
 
@@ -89,25 +100,53 @@ def _evaluations(
     queries: str,
     qrels: str,
     models: tuple[str, ...],
-    k1: float | None,
-    b: float | None,
-    **metrics: Any,
+    against: tuple[str, ...],
+    syntax: bool,
+    metrics: tuple[str, ...] = (),
+    **given: Any,
 ) -> list[Evaluation]:
-    store = location.open()
-    beside_bm25 = len(set(models)) > 1
-    chosen = [
-        choose_model(store.model, name, *(() if name == "tfidf" and beside_bm25 else (k1, b)))
-        for name in models or [None]
+    store, given = location.open(), given | {"plain": not syntax}
+    beside_others = dict.fromkeys(["k1", "b"]) if len(set(models)) > 1 else {}
+    settings = [given | {"model": name} | (beside_others if name == "tfidf" else {}) for name in models or [None]]
+    settings += [settings[0] | _parsed(each) for each in against]
+    evaluations = [
+        store.evaluate(queries, qrels, metrics=metrics, **written_options(lambda: store.model, each))
+        for each in settings
     ]
-    evaluations = [store.evaluate(queries, qrels, model=model, **metrics) for model in chosen]
     for name, meaning in _MISMATCHES.items():
         if ids := getattr(evaluations[0], name):
             tell(f"{meaning.capitalize()} ({len(ids):,}): {', '.join(ids[:5])}{', …' if ids[5:] else ''}")
     return evaluations
 
 
+def _parsed(written: str) -> dict[str, Any]:
+    """The search options that are written in one argument."""
+    command = click.command("--against")(options.matching(options.scoring(lambda **_: None)))
+    try:
+        context = command.make_context("--against", shlex.split(written))
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--against") from None
+    return {name: value for name, value in context.params.items() if value not in (None, ()) and value is not False}
+
+
+def _label(evaluation: Evaluation) -> str:
+    chosen = (f"{name} = {value}" for name, value in evaluation.options.items() if value and name != "model")
+    return ", ".join([describe(evaluation.model), *chosen])
+
+
+def _tuning(location: Location, queries: str, qrels: str, **given: Any) -> Tuning:
+    store, own = location.open(), {name: given.pop(name) for name in ("metric", "k1", "b", "meaning")}
+    try:
+        pairs = (each.rpartition("=") for each in given.pop("weight"))
+        weights = {name: [*map(float, values.split(","))] for name, _, values in pairs}
+    except ValueError:
+        raise click.BadParameter("write a field and its weights like title=1,2,4", param_hint="--weight") from None
+    searching: dict[str, Any] = {**written_options(lambda: store.model, given)}
+    return store.tune(queries, qrels, weights=weights, save=given.get("save", False), **own, **searching)
+
+
 def _summary(evaluation: Evaluation, per_query: bool) -> dict[str, Any]:
-    summary = {"model": {"name": evaluation.model.name, **evaluation.model.parameters}, "metrics": evaluation.metrics}
+    summary = {"model": model_json(evaluation.model), "setting": _label(evaluation), "metrics": evaluation.metrics}
     return {**summary, "per_query": evaluation.per_query} if per_query else summary
 
 
@@ -115,25 +154,34 @@ def _summary(evaluation: Evaluation, per_query: bool) -> dict[str, Any]:
 @located
 @_judged
 @_grid
-@click.option("--save", is_flag=True, help="Make the best model the store's default.")
+@click.option("--save", is_flag=True, help="Make the best setting the store's default.")
 @options.as_json
 def tune(location: Location, as_json: bool, **given: Any) -> None:
-    """Search for the best k1 and b."""
-    store = location.open()
-    before, tuning = store.model, store.tune(**given)
+    """Search for the best k1 and b, and field weights if asked."""
+    before, tuning = location.open().model, _tuning(location, **given)
     if as_json:
         grid = [{"k1": k1, "b": b, "value": value} for (k1, b), value in tuning.grid.items()]
         print_json(
-            vars(tuning) | tuning.model.parameters | {"model": tuning.model.name, "gain": tuning.gain, "grid": grid}
+            vars(tuning)
+            | {
+                "k1": tuning.model.k1,
+                "b": tuning.model.b,
+                "model": tuning.model.name,
+                "gain": tuning.gain,
+                "grid": grid,
+            }
         )
         return
     k1s, bs = (sorted(set(given[name])) for name in ("k1", "b"))
     print_table(["k1", *(f"b={b:g}" for b in bs)], ([k1, *(f"{tuning.grid[k1, b]:.4f}" for b in bs)] for k1 in k1s))
+    varied = tuning.weights | ({} if tuning.meaning is None else {"meaning": tuning.meaning})
+    others = [f"{name} = {value:g}" for name, value in varied.items()]
     print_lines(
         [
-            f"Best: {describe(tuning.model)}" + (" (saved)" if given["save"] else ""),
+            f"Best: {', '.join([describe(tuning.model), *others])}" + (" (saved)" if given["save"] else ""),
             f"{tuning.metric} by cross-validation: {tuning.cross_validated:.4f}, "
             f"against {tuning.baseline:.4f} for {describe(before)} ({tuning.gain:+.4f})",
+            *(f"The best value of {name} is at the grid's edge; try values beyond it." for name in tuning.at_edge),
         ]
     )
 
@@ -174,13 +222,13 @@ def grid(location: Location, output: str, **given: Any) -> None:
     """The tuning grid as a heat map."""
     from searchstore import plots
 
-    plots.save(plots.tuning_grid(location.open().tune(**given)), output)
+    plots.save(plots.tuning_grid(_tuning(location, **given)), output)
 
 
 @plot.command("precision-recall")
 @located
 @_judged
-@_models
+@_settings
 @_output
 def precision_recall(location: Location, output: str, **given: Any) -> None:
     """Precision against recall, for each model."""

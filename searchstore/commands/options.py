@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import click
 
 from searchstore.errors import NoStoreError
-from searchstore.models import MODEL_NAMES
+from searchstore.query.written import parse_weights
 from searchstore.repository import SearchStore
-from searchstore.search.options import parse_weights
+from searchstore.search.options import MODEL_PARAMETERS, Parameter, parameters_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -31,10 +31,13 @@ class Location:
     db: str
     table_prefix: str
     timeout: float
+    schema: str | None = None
 
     def open(self, create: bool = False, **options: Any) -> SearchStore:
         """The store stays open until the command ends."""
-        store = SearchStore(self.db, table_prefix=self.table_prefix, timeout=self.timeout, create=create, **options)
+        store = SearchStore(
+            self.db, table_prefix=self.table_prefix, schema=self.schema, timeout=self.timeout, create=create, **options
+        )
         return click.get_current_context().with_resource(store)
 
     def preview(self) -> SearchStore:
@@ -42,7 +45,7 @@ class Location:
         try:
             return self.open()
         except NoStoreError:
-            return replace(self, db=":memory:").open(create=True)
+            return replace(self, db=":memory:", schema=None).open(create=True)
 
 
 def known_id(store: SearchStore, typed: str) -> str:
@@ -56,13 +59,10 @@ def located(command: Callable[..., Any]) -> Callable[..., Any]:
     """Gives a command the options that name a store, as a Location in its first argument."""
 
     @functools.wraps(command)
-    def wrapper(db: str, table_prefix: str, timeout: float, **arguments: Any) -> Any:
-        return command(Location(db, table_prefix, timeout), **arguments)
+    def wrapper(db: str, table_prefix: str, timeout: float, schema: str | None, **arguments: Any) -> Any:
+        return command(Location(db, table_prefix, timeout, schema), **arguments)
 
-    before = getattr(wrapper, "__click_params__", [])
-    wrapper.__click_params__ = []  # type: ignore[attr-defined]
-    _LOCATION(wrapper).__click_params__.extend(before)  # type: ignore[attr-defined]
-    return wrapper
+    return _LOCATION(wrapper)
 
 
 _LOCATION = together(
@@ -74,6 +74,7 @@ _LOCATION = together(
         help="The store. Default: $SEARCHSTORE_DB, else searchstore.db.",
     ),
     click.option("--table-prefix", default="", help="Begins the names of the store's tables."),
+    click.option("--schema", metavar="NAME", help="The PostgreSQL schema. Default: the first of the search path."),
     click.option(
         "--timeout", metavar="SECONDS", default=60.0, help="How long to wait for another writer. Default: 60."
     ),
@@ -91,49 +92,37 @@ settings = together(
         metavar="NAME[=WEIGHT]",
         multiple=True,
         callback=lambda _, __, given: parse_weights(given) or None,
-        help="A key to search. Repeatable. Default: every key that holds text.",
+        help="A key to search. Repeatable. Default: every string, with titles and names at 3.",
     ),
     click.option(
         "--analyzer", metavar="NAME", help="english (default), another Snowball language, korean, simple or whitespace."
     ),
 )
-parameters = together(
-    click.option("--k1", type=float, help="How slowly repeats of a term saturate. Default: the store's, at first 1.2."),
-    click.option("--b", type=float, help="How much length counts, from 0 to 1. Default: the store's, at first 0.75."),
+unindexed = click.option(
+    "--unindexed",
+    metavar="KEY",
+    multiple=True,
+    callback=lambda _, __, given: given or None,
+    help="A key to store, but neither search nor filter on. Repeatable.",
 )
-model = together(
-    click.option(
-        "--model", type=click.Choice(MODEL_NAMES), help="The ranking formula. Default: the store's, at first bm25."
-    ),
-    parameters,
-)
-matching = together(
-    click.option("--plain", is_flag=True, help="Read the query as plain words, with no syntax."),
-    click.option(
-        "--match",
-        type=click.Choice(["any", "all"]),
-        default="any",
-        help="One word is enough (default), or all are needed.",
-    ),
-    click.option("--prefix", is_flag=True, help="The last word may be half typed."),
-    click.option("--fuzzy", is_flag=True, help="Any word may hold a typo."),
-)
-scoring = together(
-    model,
-    click.option(
-        "--weight", metavar="FIELD=WEIGHT", multiple=True, help="A field's weight for this search. Repeatable."
-    ),
-    where,
-    click.option("--min-score", type=float, help="Drop hits that score less."),
-)
-paging = together(
-    click.option("--limit", metavar="N", default=10, help="How many hits to show. Default: 10."),
-    click.option("--offset", metavar="N", default=0, help="How many hits to skip."),
-    click.option("--facet", metavar="KEY", multiple=True, help="Count a key's values over all matches. Repeatable."),
-    click.option("--sort", metavar="[-]KEY", help="Order by a key instead of by score; - descends."),
-    click.option("--collapse", metavar="KEY", help="Show the best hit for each value of a key."),
-    click.option("--exhaustive", is_flag=True, help="Score every match. The results are the same."),
-)
+
+
+def declared(parameters: Iterable[Parameter], *without: str) -> Callable[[F], F]:
+    """Click's options for the parameters of a search."""
+
+    def option(each: Parameter) -> Callable[[Any], Any]:
+        name, help_ = f"--{each.name.replace('_', '-')}", each.help + " Repeatable." * each.repeatable
+        if each.type is bool:
+            return click.option(name, is_flag=True, help=help_)
+        return click.option(name, type=each.type, metavar=each.metavar, multiple=each.repeatable, help=help_)
+
+    return together(*(option(each) for each in parameters if each.name not in without))
+
+
+model = declared(MODEL_PARAMETERS)
+matching = declared(parameters_of("matching"))
+scoring = declared(parameters_of("scoring"))
+paging = declared(parameters_of("paging"))
 
 
 class QueryCommand(click.Command):

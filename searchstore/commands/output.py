@@ -1,6 +1,7 @@
 """Printing. What users stored stays text: it cannot steer a terminal or become a spreadsheet formula."""
 
 import csv
+import io
 import json
 import re
 import sys
@@ -73,6 +74,8 @@ def print_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         text = _CONTROLS_IN_CSV.sub(lambda match: harmless(match[0]), value)
         return "'" + text if text.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(newline="")  # The writer ends its own lines, and Windows would add to that.
     csv.writer(sys.stdout).writerows(map(as_text, row) for row in (columns, *rows))
 
 

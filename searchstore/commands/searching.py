@@ -19,9 +19,10 @@ from searchstore.query.filters import parse_expressions, parse_filter
 from searchstore.query.logic import leaves
 from searchstore.repository import SearchStore
 from searchstore.results import Hit, Results
-from searchstore.search.options import SearchOptions, written_options
+from searchstore.search.options import SearchOptions, checked_options, written_options
 
 _FACET_VALUES_SHOWN = 12
+COUNTED: SearchOptions = {"count": True}
 
 
 @click.command(cls=QueryCommand)
@@ -38,7 +39,9 @@ _FACET_VALUES_SHOWN = 12
 @options.matching
 @options.scoring
 @options.paging
-@click.option("--sql", is_flag=True, help="Print the SQL that ranks, instead of running it.")
+@click.option(
+    "--sql", is_flag=True, help="Print the exhaustive statement that gives this ranking, instead of the hits."
+)
 @options.as_json
 def search(
     location: Location,
@@ -69,7 +72,7 @@ def search(
         if source
         else location.open(fields=fields, analyzer=analyzer)
     )
-    chosen = written_options(lambda: store.model, count=True, **given)
+    chosen = written_options(lambda: store.model, given) | COUNTED
     if sql:
         statement = store.search_sql(" ".join(query), **chosen)
         store.close()  # Closing locks the file for a moment, and a shell may be reading this from a pipe.
@@ -81,7 +84,7 @@ def search(
 def _indexed(location: Location, source: str, fields: Fields, analyzer: str | None, chunk: int | None) -> SearchStore:
     context = click.get_current_context()
     if context.get_parameter_source("db") is not ParameterSource.COMMANDLINE:
-        location = replace(location, db=f"{context.with_resource(TemporaryDirectory())}/searchstore.db")
+        location = replace(location, schema=None, db=f"{context.with_resource(TemporaryDirectory())}/searchstore.db")
     store = location.open(create=True)
     if Path(source).is_dir():
         sync_folder(store, source, fields, analyzer, chunk=chunk)
@@ -99,7 +102,7 @@ def _indexed(location: Location, source: str, fields: Fields, analyzer: str | No
 def similar(location: Location, id: str, as_json: bool, **given: Any) -> None:
     """Find the documents most like one."""
     store = location.open()
-    chosen = written_options(lambda: store.model, count=True, **given)
+    chosen = written_options(lambda: store.model, given) | COUNTED
     _print_results(store, store.similar(options.known_id(store, id), **chosen), chosen, as_json)
 
 
@@ -114,31 +117,51 @@ def suggest(location: Location, prefix: str, limit: int, where: tuple[str, ...],
     (print_json if as_json else print_lines)(location.open().suggest(prefix, limit, where=parse_expressions(where)))
 
 
+@click.command()
+@located
+@click.argument("file", required=False, type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@click.option("--clear", is_flag=True, help="Remove all the synonyms.")
+@options.as_json
+def synonyms(location: Location, file: str | None, clear: bool, as_json: bool) -> None:
+    """Print the synonyms, or replace them with a file's.
+
+    Both are in Solr's format: a line for each group, as in `tv, television`.
+    """
+    from searchstore.readers.synonyms import read_synonyms, synonym_line
+
+    store = location.open()
+    if file or clear:
+        store.synonyms = read_synonyms(file) if file else []
+        tell(f"The store has {counted(len(store.synonyms), 'group')} of synonyms.")
+    elif as_json:
+        print_json(store.synonyms)
+    else:
+        print_lines(map(synonym_line, store.synonyms))
+
+
 def _print_results(store: SearchStore, results: Results, chosen: SearchOptions, as_json: bool) -> None:
-    sort = (chosen["sort"] or "").removeprefix("-")
-    keys = [
-        sort,
-        chosen["collapse"],
-        *(chosen["facets"] or ()),
-        *(test.key for test in leaves(parse_filter(chosen["where"] or {}))),
-    ]
+    checked = checked_options(chosen)
+    sorts = [key.removeprefix("-") for key in checked["sort"]]
+    named = (*checked["facets"], *checked["boost"], *leaves(parse_filter(checked["where"] or {})))
+    keys = [*sorts, checked["collapse"], *(each.key for each in named)]
     for key in dict.fromkeys(keys):
         if key and not store.has_key(key):
             tell(f"No document has the key {key!r}.")
     if as_json:
         print_json(results.as_json())
         return
-    for rank, hit in enumerate(results, chosen["offset"] + 1):
-        _print_hit(rank, hit, sort)
+    if results.excluded:
+        tell(f"Excluded: {', '.join(results.excluded)} (--plain reads these as words).")
+    for rank, hit in enumerate(results, checked["offset"] + 1):
+        _print_hit(rank, hit, sorts[0] if sorts else "")
     for key, counts in results.facets.items():
         values = [f"{value} ({count:,})" for value, count in counts.items()]
         print_lines(
             [f"{key}: {', '.join(values[:_FACET_VALUES_SHOWN])}{', …' if values[_FACET_VALUES_SHOWN:] else ''}"]
         )
     if sys.stdout.isatty() or not results:
-        tell(f"{len(results):,} of {counted(results.total, 'result')}." if results.total else "No results.")
-    if results.excluded:
-        tell(f"Excluded: {', '.join(results.excluded)} (--plain reads these as words).")
+        total = f"{'' if results.total_is_exact else 'at least '}{counted(results.total or 0, 'result')}"
+        tell(f"{len(results):,} of {total}." if results.total else "No results.")
     if results.suggestion:
         tell(f"Did you mean: {results.suggestion}")
 
@@ -182,4 +205,4 @@ def _place(hit: Hit, line: int) -> str:
     return f"{path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}:{line}"
 
 
-COMMANDS = [search, similar, suggest]
+COMMANDS = [search, similar, suggest, synonyms]

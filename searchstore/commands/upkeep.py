@@ -1,13 +1,17 @@
 """Commands that look after a store, and the one that serves it."""
 
+from contextlib import closing
 from dataclasses import asdict
+from typing import Any
 
 import click
 
 from searchstore.commands import options
 from searchstore.commands.options import Location, located
 from searchstore.commands.output import counted, print_json, print_lines, progress, tell
+from searchstore.database import connect
 from searchstore.errors import BusyError, DatabaseError, NoStoreError
+from searchstore.maintenance import copies
 from searchstore.results import CheckReport
 
 
@@ -34,12 +38,13 @@ def check(location: Location, repair: bool, as_json: bool) -> None:
 @click.command()
 @located
 @options.settings
-@click.option("--all-fields", is_flag=True, help="Search every key that holds text again.")
-def reindex(location: Location, fields: dict[str, float] | None, analyzer: str | None, all_fields: bool) -> None:
+@options.unindexed
+@click.option("--all-fields", is_flag=True, help="Go back to the default fields.")
+def reindex(location: Location, fields: dict[str, float] | None, all_fields: bool, **settings: Any) -> None:
     """Rebuild the index, with other fields or another analyzer if given."""
     store = location.open()
     with progress("documents") as step:
-        store.reindex({} if all_fields else fields, analyzer, progress=step)
+        store.reindex({} if all_fields else fields, progress=step, **settings)
     tell(f"Reindexed {counted(len(store), 'document')}.")
 
 
@@ -62,12 +67,36 @@ def backup(location: Location, path: str) -> None:
 
 @click.command()
 @located
+@click.argument("backup", type=click.Path(exists=True, dir_okay=False))
+def restore(location: Location, backup: str) -> None:
+    """Replace the store's contents with a backup's, safely, even while it is served."""
+    # A store that is damaged or missing does not open, so only its database is reached.
+    database = connect(
+        location.db, location.table_prefix, location.schema, read_only=False, create=True, timeout=location.timeout
+    )
+    with closing(database), progress("documents") as step:
+        count = copies.restore(database, backup, step)
+    tell(f"Restored {counted(count, 'document')}.")
+
+
+@click.command()
+@located
+def upgrade(location: Location) -> None:
+    """Bring the store up to this release, as any opening for writing does."""
+    store = location.open()
+    store.analyze("")
+    tell(f"{store.database.name} is up to date.")
+
+
+@click.command()
+@located
 @click.argument("destination", metavar="PATH_OR_URL")
 @click.option("--to-table-prefix", help="The new store's prefix. Default: this one's.")
-def copy(location: Location, destination: str, to_table_prefix: str | None) -> None:
+@click.option("--to-schema", help="The new store's PostgreSQL schema.")
+def copy(location: Location, destination: str, to_table_prefix: str | None, to_schema: str | None) -> None:
     """Copy documents and settings to a new store, in SQLite or PostgreSQL."""
     with progress("documents") as step:
-        count = location.open().copy(destination, table_prefix=to_table_prefix, progress=step)
+        count = location.open().copy(destination, table_prefix=to_table_prefix, schema=to_schema, progress=step)
     tell(f"Copied {counted(count, 'document')}.")
 
 
@@ -83,4 +112,4 @@ def serve(location: Location, host: str, port: int, token: str | None) -> None:
     serve(location.open(read_only=True), host, port, token, lambda url: tell(f"Serving on {url} (Ctrl-C stops it)"))
 
 
-COMMANDS = [check, reindex, compact, backup, copy, serve]
+COMMANDS = [check, reindex, compact, backup, restore, upgrade, copy, serve]

@@ -19,13 +19,14 @@ Fields = dict[str, float] | None
 @click.command()
 @located
 @options.settings
-def init(location: Location, fields: Fields, analyzer: str | None) -> None:
+@options.unindexed
+def init(location: Location, **settings: Any) -> None:
     """Create a store with settings.
 
     \b
       searchstore init --field title=2 --field text --analyzer german
     """
-    store = location.open(create=True, fields=fields, analyzer=analyzer)
+    store = location.open(create=True, **settings)
     if not len(store):
         store.configure(analyzer=store.stats()["analyzer"])
     tell(f"{store.database.name} is ready, with {counted(len(store), 'document')}.")

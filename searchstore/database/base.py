@@ -1,11 +1,14 @@
-"""Where transactions come from."""
+"""Where transactions come from, and whom each belongs to."""
 
+import asyncio
 import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from pathlib import Path
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -13,13 +16,29 @@ from searchstore.database.dialect import Allowance, Table
 from searchstore.database.statements import Schema
 from searchstore.database.transaction import Transaction
 from searchstore.documents import is_storable
-from searchstore.errors import DatabaseError, QueryError
+from searchstore.errors import BusyError, DatabaseError, QueryError
+
+SIDE_FILES = ("-wal", "-shm", "-journal", "-lock")
+
+_OPENED: ContextVar[frozenset[object]] = ContextVar("searchstore_transactions", default=frozenset())
+"""The tokens of the writes that the running code has opened."""
 
 
-class _Writing(threading.local):
-    transaction: Transaction | None = None
-    process = 0
-    """A forked child inherits the transaction, but must not use it."""
+class _OpenWrite(NamedTuple):
+    transaction: Transaction
+    token: object
+    task: object
+    """The asyncio task that opened it, if any. The tasks that this one starts inherit its token, but may outlive it."""
+
+    def is_ours(self) -> bool:
+        return self.token in _OPENED.get() and self.task in (None, _current_task())
+
+
+class Migration(NamedTuple):
+    """One write transaction, as the store and as Alembic use it."""
+
+    transaction: Transaction
+    connection: sa.Connection
 
 
 class Database(ABC):
@@ -27,83 +46,129 @@ class Database(ABC):
     """The SQLite file, if there is one."""
     application_engine: sa.Engine | None = None
     serial = False
-    """Whether an open read keeps everyone else waiting."""
+    """Whether there is only one connection, so that an open read keeps everyone else waiting."""
 
     def __init__(self, schema: Schema, name: str, read_only: bool, timeout: float) -> None:
         self.schema = schema
         self.name = name
         self.read_only = read_only
         self.timeout = timeout
-        self._writing = _Writing()
+        self._writes: dict[tuple[int, int], _OpenWrite] = {}
+        """By process and thread. A forked child inherits its parent's entries, and must not use them."""
+        self._inode: tuple[int, int] | None = None
 
     @property
     def files(self) -> set[str]:
         """Opening and closing one of these in this process would drop SQLite's locks."""
-        return {f"{self.path}{suffix}" for suffix in ("", "-wal", "-shm", "-journal", "-lock") if self.path}
+        return {f"{self.path}{suffix}" for suffix in ("", *SIDE_FILES) if self.path}
 
     def reading(self) -> AbstractContextManager[Transaction]:
-        """One snapshot. A thread that is writing reads its own changes."""
-        current = self._writing.transaction
-        return nullcontext(current) if current and self._writing.process == os.getpid() else self._begin(write=False)
+        """One snapshot. Code that is writing reads its own changes."""
+        current = self._own_write(would_wait=self.serial) if self._writes else None
+        return nullcontext(current) if current else self._begin(write=False)
 
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
         """All or nothing, also when it is nested in another write."""
-        if (current := self._writing.transaction) and self._writing.process == os.getpid():
+        if current := self._own_write(would_wait=True):
             current.refuse_if_reserved("write to")
             with current.savepoint():
                 yield current
             return
-        self._refuse_if_read_only()
+        self.refuse_if_read_only()
+        self.refuse_if_moved()
         with self._begin(write=True) as transaction:
             transaction.refuse_if_reserved("write to")
-            transaction.cacheable = False
-            self._writing.transaction, self._writing.process = transaction, os.getpid()
+            transaction.committed = False
+            place, token = (os.getpid(), threading.get_ident()), object()
             try:
+                self._writes[place] = _OpenWrite(transaction, token, _current_task())
+                _OPENED.set(_OPENED.get() | {token})
                 yield transaction
             finally:
-                self._writing.transaction = None
+                self._writes.pop(place, None)
+                _OPENED.set(_OPENED.get() - {token})
             transaction.ensure_open()
+            self.refuse_if_moved()
+
+    def _own_write(self, would_wait: bool) -> Transaction | None:
+        """The write that the running code has open. One that other code left open on this thread cannot be awaited."""
+        if (write := self._writes.get((os.getpid(), threading.get_ident()))) is None:
+            return None
+        if write.is_ours():
+            return write.transaction
+        if would_wait:
+            raise BusyError(
+                f"another task on this thread has a transaction open on {self.name}; "
+                "do not await inside store.transaction()"
+            )
+        return None
+
+    def refuse_if_moved(self) -> None:
+        """SQLite would go on writing to a file that has lost its name, and those writes would be lost with it."""
+        if self.path is None:
+            return
+        try:
+            status = self.path.stat()
+            inode = status.st_dev, status.st_ino
+        except OSError:
+            inode = None
+        self._inode = self._inode or inode
+        if inode != self._inode:
+            raise DatabaseError(
+                f"{self.name} was moved, replaced or deleted while it was open; put it back, or open the store "
+                "again. `restore` replaces the contents of an open store safely"
+            )
 
     def run_untrusted(self, sql: str, allowance: Allowance) -> Table:
         if not is_storable(sql):
             raise QueryError("a statement cannot hold NUL or a lone surrogate")
-        with self.reading() as transaction, transaction.explaining_errors():
-            return self.schema.dialect.run_untrusted(transaction.driver, sql, allowance)
+        with self._confinable() as transaction, transaction.explaining_errors():
+            return self.schema.dialect.run_untrusted(transaction.driver, self.schema.namespace, sql, allowance)
+
+    def _confinable(self) -> AbstractContextManager[Transaction]:
+        """A read on a connection whose settings are the store's to change."""
+        return self.reading()
 
     def holds_only_the_store(self) -> bool:
         """Whether a statement could read nothing else."""
         with self.reading() as transaction:
-            dialect = self.schema.dialect
-            return (
-                dialect.is_self_contained
-                and {row[0] for row in transaction.execute(dialect.list_tables)} <= self.schema.names
-            )
+            return self.schema.dialect.is_self_contained and transaction.table_names() <= self.schema.names
 
     def compact(self) -> None:
-        with self._without_transaction() as connection:
-            for statement in self.schema.dialect.compaction(self.schema.metadata.sorted_tables, self.timeout):
-                if any(row[0] for row in connection.execute(statement)):
-                    raise DatabaseError(f"a long read of {self.name} keeps old pages in its log; compact again later")
+        with self.autocommitting() as connection, connection.explaining_errors():
+            tables = [self.schema.quoted(table.name) for table in self.schema.metadata.sorted_tables]
+            self.schema.dialect.compact(connection.driver, tables, self.timeout)
 
-    def refuse_inside_transaction(self, action: str) -> None:
-        if self._writing.transaction:
-            raise DatabaseError(f"{action} cannot run inside a transaction")
+    def overwrite_with(self, source: "Database") -> bool:
+        """Copy another database's pages over these in one step, if that is possible and loses only this store."""
+        return False
 
-    def _refuse_if_read_only(self) -> None:
+    def refuse_if_read_only(self) -> None:
         if self.read_only:
             raise DatabaseError(f"{self.name} is open read-only")
+
+    def refuse_inside_transaction(self, action: str) -> None:
+        if self._own_write(would_wait=True):
+            raise DatabaseError(f"{action} cannot run inside a transaction")
 
     @abstractmethod
     def _begin(self, write: bool) -> AbstractContextManager[Transaction]: ...
 
-    def _without_transaction(self) -> AbstractContextManager[Transaction]:
+    def autocommitting(self) -> AbstractContextManager[Transaction]:
         """A connection on which each statement commits."""
         raise NotImplementedError
 
-    def migrating(self) -> AbstractContextManager[sa.Connection]:
-        """A write transaction for Alembic, which no other migration can overlap."""
+    def migrating(self) -> AbstractContextManager[Migration]:
+        """A write transaction that no other migration can overlap."""
         raise NotImplementedError
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+def _current_task() -> object:
+    try:
+        return asyncio.current_task()
+    except RuntimeError:
+        return None

@@ -58,6 +58,7 @@ class Dialect(ABC):
     """The base of the driver's exceptions."""
     list_tables: str
     list_indexes: str
+    """Both list the names in the namespace that the parameter `namespace` gives."""
     begin_read: str
     begin_write: str
     begins_lazily: bool
@@ -109,8 +110,21 @@ class Dialect(ABC):
     def explain_error(self, error: BaseException, name: str) -> DatabaseError: ...
 
     @abstractmethod
-    def run_untrusted(self, driver: Driver, sql: str, allowance: Allowance) -> Table:
+    def unsupported_encoding(self, driver: Driver) -> str | None:
+        """What to tell the user if the database does not keep its text as UTF-8."""
+
+    @abstractmethod
+    def run_untrusted(self, driver: Driver, namespace: str | None, sql: str, allowance: Allowance) -> Table:
         """Run a user's statement so that it can only read."""
+
+    def fractions(self, array: Expression) -> Select:
+        """The numbers in a JSON array of what `fraction` gives."""
+        table, value = self.elements(array, sa.Numeric)
+        return sa.select(value).select_from(table)
+
+    def fraction(self, value: float) -> Any:
+        """A float in a form that reaches the database exactly through JSON, or None if it has none."""
+        return value
 
     def number(self, value: float) -> Any:
         """A number as a parameter that compares exactly with `attributes.number`."""
@@ -120,15 +134,16 @@ class Dialect(ABC):
         """Statements that open a transaction of the store's own."""
         return []
 
-    def migration_lock(self) -> list[str]:
+    def before_migrating(self, namespace: str | None) -> list[str]:
+        """Statements that keep other migrations out, and make this one's tables appear in the namespace."""
         return []
 
-    def after_bulk_load(self, tables: Sequence[sa.Table]) -> list[str]:
+    def after_bulk_load(self, tables: Sequence[str]) -> list[str]:
         return []
 
     @abstractmethod
-    def compaction(self, tables: Sequence[sa.Table], timeout: float) -> list[str]:
-        """Statements, run outside any transaction, that give space back and leave no trace of deleted rows."""
+    def compact(self, driver: Driver, tables: Sequence[str], timeout: float) -> None:
+        """Give space back and leave no trace of deleted rows, or raise. No transaction is open."""
 
     def damage(self, driver: Driver) -> list[str]:
         """What the database's own integrity check finds."""
@@ -136,6 +151,13 @@ class Dialect(ABC):
 
     def backup(self, driver: Driver, path: str) -> None:
         raise DatabaseError("backup copies a SQLite file; use pg_dump, or copy the store to a file with `copy`")
+
+
+def join_parts(join: sa.Join, compiler: Any, options: dict[str, Any]) -> tuple[str, str, str]:
+    """The two sides of a join and its condition, as SQL."""
+    as_table = options | {"asfrom": True, "from_linter": None}
+    left, right = (compiler.process(side, **as_table) for side in (join.left, join.right))
+    return left, right, compiler.process(join.onclause, **as_table | {"asfrom": False})
 
 
 def as_list(column: Sequence[Any] | Ints) -> Sequence[Any]:

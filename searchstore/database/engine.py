@@ -1,21 +1,23 @@
 """Stores reached through SQLAlchemy: on an Engine, or inside a transaction that the caller owns."""
 
 import os
+import sqlite3
 import weakref
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-from searchstore.database.base import Database
+from searchstore.database.base import Database, Migration
 from searchstore.database.dialect import Allowance, Table
+from searchstore.database.sqlite.file import FileDatabase
 from searchstore.database.statements import Schema
 from searchstore.database.transaction import Rows, Transaction
 from searchstore.errors import BusyError, DatabaseError
 
-PENDING_UPDATES = "searchstore.owed"
+PENDING_UPDATES = "searchstore.pending_updates"
 """The key in `Connection.info` of the index updates that the application's own statements have made necessary."""
 
 _RESERVED: "weakref.WeakKeyDictionary[sa.Connection, set[str]]" = weakref.WeakKeyDictionary()
@@ -23,16 +25,28 @@ _RESERVED: "weakref.WeakKeyDictionary[sa.Connection, set[str]]" = weakref.WeakKe
 
 class EngineTransaction(Transaction):
     def __init__(self, schema: Schema, connection: sa.Connection, name: str) -> None:
-        super().__init__(schema, connection.connection.driver_connection, name)
+        with explaining_errors(schema, name):
+            super().__init__(schema, connection.connection.driver_connection, name)
         self.connection = connection
         self._reserved = _RESERVED.setdefault(connection, self._reserved)
 
     def execute(self, sql: str, values: dict[str, Any] | None = None) -> Rows:
-        try:
+        with explaining_errors(self.schema, self.name):
             result = self.connection.exec_driver_sql(sql, values or None)
             return [tuple(row) for row in result.all()] if result.returns_rows else []
-        except sa.exc.DBAPIError as error:
-            raise self.schema.dialect.explain_error(error.orig or error, self.name) from error.orig
+
+
+@contextmanager
+def explaining_errors(schema: Schema, name: str) -> Iterator[None]:
+    """No message of SQLAlchemy's is passed on, since it may repeat a password or a document."""
+    try:
+        yield
+    except sa.exc.DBAPIError as error:
+        raise schema.dialect.explain_error(error.orig or error, name) from None
+    except sa.exc.TimeoutError:
+        raise BusyError(f"all connections to {name} are in use; try again") from None
+    except sa.exc.PendingRollbackError:
+        raise DatabaseError(f"the connection to {name} was lost, and the transaction with it; start again") from None
 
 
 @contextmanager
@@ -57,50 +71,50 @@ def _joined(transaction: EngineTransaction, write: bool) -> Iterator[None]:
 
 class EngineDatabase(Database):
     def __init__(self, engine: sa.Engine, schema: Schema, read_only: bool, timeout: float, owned: bool) -> None:
-        url = engine.url
-        super().__init__(schema, url.set(query={}).render_as_string(hide_password=True), read_only, timeout)
+        super().__init__(schema, engine.url.set(query={}).render_as_string(hide_password=True), read_only, timeout)
         self.engine = engine
         self.application_engine = None if owned else engine
-        if engine.name == "sqlite" and url.database and url.database != ":memory:":
-            self.path = Path(url.database).resolve()
-        self.serial = engine.name == "sqlite" and self.path is None
         self._closed = False
-        self._only_driver: Any = None
         if owned:
             _OWNED_ENGINES.add(engine)
-
-    @contextmanager
-    def _explaining_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except sa.exc.DBAPIError as error:
-            raise self.schema.dialect.explain_error(error.orig or error, self.name) from None
 
     def _begin(self, write: bool) -> AbstractContextManager[Transaction]:
         if self._closed:
             raise DatabaseError(f"{self.name} is closed")
-        in_use = self._only_driver is not None and self._only_driver.in_transaction
-        return self._inside_the_applications(write) if in_use else self._on_own_connection(write)
-
-    @contextmanager
-    def _inside_the_applications(self, write: bool) -> Iterator[Transaction]:
-        """An Engine in memory has one connection. Checking it out and in again would end what is open on it."""
-        transaction = Transaction(self.schema, self._only_driver, self.name)
-        transaction.cacheable = False
-        with transaction.savepoint() if write else nullcontext():
-            yield transaction
+        return self._on_own_connection(write)
 
     @contextmanager
     def _on_own_connection(self, write: bool) -> Iterator[EngineTransaction]:
-        with self._open_connection() as connection:
-            transaction = EngineTransaction(self.schema, connection, self.name)
-            self._only_driver = transaction.driver if self.serial else None
-            with self._pointing_to_using(), _joined(transaction, write):
-                for statement in self.schema.dialect.settings_for(write, self.timeout):
-                    transaction.execute(statement)
+        with self._pointing_to_using(), ExitStack() as outer:
+            with ExitStack() as inner:
+                transaction = self._started(outer, inner, write)
                 yield transaction
-            with self._explaining_errors():
-                connection.commit()
+            with explaining_errors(self.schema, self.name):
+                transaction.connection.commit()
+
+    def _started(self, outer: ExitStack, inner: ExitStack, write: bool, retry: bool = True) -> EngineTransaction:
+        """A pooled connection may have died with its server. That shows before any work is done, so it is replaced."""
+        connection = outer.enter_context(self._connected())
+        transaction = EngineTransaction(self.schema, connection, self.name)
+        try:
+            inner.enter_context(_joined(transaction, write))
+            for statement in self.schema.dialect.settings_for(write, self.timeout):
+                transaction.execute(statement)
+        except DatabaseError:
+            if not (retry and connection.invalidated):
+                raise
+            return self._started(outer, inner, write, retry=False)
+        return transaction
+
+    @contextmanager
+    def _connected(self) -> Iterator[sa.Connection]:
+        with explaining_errors(self.schema, self.name):
+            connection = self.engine.connect()
+        try:
+            yield connection
+        finally:
+            with suppress(sa.exc.DBAPIError):  # A connection that is lost has nothing left to roll back.
+                connection.close()
 
     @contextmanager
     def _pointing_to_using(self) -> Iterator[None]:
@@ -114,29 +128,77 @@ class EngineDatabase(Database):
                 f"{error} {hint}If that writer is your own session, write through store.using(session)"
             ) from None
 
-    def _open_connection(self) -> sa.Connection:
-        try:
-            with self._explaining_errors():
-                return self.engine.connect()
-        except sa.exc.TimeoutError:
-            raise BusyError(f"all connections to {self.name} are in use; try again") from None
+    @contextmanager
+    def autocommitting(self) -> Iterator[Transaction]:
+        with self._connected() as connection:
+            yield EngineTransaction(self.schema, connection.execution_options(isolation_level="AUTOCOMMIT"), self.name)
 
     @contextmanager
-    def _without_transaction(self) -> Iterator[Transaction]:
-        with self._open_connection().execution_options(isolation_level="AUTOCOMMIT") as connection:
-            yield EngineTransaction(self.schema, connection, self.name)
-
-    @contextmanager
-    def migrating(self) -> Iterator[sa.Connection]:
-        with self._on_own_connection(write=True) as transaction, self._explaining_errors():
-            for statement in self.schema.dialect.migration_lock():
+    def migrating(self) -> Iterator[Migration]:
+        with self._on_own_connection(write=True) as transaction:
+            for statement in self.schema.dialect.before_migrating(self.schema.namespace):
                 transaction.execute(statement)
-            yield transaction.connection
+            yield Migration(transaction, transaction.connection)
 
     def close(self) -> None:
         self._closed = True
         if self.application_engine is None:
             self.engine.dispose()
+
+
+class SQLiteEngineDatabase(EngineDatabase):
+    """An application's SQLite Engine. What would change a connection's settings runs on a connection of our own."""
+
+    def __init__(self, engine: sa.Engine, schema: Schema, read_only: bool, timeout: float) -> None:
+        super().__init__(engine, schema, read_only, timeout, owned=False)
+        with self._connected() as connection:
+            transaction = EngineTransaction(schema, connection, self.name)
+            file = transaction.execute("PRAGMA database_list")[0][2]
+        self.path, self.serial = Path(file) if file else None, not file
+        self._only_driver = None if file else transaction.driver
+        self._connections: weakref.WeakSet[sa.Connection] = weakref.WeakSet()
+        self._listener = lambda connection: self._connections.add(connection)
+        if self.serial:
+            sa.event.listen(engine, "begin", self._listener)
+        self.refuse_if_moved()
+
+    def _begin(self, write: bool) -> AbstractContextManager[Transaction]:
+        return self._inside_the_applications(write) if self._is_in_use() else super()._begin(write)
+
+    def _is_in_use(self) -> bool:
+        """Whether the application has a transaction open on the one connection to a database in memory."""
+        if self._closed or self._only_driver is None or not self._only_driver.in_transaction:
+            return False
+        always_in_transaction = getattr(self._only_driver, "autocommit", None) is False
+        return not always_in_transaction or any(each.in_transaction() for each in self._connections)
+
+    @contextmanager
+    def _inside_the_applications(self, write: bool) -> Iterator[Transaction]:
+        """Checking the one connection out and in again would end what is open on it."""
+        transaction = Transaction(self.schema, self._only_driver, self.name)
+        transaction.committed = False
+        with transaction.savepoint() if write else nullcontext():
+            yield transaction
+
+    @contextmanager
+    def _confinable(self) -> Iterator[Transaction]:
+        if self.path:
+            with closing(FileDatabase(self.path, self.schema, False, self.timeout)) as own, own.reading() as reading:
+                yield reading
+        else:
+            with self.reading() as source, closing(sqlite3.connect(":memory:")) as copy:
+                copy.deserialize(source.driver.serialize())
+                yield Transaction(self.schema, copy, self.name)
+
+    def compact(self) -> None:
+        if self.path:  # A database in memory leaves no file behind, and reuses its free pages.
+            with closing(FileDatabase(self.path, self.schema, False, self.timeout)) as own:
+                own.compact()
+
+    def close(self) -> None:
+        if self.serial and not self._closed:
+            sa.event.remove(self.engine, "begin", self._listener)
+        super().close()
 
 
 class BorrowedDatabase(Database):
@@ -155,8 +217,12 @@ class BorrowedDatabase(Database):
             if session.closed:
                 raise DatabaseError("the connection that using() was given is closed")
             return session
-        if session.autoflush and not getattr(session, "_flushing", False):  # It may be one of a flush's listeners.
-            session.flush()
+        if session.autoflush:
+            try:
+                session.flush()
+            except sa.exc.InvalidRequestError as error:
+                if "already flushing" not in str(error):  # One of a flush's own listeners may use the store.
+                    raise
         connection: sa.Connection = session.connection(bind_arguments={"bind": session.bind or self.application_engine})
         return connection
 
@@ -166,10 +232,13 @@ class BorrowedDatabase(Database):
         for update in list(connection.info.get(PENDING_UPDATES, {}).values()):
             update(connection)
         transaction = EngineTransaction(self.schema, connection, self.name)
-        transaction.cacheable = False
+        transaction.committed = False
         transaction.stable = write or self.schema.dialect.begins_lazily
         with _joined(transaction, write), transaction.savepoint() if write else nullcontext():
             yield transaction
+
+    def refuse_if_moved(self) -> None:
+        self._home.refuse_if_moved()
 
     def run_untrusted(self, sql: str, allowance: Allowance) -> Table:
         """Confining a statement reconfigures its connection, so it runs on one of the store's."""

@@ -1,57 +1,81 @@
-"""Brings a database to the current revision. Alembic is slow to import, so it is only imported to do that."""
+"""Brings the tables to the current format. Alembic is slow to import, so it is only imported to do that."""
 
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
 
-from searchstore.database.base import Database
+from searchstore.database.base import Database, Migration
+from searchstore.database.engine import explaining_errors
+from searchstore.database.transaction import Transaction
 from searchstore.errors import DatabaseError, NoStoreError
 from searchstore.tables import VERSION_TABLE
 
 _PACKAGE = Path(__file__).parents[1]
 SCRIPTS = _PACKAGE / "_migrations" if (_PACKAGE / "_migrations").is_dir() else _PACKAGE.parent / "migrations"
 
-_ALEMBIC_LOCK = threading.Lock()  # Alembic keeps the running migration in globals.
 
+def ensure_current(database: Database, create: bool, rebuild: Callable[[Transaction], None]) -> None:
+    """Opening a current store writes nothing, and what is no store is left untouched.
 
-def ensure_current(database: Database, create: bool) -> None:
-    """Opening a current store writes nothing, and what is no store is left untouched."""
+    A revision may empty the index. `rebuild` fills it again, in the same transaction.
+    """
     with database.reading() as transaction:
-        if _is_current(database, transaction.execute, create):
+        if _revision(transaction, create) == _known_revisions()[-1]:
             return
     if database.read_only:
-        raise DatabaseError(f"{database.name} has an older format; open it once for writing to upgrade it")
-
-    from alembic import command
-    from alembic.config import Config
-
-    with database.migrating() as connection, _ALEMBIC_LOCK:
-        if not _is_current(database, lambda sql: connection.exec_driver_sql(sql).all(), create):
-            config = Config(attributes={"connection": connection, "table_prefix": database.schema.prefix})
-            config.set_main_option("script_location", str(SCRIPTS).replace("%", "%%"))
-            command.upgrade(config, "head")
+        raise DatabaseError(f"{database.name} has an older format; {UPGRADE_REMEDY}")
+    with database.migrating() as migration:
+        if (revision := _revision(migration.transaction, create)) != _known_revisions()[-1]:
+            with explaining_errors(database.schema, database.name):
+                _upgrade(migration, revision)
+            rebuild(migration.transaction)
 
 
-def _is_current(database: Database, execute: Callable[[str], Sequence[Any]], create: bool) -> bool:
-    schema = database.schema
-    tables = {name for (name,) in execute(schema.dialect.list_tables)}
-    version_table = schema.prefix + VERSION_TABLE
+UPGRADE_REMEDY = "run `searchstore upgrade` on it as a user who may write, or open it once without read_only"
+
+
+def _upgrade(migration: Migration, revision: str | None) -> None:
+    """Alembic's own runner keeps `op` and `context` in globals, which an application's migration may be using.
+
+    So each revision, freshly loaded, is handed objects of its own under those names.
+    """
+    from alembic.migration import MigrationContext
+    from alembic.operations import Operations
+    from alembic.script import ScriptDirectory
+
+    prefix, scripts = migration.transaction.schema.prefix, ScriptDirectory(SCRIPTS)
+    context = MigrationContext.configure(migration.connection, opts={"version_table": prefix + VERSION_TABLE})
+    environment = SimpleNamespace(config=SimpleNamespace(attributes={"table_prefix": prefix}))
+    for script in reversed([*scripts.iterate_revisions("head", revision or "base")]):
+        vars(script.module).update(op=Operations(context), context=environment)
+        script.module.upgrade()
+    context.stamp(scripts, "head")
+
+
+def _known_revisions() -> list[str]:
+    return sorted(path.name.partition("_")[0] for path in (SCRIPTS / "versions").glob("[0-9]*.py"))
+
+
+def _revision(transaction: Transaction, create: bool) -> str | None:
+    """The store's format, or None where there is no store yet and one may be created."""
+    schema, name = transaction.schema, transaction.name
+    with transaction.explaining_errors():
+        if problem := schema.dialect.unsupported_encoding(transaction.driver):
+            raise DatabaseError(f"{name} {problem}")
+    tables, version_table = transaction.table_names(), schema.prefix + VERSION_TABLE
     if version_table in tables:
-        known = sorted(path.name.partition("_")[0] for path in (SCRIPTS / "versions").glob("[0-9]*.py"))
-        found = [revision for (revision,) in execute(f"SELECT version_num FROM {version_table}")]
-        if found and found[0] not in known:
-            raise DatabaseError(f"{database.name} is from a newer searchstore (format {found[0]}); upgrade searchstore")
-        if found:
-            return found == known[-1:]
+        for (revision,) in transaction.execute(f"SELECT version_num FROM {schema.quoted(version_table)}"):
+            if revision not in _known_revisions():
+                raise DatabaseError(f"{name} is from a newer searchstore (format {revision}); upgrade searchstore")
+            return str(revision)
         tables.remove(version_table)
     if not create:
-        prefixes = sorted(name.removesuffix(VERSION_TABLE) for name in tables if name.endswith(VERSION_TABLE))
+        prefixes = sorted(each.removesuffix(VERSION_TABLE) for each in tables if each.endswith(VERSION_TABLE))
         hint = f"; it has stores with the table prefixes {', '.join(map(repr, prefixes))}" if prefixes else ""
-        raise NoStoreError(f"{database.name} holds no search store{hint}")
+        raise NoStoreError(f"{name} holds no search store{hint}")
     if in_the_way := tables & schema.names if schema.prefix else tables:
         raise DatabaseError(
-            f"{database.name} is not a search store: it holds other tables ({', '.join(sorted(in_the_way)[:3])}); "
+            f"{name} is not a search store: it holds other tables ({', '.join(sorted(in_the_way)[:3])}); "
             "give a table prefix of its own to keep a store beside them"
         )
-    return False
+    return None

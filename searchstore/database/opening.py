@@ -1,4 +1,4 @@
-"""From what the user names to an open, current database."""
+"""From what the user names to a database."""
 
 import os
 import re
@@ -9,10 +9,10 @@ import sqlalchemy as sa
 
 from searchstore.database.base import Database
 from searchstore.database.dialect import Dialect
-from searchstore.database.engine import EngineDatabase
-from searchstore.database.migrate import ensure_current
+from searchstore.database.engine import EngineDatabase, SQLiteEngineDatabase
 from searchstore.database.sqlite.dialect import SQLITE
 from searchstore.database.sqlite.file import FileDatabase
+from searchstore.database.sqlite.pool import is_writable
 from searchstore.database.statements import get_schema
 from searchstore.errors import DatabaseError, NoStoreError, SettingsError
 from searchstore.extras import extra
@@ -20,48 +20,62 @@ from searchstore.extras import extra
 Target: TypeAlias = str | os.PathLike[str] | sa.URL | sa.Engine
 
 _PREFIX = re.compile(r"(?!sqlite_|pg_)[a-z_][a-z0-9_]{0,39}")
+_NAMESPACE = re.compile(r"[\w.@-]+")
 _URL = re.compile(r"[\w+]{2,}://")
 _MISTYPED_URL = re.compile(r"^\s*postgres[\w+]*:|://|\bpassword\s*=", re.IGNORECASE)
 
 
-def open_database(target: Target, prefix: str, *, read_only: bool, create: bool, timeout: float) -> Database:
-    create = create and not read_only
-    database = connect(target, prefix, read_only=read_only, create=create, timeout=timeout)
-    try:
-        ensure_current(database, create)
-    except BaseException:
-        database.close()
-        raise
-    return database
-
-
-def connect(target: Target, prefix: str, *, read_only: bool, create: bool, timeout: float) -> Database:
+def connect(
+    target: Target, prefix: str, namespace: str | None = None, *, read_only: bool, create: bool, timeout: float
+) -> Database:
+    """`namespace` is the PostgreSQL schema. Nothing is written yet, and the database need not hold a store."""
     if prefix and not _PREFIX.fullmatch(prefix):
         raise SettingsError(f"a table prefix is up to 40 of a-z, 0-9 and _, and starts with no digit; not {prefix!r}")
     if not 0 <= timeout <= 1e6:
         raise SettingsError(f"the timeout must be from 0 to 1,000,000 seconds, not {timeout!r}")
-    if isinstance(target, sa.Engine):
-        dialect = _dialect(f"{target.name}+{target.driver}")
-        return EngineDatabase(target, get_schema(prefix, dialect), read_only, timeout, owned=False)
     if isinstance(target, sa.URL) or (isinstance(target, str) and _URL.match(target)):
         url = _parsed(target)
         if url.get_backend_name() != "sqlite":
-            schema = get_schema(prefix, _dialect(url.drivername))
-            try:
-                engine = sa.create_engine(url, max_overflow=40, pool_timeout=timeout)
-            except sa.exc.ArgumentError:
-                raise DatabaseError("cannot read the database URL's host or port") from None
-            return EngineDatabase(engine, schema, read_only, timeout, owned=True)
+            return _on_server(url, _dialect(url.drivername), prefix, namespace, read_only, timeout)
         if url.query:
             raise DatabaseError("a sqlite URL takes no options here; use read_only and timeout, or pass an Engine")
         target = url.database or ":memory:"
+    if isinstance(target, sa.Engine) and (dialect := _dialect(f"{target.name}+{target.driver}")) is not SQLITE:
+        return _on_server(target, dialect, prefix, namespace, read_only, timeout)
+    if namespace is not None:
+        raise SettingsError("only PostgreSQL has schemas; in SQLite, give each store a file or a table prefix")
+    schema = get_schema(prefix, SQLITE, None)
+    if isinstance(target, sa.Engine):
+        return SQLiteEngineDatabase(target, schema, read_only, timeout)
     if looks_like_url(target):
         raise DatabaseError("cannot read the database URL; write it as postgresql://user:password@host/database")
     if target == ":memory:":
-        return FileDatabase(None, get_schema(prefix, SQLITE), read_only, timeout)
+        return FileDatabase(None, schema, read_only, timeout)
     path = _checked_path(target, create)
-    writable = os.access(path.resolve().parent, os.W_OK) and (os.access(path, os.W_OK) or not path.exists())
-    return FileDatabase(path, get_schema(prefix, SQLITE), read_only or not writable, timeout)
+    return FileDatabase(path, schema, read_only or not is_writable(path), timeout)
+
+
+def _on_server(
+    target: sa.URL | sa.Engine, dialect: Dialect, prefix: str, namespace: str | None, read_only: bool, timeout: float
+) -> Database:
+    """Every statement names the schema, so that the search path cannot lead one store to another's tables."""
+    from searchstore.database.postgres import default_namespace, own_engine
+
+    engine = target if isinstance(target, sa.Engine) else own_engine(target, read_only, timeout)
+    database = EngineDatabase(engine, get_schema(prefix, dialect, None), read_only, timeout, owned=engine is not target)
+    try:
+        if namespace is None:
+            with database.reading() as transaction, transaction.explaining_errors():
+                if problem := dialect.unsupported_encoding(transaction.driver):
+                    raise DatabaseError(f"{database.name} {problem}")
+                namespace = default_namespace(transaction.driver)
+        if not (isinstance(namespace, str) and _NAMESPACE.fullmatch(namespace) and len(namespace.encode()) < 64):
+            raise SettingsError(f"a schema's name is up to 63 bytes of letters, digits and _ - . @; not {namespace!r}")
+    except BaseException:
+        database.close()
+        raise
+    database.schema = get_schema(prefix, dialect, namespace)
+    return database
 
 
 def looks_like_url(path: str | os.PathLike[str]) -> bool:

@@ -1,5 +1,6 @@
 """PostgreSQL's side of the dialect."""
 
+import time
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Any
 import psycopg
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
-from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
+from sqlalchemy.dialects.postgresql.psycopg import PGCompiler_psycopg, PGDialect_psycopg
 from sqlalchemy.ext.compiler import compiles
 
 from searchstore.database.dialect import (
@@ -22,11 +23,22 @@ from searchstore.database.dialect import (
     Table,
     as_list,
     first_rows,
+    join_parts,
     on_conflict,
 )
 from searchstore.errors import BusyError, DatabaseError, QueryError
 
 _MIGRATION_LOCK = 0x5EA2C45702E
+_POLL_SECONDS = 0.05
+_NOT_OWNED = "SELECT relname FROM pg_class WHERE oid = ANY(%s::regclass[]) AND NOT pg_has_role(relowner, 'USAGE')"
+_OLDER_READERS = """
+    SELECT count(*) FROM (
+        SELECT backend_xid FROM pg_stat_activity
+        UNION ALL SELECT backend_xmin FROM pg_stat_activity
+            WHERE pid != pg_backend_pid() AND coalesce(datname, current_database()) = current_database()
+        UNION ALL SELECT xmin FROM pg_replication_slots
+        UNION ALL SELECT transaction FROM pg_prepared_xacts
+    ) AS held (id) WHERE age(id) > age(%s::text::xid8::xid)"""
 
 
 class _LateralJoin(sa.Join):
@@ -37,16 +49,28 @@ class _LateralJoin(sa.Join):
 
 @compiles(_LateralJoin)
 def _compile_lateral_join(join: _LateralJoin, compiler: Any, **options: Any) -> str:
-    left, _, right = compiler.visit_join(join, **options).rpartition(" JOIN ")
-    table, _, on = right.partition(" ON ")
-    return f"{left}\nCROSS JOIN LATERAL (SELECT * FROM {table} WHERE {on} OFFSET 0) AS {table}"
+    left, table, on = join_parts(join, compiler, options)
+    name = join.right.description
+    return f"{left}\nCROSS JOIN LATERAL (SELECT * FROM {table} WHERE {on} OFFSET 0) AS {name}"
+
+
+class _Compiler(PGCompiler_psycopg):
+    def visit_column(self, column: Any, *arguments: Any, **options: Any) -> str:
+        """A column goes by its table's bare name, which a lateral join can stand in for. FROM names the schema."""
+        sql = super().visit_column(column, *arguments, **options)
+        namespace = getattr(column.table, "schema", None)
+        return sql.removeprefix(f"{self.preparer.quote_schema(namespace)}.") if namespace else sql
+
+
+class _Psycopg(PGDialect_psycopg):
+    statement_compiler = _Compiler
 
 
 class PostgreSQL(Dialect):
-    compiler = PGDialect_psycopg(paramstyle="pyformat")  # type: ignore[no-untyped-call, unused-ignore]
+    compiler = _Psycopg(paramstyle="pyformat")  # type: ignore[no-untyped-call, unused-ignore]
     errors = psycopg.Error
-    list_tables = "SELECT table_name FROM information_schema.tables WHERE table_schema = current_schema()"
-    list_indexes = "SELECT indexname FROM pg_indexes WHERE schemaname = current_schema()"
+    list_tables = "SELECT table_name FROM information_schema.tables WHERE table_schema = %(namespace)s"
+    list_indexes = "SELECT indexname FROM pg_indexes WHERE schemaname = %(namespace)s"
     begin_read = begin_write = "BEGIN"
     begins_lazily = False
     is_self_contained = False
@@ -82,7 +106,7 @@ class PostgreSQL(Dialect):
         return partial(self._insert, driver, table, columns, add_to)
 
     def _insert(self, driver: Driver, table: sa.Table, columns: Columns, add_to: tuple[str, ...]) -> None:
-        target = f"{table.name} ({', '.join(columns)})"
+        target = f"{self.compiler.identifier_preparer.format_table(table)} ({', '.join(columns)})"
         values = [as_list(column) for column in columns.values()]
         with driver.cursor() as cursor:
             if add_to:  # COPY cannot update.
@@ -96,10 +120,10 @@ class PostgreSQL(Dialect):
                     copy.write_row(row)
 
     def in_transaction(self, driver: Driver) -> bool:
-        return bool(driver.info.transaction_status != psycopg.pq.TransactionStatus.IDLE)
+        return not driver.closed and driver.info.transaction_status != psycopg.pq.TransactionStatus.IDLE
 
     def has_failed(self, driver: Driver) -> bool:
-        return bool(driver.info.transaction_status == psycopg.pq.TransactionStatus.INERROR)
+        return bool(driver.closed or driver.info.transaction_status == psycopg.pq.TransactionStatus.INERROR)
 
     def autocommits(self, driver: Driver) -> bool:
         return bool(driver.autocommit)
@@ -107,13 +131,20 @@ class PostgreSQL(Dialect):
     def explain_error(self, error: BaseException, name: str) -> DatabaseError:
         if isinstance(error, psycopg.errors.LockNotAvailable):
             return BusyError(f"{name} is held by another writer; try again, or raise the timeout")
-        return DatabaseError(f"{name}: {str(error).strip().splitlines()[0]}")
+        pooled = isinstance(error, psycopg.errors.DuplicatePreparedStatement | psycopg.errors.InvalidSqlStatementName)
+        hint = '; behind PgBouncer, create the Engine with connect_args={"prepare_threshold": None}' if pooled else ""
+        return DatabaseError(f"{name}: {str(error).strip().splitlines()[0]}{hint}")
 
-    def run_untrusted(self, driver: Driver, sql: str, allowance: Allowance) -> Table:
+    def unsupported_encoding(self, driver: Driver) -> str | None:
+        found = {driver.info.parameter_status(name) for name in ("server_encoding", "client_encoding")} - {"UTF8"}
+        return f"uses the encoding {found.pop()}, and a store needs a database with ENCODING 'UTF8'" if found else None
+
+    def run_untrusted(self, driver: Driver, namespace: str | None, sql: str, allowance: Allowance) -> Table:
         try:
             with driver.transaction(force_rollback=True), driver.cursor("searchstore") as cursor:
                 driver.execute(
-                    f"SET LOCAL transaction_read_only = on; SET LOCAL statement_timeout = {_ms(allowance.seconds)}"
+                    f"SET LOCAL transaction_read_only = on; SET LOCAL statement_timeout = {_ms(allowance.seconds)};"
+                    f'SET LOCAL search_path = "{namespace}"'
                 )
                 cursor.execute(sql)  # A named cursor takes one query and nothing else.
                 names = [column.name for column in cursor.description or ()]
@@ -131,18 +162,62 @@ class PostgreSQL(Dialect):
             return [f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {_ms(timeout)}"]
         return ["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL jit = off"]
 
-    def migration_lock(self) -> list[str]:
-        return [f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"]
-
-    def after_bulk_load(self, tables: Sequence[sa.Table]) -> list[str]:
-        return [f"ANALYZE {', '.join(table.name for table in tables)}"]
-
-    def compaction(self, tables: Sequence[sa.Table], timeout: float) -> list[str]:
+    def before_migrating(self, namespace: str | None) -> list[str]:
+        # CREATE SCHEMA IF NOT EXISTS would ask for a right that a role may lack and not need.
+        create = f"""IF to_regnamespace('"{namespace}"') IS NULL THEN CREATE SCHEMA "{namespace}"; END IF"""
         return [
-            f"SET lock_timeout = {_ms(timeout)}",
-            f"VACUUM (FULL, ANALYZE) {', '.join(table.name for table in tables)}",
-            "RESET lock_timeout",
+            f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})",
+            f"DO $$ BEGIN {create}; END $$",
+            f'SET LOCAL search_path = "{namespace}"',
         ]
+
+    def after_bulk_load(self, tables: Sequence[str]) -> list[str]:
+        return [f"ANALYZE {', '.join(tables)}"]
+
+    def compact(self, driver: Driver, tables: Sequence[str], timeout: float) -> None:
+        """VACUUM succeeds without a word where it skips a table, or keeps rows that an older transaction can see."""
+        if foreign := driver.execute(_NOT_OWNED, [list(tables)]).fetchone():
+            raise DatabaseError(f"only the role that owns the table {foreign[0]} can compact the store")
+        (now,), deadline = driver.execute("SELECT pg_current_xact_id()::text").fetchone(), time.monotonic() + timeout
+        while driver.execute(_OLDER_READERS, [now]).fetchone()[0]:
+            if time.monotonic() > deadline:
+                raise BusyError("an open transaction or a standby can still see deleted rows; compact again later")
+            time.sleep(_POLL_SECONDS)
+        try:
+            driver.execute(f"SET lock_timeout = {_ms(timeout)}")
+            driver.execute(f"VACUUM (FULL, ANALYZE) {', '.join(tables)}")
+        finally:
+            driver.execute("RESET lock_timeout")
+
+
+def own_engine(url: sa.URL, read_only: bool, timeout: float) -> sa.Engine:
+    """Of several hosts, a store that may write takes the one that is the primary at the time."""
+    several_hosts = "," in (url.host or "") + ",".join(url.normalized_query.get("host", ()))
+    if several_hosts and not read_only and "target_session_attrs" not in url.query:
+        url = url.update_query_dict({"target_session_attrs": "read-write"})
+    try:
+        engine = sa.create_engine(url, max_overflow=40, pool_timeout=timeout, client_encoding="utf8")
+    except sa.exc.ArgumentError:
+        raise DatabaseError("cannot read the database URL's host or port") from None
+    sa.event.listen(engine, "connect", _prepare_only_if_direct, insert=True)
+    return engine
+
+
+def _prepare_only_if_direct(driver: Driver, _: object) -> None:
+    """A pooler gives a process id of its own, and may run each transaction where our statements are not prepared."""
+    if driver.execute("SELECT pg_backend_pid()").fetchone()[0] != driver.info.backend_pid:
+        driver.prepare_threshold = None
+    driver.rollback()
+
+
+def default_namespace(driver: Driver) -> str:
+    """The first schema of the search path. PostgreSQL passes over one that is missing, to what may be another's."""
+    current, path = driver.execute("SELECT current_schema(), current_setting('search_path')").fetchone()
+    first = path.partition(",")[0].strip()
+    first = first.strip('"') if first.startswith('"') else first.lower()
+    if current is None or first not in (current, "$user"):
+        raise DatabaseError(f"the search path begins with {first!r}, which is no schema that this role can use")
+    return str(current)
 
 
 def _ms(seconds: float) -> int:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Mapping
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, TypeAlias, TypeVar, cast
 
 import orjson
@@ -21,8 +21,8 @@ _SQL_PIECES = re.compile(r"('[^']*'|\((?:SELECT|WITH|VALUES)?|\)| *\n *| GROUP B
 
 
 class Schema(Tables):
-    def __init__(self, prefix: str, dialect: Dialect) -> None:
-        super().__init__(prefix, dialect.compiler.name)
+    def __init__(self, prefix: str, dialect: Dialect, namespace: str | None) -> None:
+        super().__init__(prefix, dialect.compiler.name, namespace)
         self.dialect = dialect
         self.compiled = lru_cache(512)(self._compiled)
 
@@ -48,6 +48,7 @@ class Schema(Tables):
     def as_text(self, statement: sa.ClauseElement) -> str:
         """The statement with its values written out, indented for reading."""
         compiler = type(self.dialect.compiler)(paramstyle="named")  # type: ignore[call-arg]
+        # SQLAlchemy has no public way to say that backslashes are plain characters. A test fails if this one goes.
         compiler._backslash_escapes = False  # type: ignore[attr-defined]
         return _indented(str(statement.compile(dialect=compiler, compile_kwargs={"literal_binds": True}))) + ";"
 
@@ -71,7 +72,8 @@ def _indented(sql: str) -> str:
     return "".join(pieces)
 
 
-get_schema = cache(Schema)
+get_schema = lru_cache(64)(Schema)
+"""Stores with the same names share their compiled statements."""
 
 
 def constant(value: int) -> Expression:

@@ -1,6 +1,6 @@
 """Statements inside one open transaction."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from searchstore.database.dialect import Columns, Driver, Job
 from searchstore.database.statements import Builder, Schema
+from searchstore.database.stopping import STOP, refuse_if_stopped
 from searchstore.errors import DatabaseError
 
 Rows: TypeAlias = list[tuple[Any, ...]]
@@ -16,8 +17,8 @@ Rows: TypeAlias = list[tuple[Any, ...]]
 class Transaction:
     """Runs statements on the driver's own connection, which costs a fifth of going through an Engine."""
 
-    cacheable = True
-    """Whether what is read here was committed, and so may be remembered."""
+    committed = True
+    """Whether all that is read here is known to have been committed."""
     stable = True
     """Whether every statement here sees the same data."""
 
@@ -26,22 +27,29 @@ class Transaction:
         self.driver = driver
         self.name = name
         self._reserved: set[str] = set()
+        self.stop = STOP.get()
 
     @contextmanager
     def reserved(self) -> Iterator[None]:
         """While documents are added the tables disagree, so every view on this connection must keep off them."""
         try:
-            self._reserved.add(self.schema.prefix)
+            self._reserved.add(self.schema.store.fullname)
             yield
         finally:
-            self._reserved.discard(self.schema.prefix)
+            self._reserved.discard(self.schema.store.fullname)
+
+    @property
+    def is_reserved(self) -> bool:
+        return self.schema.store.fullname in self._reserved
 
     def refuse_if_reserved(self, action: str) -> None:
-        if self.schema.prefix in self._reserved:
+        if self.is_reserved:
             raise DatabaseError(f"the documents that are being added cannot themselves {action} the store")
 
-    def rows(self, builder: Builder, /, *shape: Hashable, **values: Any) -> Rows:
+    def rows(self, builder: Builder, /, *shape: Any, **values: Any) -> Rows:
         """Run the statement that `builder` makes. It is compiled once for each shape."""
+        if self.stop:
+            refuse_if_stopped(self.stop)
         sql, constants = self.schema.compiled(builder, *shape)
         return self.execute(sql, constants | values if constants else values)
 
@@ -56,14 +64,16 @@ class Transaction:
             raise self.schema.dialect.explain_error(error, self.name) from error
         return rows
 
-    def rows_changed(self, builder: Builder, /, **values: Any) -> int:
-        sql, constants = self.schema.compiled(builder)
-        with self.explaining_errors():
-            return int(self.driver.execute(sql, constants | values).rowcount)
+    def table_names(self) -> set[str]:
+        return {name for (name,) in self.execute(self.schema.dialect.list_tables, {"namespace": self.schema.namespace})}
 
-    def change(self, builder: Builder, /, **values: Any) -> None:
+    def index_names(self) -> set[str]:
+        listed = self.execute(self.schema.dialect.list_indexes, {"namespace": self.schema.namespace})
+        return {name for (name,) in listed}
+
+    def change(self, builder: Builder, /, *shape: Any, **values: Any) -> None:
         """Run a statement whose result nobody waits for. Like an insert, it goes straight to the driver."""
-        sql, constants = self.schema.compiled(builder)
+        sql, constants = self.schema.compiled(builder, *shape)
         self._in_order(lambda: self.driver.execute(sql, constants | values))
 
     def insert(self, table: sa.Table, columns: Columns, add_to: tuple[str, ...] = ()) -> None:
@@ -102,7 +112,8 @@ class Transaction:
     def bulk(self, postponed: Sequence[sa.Index]) -> Iterator[None]:
         """Surrounds a large load. The `postponed` indexes are not needed during it, and may be built anew after it."""
         yield
-        for statement in self.schema.dialect.after_bulk_load(self.schema.metadata.sorted_tables):
+        tables = [self.schema.quoted(table.name) for table in self.schema.metadata.sorted_tables]
+        for statement in self.schema.dialect.after_bulk_load(tables):
             self.execute(statement)
 
     def drop_pending(self) -> None:

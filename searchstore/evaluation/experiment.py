@@ -4,16 +4,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from searchstore.errors import InputError, QueryError
 from searchstore.evaluation.metrics import interpolated_precision, parse_metric
-from searchstore.models import BM25, Model
+from searchstore.models import BM25, BM25F, Model, name_of
 
 Ranked: TypeAlias = list[tuple[str, float]]
-Ranker: TypeAlias = Callable[[str, Model, int], Ranked]
+Ranker: TypeAlias = Callable[[str, Mapping[str, Any], int], Ranked]
+"""Takes a query, search options and a depth."""
 
 K1_GRID = (0.6, 0.9, 1.2, 1.6, 2.0)
 B_GRID = (0.3, 0.45, 0.6, 0.75, 0.9)
@@ -35,6 +36,8 @@ class Evaluation:
     unjudged_queries: list[str]
     unknown_documents: list[str]
     """Judged, but not in the store. They count as missed."""
+    options: Mapping[str, Any]
+    """Those of the searches."""
 
     def p_values(self, other: "Evaluation") -> dict[str, float]:
         """For each metric, a two-sided paired randomization test of the difference from `other`."""
@@ -54,16 +57,29 @@ class Evaluation:
                 if len(f"{query} {id_}".split()) != 2:
                     raise InputError(f"a TREC run cannot hold ids with spaces, such as {query!r} or {id_!r}")
                 written = min(np.float32(score), np.nextafter(written, np.float32(-np.inf)))
-                lines.append(f"{query} Q0 {id_} {rank} {float(written):.9g} searchstore-{self.model.name}\n")
+                lines.append(f"{query} Q0 {id_} {rank} {float(written):.9g} searchstore-{name_of(self.model)}\n")
         try:
             Path(path).write_text("".join(lines), "utf-8")
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
+class Grid(NamedTuple):
+    """The values to try."""
+
+    k1: Sequence[float]
+    b: Sequence[float]
+    weights: Mapping[str, Sequence[float]]
+    meaning: Sequence[float]
+
+
+_ENDS = {"k1": (0,), "b": (0, 1), "meaning": (0, 1)}
+"""Nothing lies beyond these values, so a grid that ends on one is not too small."""
+
+
 @dataclass(frozen=True)
 class Tuning:
-    model: BM25
+    model: BM25 | BM25F
     """The best on all the queries."""
     metric: str
     baseline: float
@@ -71,7 +87,12 @@ class Tuning:
     cross_validated: float
     """What tuning scores on queries that it did not see."""
     grid: dict[tuple[float, float], float]
-    """The mean on all the queries, for each (k1, b)."""
+    """The mean on all the queries, for each (k1, b), with the other settings at their best."""
+    weights: dict[str, float]
+    meaning: float | None
+    """The best of those that were varied."""
+    at_edge: list[str]
+    """The settings whose best value is the lowest or the highest that was tried, so that a better may lie beyond."""
 
     @property
     def gain(self) -> float:
@@ -103,37 +124,52 @@ class Experiment:
             [id_ for id_ in documents if not has_document(id_)],
         )
 
-    def evaluate(self, model: Model, names: Sequence[str]) -> Evaluation:
+    def evaluate(self, options: Mapping[str, Any], names: Sequence[str]) -> Evaluation:
         metrics = [parse_metric(name) for name in names]
         depth = max(metric.depth for metric in metrics)
-        run = {query: self._rank(text, model, depth) for query, text in self._queries.items()}
+        run = {query: self._rank(text, options, depth) for query, text in self._queries.items()}
         per_query, curves = {}, []
         for query, ranked in run.items():
             ids = [id_ for id_, _ in ranked]
             per_query[query] = {metric.name: metric.score(ids, self._qrels[query]) for metric in metrics}
             curves.append(interpolated_precision(ids, self._qrels[query]))
         means = {metric.name: _mean([scores[metric.name] for scores in per_query.values()]) for metric in metrics}
-        return Evaluation(model, means, per_query, run, np.mean(curves, 0).tolist(), *self._mismatches)
+        return Evaluation(
+            options["model"], means, per_query, run, np.mean(curves, 0).tolist(), *self._mismatches, options
+        )
 
-    def tune(self, current: Model, name: str, k1s: Sequence[float], bs: Sequence[float]) -> Tuning:
-        name = parse_metric(name).name
-        if len(self._queries) < 2 or not k1s or not bs:
-            raise QueryError("tuning needs at least two judged queries, and a value each of k1 and b")
+    def tune(self, current: Mapping[str, Any], name: str, grid: Grid) -> Tuning:
+        name, model = parse_metric(name).name, current["model"]
+        weights = {f"the weight of {field}": values for field, values in grid.weights.items()}
+        axes = {"k1": grid.k1, "b": grid.b, **weights, **({"meaning": grid.meaning} if grid.meaning else {})}
+        if len(self._queries) < 2 or not all(isinstance(each, Sequence) and each for each in axes.values()):
+            raise QueryError("tuning needs at least two judged queries, and a list of values for each setting")
+        start = model if isinstance(model, BM25 | BM25F) else BM25F()
 
-        def scores(model: Model) -> list[float]:
-            return [each[name] for each in self.evaluate(model, [name]).per_query.values()]
+        def options(point: tuple[float, ...]) -> dict[str, Any]:
+            k1, b, *others = point
+            varied = {"model": replace(start, k1=k1, b=b), "weights": dict(zip(grid.weights, others, strict=False))}
+            return {**current, **varied, "meaning": others[-1] if grid.meaning else None}
 
-        start = current if isinstance(current, BM25) else BM25()
+        def scores(options: Mapping[str, Any]) -> list[float]:
+            return [each[name] for each in self.evaluate(options, [name]).per_query.values()]
+
         # Where settings tie, the one nearest to the present wins.
-        models = [replace(start, k1=k1, b=b) for k1, b in product(k1s, bs)]
-        models.sort(key=lambda model: abs(model.k1 - start.k1) + abs(model.b - start.b))
-        table = np.array([scores(model) for model in models])
+        points = sorted(product(*axes.values()), key=lambda point: abs(point[0] - start.k1) + abs(point[1] - start.b))
+        table = np.array([scores(options(point)) for point in points])
         folds = np.random.default_rng(0).permutation(table.shape[1]) % FOLDS
         held_out = np.empty(table.shape[1])
         for fold in set(folds.tolist()):
             held_out[folds == fold] = table[table[:, folds != fold].mean(1).argmax(), folds == fold]
-        baseline = table[models.index(current)] if isinstance(current, BM25) and current in models else scores(current)
-        grid = {(model.k1, model.b): mean for model, mean in zip(models, table.mean(1).tolist(), strict=True)}
+        means = dict(zip(points, table.mean(1).tolist(), strict=True))
+        best = max(points, key=means.__getitem__)
+        at_edge = [
+            axis
+            for (axis, values), value in zip(axes.items(), best, strict=True)
+            if len(set(values)) > 1 and value in (min(values), max(values)) and value not in _ENDS.get(axis, (0,))
+        ]
+        plane = {(k1, b): means[k1, b, *best[2:]] for k1, b in sorted(product(grid.k1, grid.b))}
+        chosen, baseline = options(best), _mean(scores(current))
         return Tuning(
-            models[table.mean(1).argmax()], name, _mean(baseline), _mean(held_out), dict(sorted(grid.items()))
+            chosen["model"], name, baseline, _mean(held_out), plane, chosen["weights"], chosen["meaning"], at_edge
         )

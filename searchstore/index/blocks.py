@@ -3,23 +3,33 @@
 A term's documents are cut into blocks, in order. A block's id is the term's id in the high 32 bits and, in the low
 32, an id that no document in the block exceeds and every later one does. The last block, which grows, has OPEN.
 
-`entries` has six bytes for each document: its id, and a *code* for the class of its weighted tf and of its length.
+`entries` has seven bytes for each posting: the document's id, and classes of its field's length, of its field and tf,
+and of the document's length. All of a document's postings are in one block.
 `positions` has a 16-bit unit for each occurrence. Bit 0 marks a document's first occurrence. If bit 1 is clear, the
 rest is a small field id and position. If it is set, the occurrence takes three such units, of 14 bits each, for its
 field, position and width. Neither column has a header, so blocks join by concatenation.
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from searchstore.arrays import Floats, Ints
+from searchstore.arrays import Ints
 
 OPEN = 2**32 - 1
 FULL_ENTRIES = 96
+"""A single add rewrites a block for each of its terms, so a block stays well within one page."""
 FULL_POSITION_BYTES = 16_000
 
-ENTRY = np.dtype([("doc", "<u4"), ("code", "<u2")])
+ENTRY = np.dtype([("doc", "<u4"), ("field_length", "u1"), ("field_and_tf", "u1"), ("length", "u1")])
+CODES = np.dtype(
+    {"names": ["doc", "by_field", "by_document"], "formats": ["<u4", "<u2", ">u2"], "offsets": [0, 4, 5], "itemsize": 7}
+)
+"""The same bytes as two *codes*, which index tables of gains. Each is `field_and_tf` × 256 plus one of the lengths."""
+LAST_FIELD_CLASS = 15
+"""The field with the id n has the class n − 1, and all later fields share this one."""
 UNIT = np.dtype("<u2")
 POSITION_SHIFT, FIELD_SHIFT, OCCURRENCE_BITS = 3, 29, 39
 """In memory an occurrence is one number: the field id, then the position, then the width less 1."""
@@ -33,36 +43,30 @@ _NARROW = 0b111 << FIELD_SHIFT | (2**_NARROW_POSITION_BITS - 1) << POSITION_SHIF
 _WIDE_SHIFTS = np.arange(3) * _PAYLOAD_BITS
 
 # The most favourable corner of each class: the highest tf, and the shortest length.
-TF_CORNERS = np.array(
-    [0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, *range(3, 17), 19, 22, 26, 32, 48, 64, 128, 512, 4096, 1e6, 1e15]
-)
-LENGTH_CORNERS = np.array(
+TF_CORNERS: Ints = np.array([*range(1, 10), 11, 14, 19, 28, 48, 256, 2**26])
+LENGTH_CORNERS: Ints = np.array(
     [
-        *range(1, 128),
+        *range(128),
         *(n << shift for shift in (2, 3, 4) for n in range(32, 64)),
         *(n << shift for shift in range(8, 16) for n in range(4, 8)),
     ]
-)
-CLASS_TF: Floats = TF_CORNERS.repeat(len(LENGTH_CORNERS))
-CLASS_LENGTH: Ints = np.tile(LENGTH_CORNERS, len(TF_CORNERS))
+).clip(1)
+_TF_CLASSES = TF_CORNERS.searchsorted(np.arange(TF_CORNERS[-2] + 2)).astype(np.uint8)
 
 
-def codes(weighted_tfs: Floats, lengths: Ints, doc_indexes: Ints) -> Ints:
-    """The code of each entry. `doc_indexes` says which of the `lengths` is its document's."""
-    length_classes = LENGTH_CORNERS.searchsorted(lengths, "right") - 1
-    result: Ints = TF_CORNERS.searchsorted(weighted_tfs) * len(LENGTH_CORNERS) + length_classes[doc_indexes]
-    return result
+def length_classes(lengths: Ints) -> Ints:
+    classes: Ints = (LENGTH_CORNERS.searchsorted(lengths, "right") - 1).astype(np.uint8)
+    return classes
 
 
-def pack_entries(docs: Ints, codes: Ints) -> bytes:
-    entries = np.empty(len(docs), ENTRY)
-    entries["doc"], entries["code"] = docs, codes
+def field_class(field_id: Any) -> Any:
+    return np.minimum(field_id - 1, LAST_FIELD_CLASS)
+
+
+def with_tf(entries: NDArray[np.void], term_freqs: Ints) -> bytes:
+    """The bytes of entries that have all but their tf."""
+    entries["field_and_tf"] = entries["field_and_tf"] * len(TF_CORNERS) + _TF_CLASSES.take(term_freqs, mode="clip")
     return entries.tobytes()
-
-
-def unpack_entries(data: bytes) -> tuple[Ints, Ints]:
-    entries = np.frombuffer(data, ENTRY)
-    return entries["doc"].astype(np.int64), entries["code"]
 
 
 def pack_positions(occurrences: Ints, firsts: Ints) -> tuple[bytes, Ints]:

@@ -1,38 +1,64 @@
-"""Reads the packed lists: whole, or only the blocks in which a few documents would be."""
+"""Reads the packed posting lists: whole, or only the blocks in which a few documents would be."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+import numpy as np
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
-from searchstore.arrays import NO_IDS, Ints
+from searchstore.arrays import NO_IDS, Ints, overlap, ranges, run_starts
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Expression
 from searchstore.database.statements import constant, json_array
 from searchstore.index import blocks
 from searchstore.index.state import damaged
 
+_NO_ENTRIES = np.empty(0, blocks.CODES)
+_PICKING_COST = 2
+"""Picking one block out costs as much as reading so many in a row."""
+_STATEMENT_COST = 8
+"""A statement of its own costs as much as picking so many blocks out."""
+
 
 @dataclass(slots=True)
 class PostingList:
-    """A term's documents, each with its code. A long list may be unread, or hold only some of its blocks."""
+    """A term's postings, in the order of their documents. A long list may be unread, or hold only some blocks."""
 
     term_id: int
     doc_freq: int
-    docs: Ints = field(default_factory=lambda: NO_IDS)
-    codes: Ints = field(default_factory=lambda: NO_IDS)
+    entries: NDArray[np.void]
+    owners: Ints
+    """The document of each entry. One that holds the term in several fields has several."""
+    complete: bool
     positions: bytes | None = None
     offsets: Ints | None = None
     """Where each document's units begin in `positions`, and where the last one's end. The first use finds them."""
+    _docs: Ints | None = None
+
+    @classmethod
+    def of(cls, term_id: int, doc_freq: int, data: bytes, complete: bool, positions: bytes | None) -> "PostingList":
+        entries = np.frombuffer(data, blocks.CODES)
+        return cls(term_id, doc_freq, entries, entries["doc"].astype(np.int64), complete, positions)
+
+    @property
+    def docs(self) -> Ints:
+        if self._docs is None:
+            self._docs = self.owners[run_starts(self.owners)] if self.may_repeat else self.owners
+        return self._docs
+
+    @property
+    def may_repeat(self) -> bool:
+        return not self.complete or len(self.owners) != self.doc_freq
 
     def is_whole(self, positions: bool = False) -> bool:
-        return len(self.docs) == self.doc_freq and not (positions and self.positions is None)
+        return self.complete and not (positions and self.positions is None)
 
     def is_sparse(self, docs: Ints | None) -> bool:
         """Whether these documents would be in so few of the blocks that picking those out is quicker."""
-        return docs is not None and (len(docs) + 8) * 2 * blocks.FULL_ENTRIES < self.doc_freq
+        return docs is not None and (len(docs) + _STATEMENT_COST) * _PICKING_COST * blocks.FULL_ENTRIES < self.doc_freq
 
 
-_NOWHERE = PostingList(0, 0, positions=b"")
+_NOWHERE = PostingList(0, 0, _NO_ENTRIES, NO_IDS, True, b"")
 
 
 def read_lists(transaction: Transaction, terms: list[str], longest: int, positions: bool) -> dict[str, PostingList]:
@@ -42,12 +68,11 @@ def read_lists(transaction: Transaction, terms: list[str], longest: int, positio
     rows = transaction.rows(_select_lists, positions, terms=json_array(terms), longest=longest)
     for term, term_id, doc_freq, entries, units in rows:
         if doc_freq > longest:
-            found[term] = PostingList(term_id, doc_freq)
-        elif not entries or len(entries) != doc_freq * blocks.ENTRY.itemsize:
+            found[term] = PostingList(term_id, doc_freq, _NO_ENTRIES, NO_IDS, False)
+        elif not entries or len(entries) % blocks.ENTRY.itemsize or len(entries) < doc_freq * blocks.ENTRY.itemsize:
             raise damaged(transaction)
         else:
-            docs, codes = blocks.unpack_entries(entries)
-            found[term] = PostingList(term_id, doc_freq, docs, codes, units)
+            found[term] = PostingList.of(term_id, doc_freq, entries, True, units)
     return found
 
 
@@ -55,7 +80,30 @@ def read_part(transaction: Transaction, held: PostingList, docs: Ints) -> Postin
     """The blocks in which these documents would be."""
     first = held.term_id << 32
     ((entries, units),) = transaction.rows(_select_part, pairs=json_array(docs + first), last=first | blocks.OPEN)
-    return PostingList(held.term_id, held.doc_freq, *blocks.unpack_entries(entries or b""), units or b"")
+    return PostingList.of(held.term_id, held.doc_freq, entries or b"", False, units or b"")
+
+
+def read_places(transaction: Transaction, pairs: Ints) -> Ints:
+    """Where terms start in documents, for pairs that exist, each given as term id << 32 | document id.
+
+    The owner of a place is its pair's index. One statement serves many terms, which `Snapshot.occurrences` cannot.
+    """
+    block_ids, entries, positions = zip(*transaction.rows(_select_blocks, pairs=json_array(pairs)), strict=True)
+    held = np.frombuffer(b"".join(entries), blocks.CODES)["doc"].astype(np.int64)
+    held |= (np.array(block_ids) & ~blocks.OPEN).repeat([len(each) // blocks.ENTRY.itemsize for each in entries])
+    units = np.frombuffer(b"".join(positions), blocks.UNIT)
+    offsets, found = blocks.position_offsets(units), held[run_starts(held)].searchsorted(pairs)
+    firsts = offsets[found]
+    counts = offsets[1:][found] - firsts
+    return np.sort(blocks.unpack_positions(units[ranges(firsts, counts)], np.arange(len(pairs)), counts)[0])
+
+
+def entries_among(held: PostingList, docs: Ints) -> Ints:
+    """The indexes of these documents' entries."""
+    if not held.may_repeat:
+        return overlap(docs, held.owners)[1]
+    firsts = held.owners.searchsorted(docs)
+    return ranges(firsts, held.owners.searchsorted(docs, "right") - firsts)
 
 
 def holds_a_pair(schema: Schema) -> Expression:
@@ -83,3 +131,7 @@ def _select_part(schema: Schema) -> Select:
     block = schema.blocks.c
     joined = (schema.dialect.joined_bytes(column, block.id) for column in (block.entries, block.positions))
     return sa.select(*joined).where(holds_a_pair(schema), block.id + constant(0) <= sa.bindparam("last"))
+
+
+def _select_blocks(schema: Schema) -> Select:
+    return sa.select(schema.blocks).where(holds_a_pair(schema)).order_by(schema.blocks.c.id)

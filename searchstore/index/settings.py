@@ -1,20 +1,45 @@
-"""Checks and stores what a user chooses: the fields, the analyzer and the default model."""
+"""Checks and stores what a user chooses: the fields, the analyzer, the default model and the synonyms."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 from searchstore import limits
 from searchstore.analysis import DEFAULT_ANALYZER, get_analyzer
 from searchstore.database import Database, Transaction
 from searchstore.documents import is_storable
 from searchstore.errors import SettingsError
-from searchstore.index.state import begin_change, read_state
-from searchstore.models import Model
+from searchstore.index.state import State, begin_change, read_state
+from searchstore.models import BUILT_IN, Model, as_json
+
+FieldChoice: TypeAlias = Mapping[str, float] | Sequence[str] | None
 
 
-def configure(database: Database, fields: Mapping[str, float] | None, analyzer: str | None) -> None:
-    if fields is None and analyzer is None:
+class Settings(NamedTuple):
+    """What decides the contents of the index. None stands for no choice, and empty `fields` for the default ones."""
+
+    fields: Mapping[str, float] | None = None
+    analyzer: str | None = None
+    unindexed: tuple[str, ...] | None = None
+
+    @classmethod
+    def checked(cls, fields: FieldChoice, analyzer: str | None, unindexed: Sequence[str] | None) -> "Settings":
+        if analyzer is not None:
+            get_analyzer(analyzer)
+        keys = None if unindexed is None else [unindexed] if isinstance(unindexed, str) else unindexed
+        return cls(_checked_fields(fields), analyzer, None if keys is None else tuple(sorted(map(_checked_key, keys))))
+
+    @classmethod
+    def of(cls, state: State) -> "Settings":
+        return cls(state.rules.declared or {}, state.analyzer_name or DEFAULT_ANALYZER, state.rules.unindexed)
+
+    def over(self, others: "Settings") -> "Settings":
+        return others._replace(**{name: value for name, value in self._asdict().items() if value is not None})
+
+
+def configure(database: Database, given: Settings) -> None:
+    """Fix the settings of a store that has none yet, or make sure that they are these."""
+    if given == Settings():
         return
     with database.reading() as transaction:
         state = read_state(transaction)
@@ -23,38 +48,88 @@ def configure(database: Database, fields: Mapping[str, float] | None, analyzer: 
             return
         with database.writing() as transaction:
             if (state := begin_change(transaction)).analyzer_name is None:
-                write_settings(transaction, fields, analyzer or DEFAULT_ANALYZER)
+                write_settings(transaction, state, given)
                 return
-    for name, given, stored in (("fields", fields, state.declared), ("analyzer", analyzer, state.analyzer_name)):
-        if given not in (None, stored):
+    for name, ours, stored in zip(Settings._fields, given, Settings.of(state), strict=True):
+        if ours not in (None, stored):
             raise SettingsError(
-                f"{database.name} has the {name} {stored or 'that are its default'!s}, not {given}; "
+                f"{database.name} has the {name} {stored or 'that are its default'!s}, not {ours}; "
                 "change that with `searchstore reindex` or store.reindex()"
             )
 
 
-def write_settings(transaction: Transaction, fields: Mapping[str, float] | None, analyzer: str) -> None:
-    schema = transaction.schema
-    fingerprint = get_analyzer(analyzer).fingerprint
-    transaction.run(
-        schema.store.update().values(analyzer=analyzer, fingerprint=fingerprint, fields_declared=int(bool(fields)))
+def write_settings(transaction: Transaction, state: State, given: Settings) -> None:
+    """The index must be empty."""
+    schema, (fields, analyzer, unindexed) = transaction.schema, given.over(Settings.of(state))
+    for key in unindexed or ():
+        if key == "id" or any(f"{field}.".startswith(f"{key}.") for field in fields or ()):
+            raise SettingsError(f"{key!r} cannot be unindexed, since it is the id or a searched field")
+    _write(
+        transaction,
+        analyzer=analyzer,
+        fingerprint=state.fingerprint.replaced_by(get_analyzer(analyzer or DEFAULT_ANALYZER)),
+        fields_declared=int(bool(fields)),
+        unindexed=json.dumps(unindexed),
     )
     transaction.run(schema.fields.delete())
-    if fields:
-        columns = {"id": range(1, len(fields) + 1), "name": list(fields), "weight": list(fields.values())}
-        transaction.insert(schema.fields, columns)  # type: ignore[arg-type, unused-ignore]
+    for id_, (name, weight) in enumerate((fields or {}).items(), 1):
+        insert_field(transaction, id_, name, weight)
+
+
+def insert_field(transaction: Transaction, id_: int, name: str, weight: float) -> None:
+    row = {"id": id_, "name": name, "weight": weight, "doc_count": 0, "total_length": 0}
+    transaction.insert(transaction.schema.fields, {column: [value] for column, value in row.items()})
 
 
 def write_model(transaction: Transaction, model: Model) -> None:
-    transaction.run(
-        transaction.schema.store.update().values(model=json.dumps({"name": model.name, **model.parameters}))
-    )
+    if type(model) not in BUILT_IN:
+        raise SettingsError(
+            f"a store can keep BM25F(…), BM25(…) or TfIdf(), not {model!r}; give a model of your own to each search"
+        )
+    _write(transaction, model=json.dumps(as_json(model)))
 
 
-def checked_fields(fields: Any, analyzer: str | None) -> dict[str, float] | None:
-    """Weights by name, from such a mapping or from a list of names. The analyzer must exist too."""
-    if analyzer is not None:
-        get_analyzer(analyzer)
+def write_tuned(transaction: Transaction, model: Model, weights: Mapping[str, float], meaning: float | None) -> None:
+    """None of these is built into the index, so nothing is rebuilt."""
+    state, fields = begin_change(transaction), transaction.schema.fields
+    write_model(transaction, model)
+    for name, weight in (_checked_fields(weights or None) or {}).items():
+        transaction.run(fields.update().where(fields.c.name == name).values(weight=weight))
+    if meaning is not None and state.embedder:
+        _write(transaction, embedder=json.dumps({**state.embedder, "meaning": meaning}))
+
+
+def write_synonyms(transaction: Transaction, groups: Iterable[Iterable[str]]) -> None:
+    example = 'such as [["tv", "television"]]'
+    if isinstance(groups, str | Mapping) or not isinstance(groups, Iterable):
+        raise SettingsError(f"synonyms are a list of groups, {example}; not {groups!r:.80}")
+    checked = []
+    for group in groups:
+        members = list(group) if isinstance(group, list | tuple | set | frozenset) else []
+        if not 1 < len(members) <= limits.SYNONYMS or not all(map(_is_synonym, members)):
+            raise SettingsError(
+                f"a group of synonyms has 2 to {limits.SYNONYMS} words or short phrases, {example}; not {group!r:.80}"
+            )
+        checked.append(members)
+    _write(transaction, synonyms=json.dumps(checked, ensure_ascii=False))
+
+
+def _is_synonym(text: object) -> bool:
+    return isinstance(text, str) and 0 < len(text.strip()) <= limits.KEY_CHARACTERS and is_storable(text)
+
+
+def _write(transaction: Transaction, **columns: Any) -> None:
+    transaction.run(transaction.schema.store.update().values(columns))
+
+
+def _checked_key(name: object) -> str:
+    if not isinstance(name, str) or not 0 < len(name) <= limits.KEY_CHARACTERS or not is_storable(name):
+        raise SettingsError(f"{name!r} cannot be the name of a field")
+    return name
+
+
+def _checked_fields(fields: Any) -> dict[str, float] | None:
+    """Weights by name, from such a mapping or from a list of names."""
     if fields is None:
         return None
     if isinstance(fields, list | tuple):
@@ -62,8 +137,6 @@ def checked_fields(fields: Any, analyzer: str | None) -> dict[str, float] | None
     if not isinstance(fields, Mapping) or not 0 < len(fields) <= limits.FIELDS:
         raise SettingsError(f'fields must give 1 to {limits.FIELDS:,} weights by name, such as {{"title": 2}}')
     for name, weight in fields.items():
-        if not isinstance(name, str) or not 0 < len(name) <= limits.KEY_CHARACTERS or not is_storable(name):
-            raise SettingsError(f"{name!r} cannot be the name of a field")
         if not isinstance(weight, int | float) or not 1 / limits.WEIGHT <= weight <= limits.WEIGHT:
             raise SettingsError(f"the weight of {name!r} must be above 0 and at most {limits.WEIGHT:,}, not {weight!r}")
-    return {name: float(weight) for name, weight in fields.items()}
+    return {_checked_key(name): float(weight) for name, weight in fields.items()}

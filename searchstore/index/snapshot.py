@@ -1,13 +1,14 @@
 """Reads the index at one moment, and remembers what it has decoded for as long as nothing is written."""
 
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
 
-from searchstore.arrays import Ints, overlap, ranges
+from searchstore.arrays import Floats, Ints, overlap, ranges
 from searchstore.database import Database, Transaction
-from searchstore.errors import BusyError, DatabaseError
+from searchstore.errors import ChangedError, DatabaseError
 from searchstore.index import blocks
 from searchstore.index.postings import PostingList, read_lists, read_part
 from searchstore.index.state import State, damaged, read_state, read_version
@@ -16,50 +17,55 @@ T = TypeVar("T")
 
 ANY_LENGTH = 2**31 - 1
 
-_BUDGET_BYTES = 128 * 1024 * 1024
+BUDGET_BYTES = 128 * 1024 * 1024
 _OBJECT_BYTES = 500
+_DECODED_ENTRY_BYTES = 31
+"""An entry, its owner, its document and its offset into the positions."""
 _ATTEMPTS = 100
 
 
 class Cache:
     """What has been decoded from one version of a store. Threads share it."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, before: "Cache | None" = None) -> None:
         self.state = state
         self.lists: dict[str, PostingList] = {}
         self.other: dict[Hashable, Any] = {}
+        self.scratches: list[Floats] = before.scratches if before else []
+        """Arrays of zeros, in which searches add up bounds."""
+        self.lasting: dict[Hashable, Any] = before.lasting if before and before.state.epoch == state.epoch else {}
+        """What was read about documents by id. Within an epoch that stays true, and a write only adds to it."""
         self._bytes = 0
 
     def make_room(self, size: int) -> None:
-        if self._bytes + size > _BUDGET_BYTES:
+        if self._bytes + size > BUDGET_BYTES:
             self.lists, self.other, self._bytes = {}, {}, 0
         self._bytes += size
 
 
 class Snapshot:
-    def __init__(self, transaction: Transaction, memory: Cache | None = None) -> None:
-        if memory is None or memory.state.version != read_version(transaction):
-            memory = Cache(read_state(transaction))
+    def __init__(self, transaction: Transaction, cache: Cache) -> None:
         self.transaction = transaction
-        self.memory = memory
-        self.state = memory.state
+        self.cache = cache
+        self.state = cache.state
         self.lists: dict[str, PostingList] = {}
         """Those that `fetch` was asked for."""
 
     def fetch(self, terms: Iterable[str], longest: int = ANY_LENGTH, positions: bool = False) -> None:
         """Read the lists of these terms at once. One that is longer than `longest` may be left for `covering`."""
-        known, missing = self.memory.lists, set()
+        known, missing = self.cache.lists, set()
         for term in terms:
-            if (held := known.get(term)) and (held.doc_freq > longest or held.is_whole(positions)):
+            held = known.get(term) or self.lists.get(term)
+            if held and (held.doc_freq > longest or held.is_whole(positions)):
                 self.lists[term] = held
             else:
                 missing.add(term)
         if missing:
             read, size = read_lists(self.transaction, [*missing], longest, positions), 0
             for held in read.values():
-                size += _OBJECT_BYTES + 22 * len(held.docs) + len(held.positions or b"")
-            self.memory.make_room(size)
-            self.memory.lists.update(read)
+                size += _OBJECT_BYTES + _DECODED_ENTRY_BYTES * len(held.owners) + len(held.positions or b"")
+            self.cache.make_room(size)
+            self.cache.lists.update(read)
             self.lists.update(read)
 
     def covering(self, term: str, docs: Ints | None, positions: bool = False) -> PostingList:
@@ -87,40 +93,55 @@ class Snapshot:
 
     def remembered(self, key: Hashable, compute: Callable[[], tuple[T, int]]) -> T:
         """`compute` returns a value that depends only on the stored data, and its size in bytes."""
-        value: T | None = self.memory.other.get(key)
+        value: T | None = self.cache.other.get(key)
         if value is None:
             value, size = compute()
-            self.memory.make_room(_OBJECT_BYTES + size)
-            self.memory.other[key] = value
+            self.cache.make_room(_OBJECT_BYTES + size)
+            self.cache.other[key] = value
         return value
 
 
 class Reader:
-    """Runs a job on the index as of one moment."""
+    """Runs jobs on a store as of one moment each, and keeps the cache between them."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._memory: Cache | None = None
+    def __init__(self) -> None:
+        self._cache: Cache | None = None
 
-    def __call__(self, job: Callable[[Snapshot], T]) -> T:
-        with self._database.reading() as transaction:
-            if transaction.cacheable:
-                index = Snapshot(transaction, self._memory)
-                self._memory = index.memory
-                return job(index)
-            return job(Snapshot(transaction)) if transaction.stable else _undisturbed(transaction, job)
+    def run(self, database: Database, job: Callable[[Snapshot], T]) -> T:
+        for _ in range(_ATTEMPTS):
+            with suppress(ChangedError), database.reading() as transaction:
+                return (
+                    job(self._snapshot(transaction)) if transaction.stable else self._unless_changed(transaction, job)
+                )
+            self.forget()  # Some of it may have come from after the change.
+        raise ChangedError("the store kept changing during the search; use REPEATABLE READ, or search outside of it")
 
+    def forget(self) -> None:
+        self._cache = None
 
-def _undisturbed(transaction: Transaction, job: Callable[[Snapshot], T]) -> T:
-    """Under READ COMMITTED each statement may see a newer store, so try until no commit falls in between."""
-    for _ in range(_ATTEMPTS):
-        index = Snapshot(transaction)
+    def _snapshot(self, transaction: Transaction) -> Snapshot:
+        """Every write draws a new version, so what is cached under one is right even if that write is rolled back."""
+        cache = self._cache
+        if transaction.is_reserved:
+            cache = Cache(read_state(transaction))
+        elif cache is None or cache.state.version != read_version(transaction):
+            cache = self._cache = Cache(read_state(transaction), cache)
+        return Snapshot(transaction, cache)
+
+    def _unless_changed(self, transaction: Transaction, job: Callable[[Snapshot], T]) -> T:
+        """Under READ COMMITTED each statement may see a newer store. So the job gets a cache of its own."""
+        shared = self._cache
+        if shared is None or shared.state.version != read_version(transaction):
+            shared = Cache(read_state(transaction), shared)
+        own = Cache(shared.state, shared)
+        own.lists, own.other = dict(shared.lists), dict(shared.other)
         try:
-            result = job(index)
+            result = job(Snapshot(transaction, own))
         except (DatabaseError, LookupError, ValueError, ZeroDivisionError):
-            if read_version(transaction) == index.state.version:
+            if read_version(transaction) == own.state.version:
                 raise
         else:
-            if read_version(transaction) == index.state.version:
+            if read_version(transaction) == own.state.version:
+                self._cache = self._cache if self._cache is shared else Cache(shared.state, shared)
                 return result
-    raise BusyError("the store kept changing during the search; use REPEATABLE READ, or search outside the transaction")
+        raise ChangedError

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
 import sqlalchemy as sa
 
-from searchstore import limits
 from searchstore.analysis import DEFAULT_ANALYZER, Analyzer, get_analyzer
-from searchstore.arrays import Floats
 from searchstore.database import Schema, Select, Transaction
+from searchstore.database.migrate import UPGRADE_REMEDY
 from searchstore.errors import DatabaseError, QueryError, SettingsError
-from searchstore.models import BM25, Model, choose_model
+from searchstore.fields import FieldRules
+from searchstore.index.fingerprint import Fingerprint
+from searchstore.models import BM25F, CorpusStatistics, Model, choose_model
 
 _RANDOM = random.SystemRandom()
 
@@ -23,65 +23,82 @@ _RANDOM = random.SystemRandom()
 class Field(NamedTuple):
     id: int
     weight: float
+    doc_count: int = 0
+    total_length: int = 0
 
 
 @dataclass(frozen=True)
 class State:
+    """The row of `store`, whose columns tables.py explains, and the rows of `fields` by name."""
+
     version: int
-    """Drawn at random by every write, so that not even a rollback or a restored backup repeats one."""
     doc_count: int
     total_length: int
     last_doc_id: int
-    fields_declared: bool
+    changes: int
+    epoch: int
     analyzer_name: str | None
     """None until the store's settings are fixed, which its first write does at the latest."""
-    fingerprint: str | None
+    fingerprint: Fingerprint
     model: Model
+    rules: FieldRules
+    synonyms: str | None
+    embedder: Mapping[str, Any] | None
     fields: Mapping[str, Field]
 
     def __getstate__(self) -> dict[str, Any]:
         """Hits refer to the state, and an analyzer cannot be pickled."""
         return {name: value for name, value in vars(self).items() if name != "analyzer"}
 
-    @property
-    def average_length(self) -> float:
-        return self.total_length / self.doc_count if self.doc_count else 0.0
-
     @cached_property
-    def declared(self) -> dict[str, float] | None:
-        return {name: field.weight for name, field in self.fields.items()} if self.fields_declared else None
+    def statistics(self) -> CorpusStatistics:
+        averages = {each.id: each.total_length / each.doc_count for each in self.fields.values() if each.doc_count}
+        return CorpusStatistics(self.doc_count, self.total_length / (self.doc_count or 1), averages)
 
     @cached_property
     def analyzer(self) -> Analyzer:
         analyzer = get_analyzer(self.analyzer_name or DEFAULT_ANALYZER)
-        if self.fingerprint not in (None, analyzer.fingerprint):
-            raise SettingsError(
-                f"the {self.analyzer_name} analyzer has changed since this store was indexed, probably with an "
-                "upgraded dependency, so searches would miss; run `searchstore reindex` or store.reindex()"
-            )
-        return analyzer
-
-
-def weights_by_id(fields: Mapping[str, Field]) -> Floats:
-    weights = np.zeros(limits.FIELDS + 1)
-    for id_, weight in fields.values():
-        weights[id_] = weight
-    return weights
+        if self.analyzer_name is None or self.fingerprint.probe == analyzer.probe:
+            return analyzer
+        remedy = (
+            UPGRADE_REMEDY
+            if self.fingerprint.should_yield_to(analyzer)
+            else "upgrade searchstore and its dependencies here, or run `searchstore reindex` to go back to these"
+        )
+        raise SettingsError(
+            f"this store was indexed by another release of the {self.analyzer_name} analyzer, so searches would miss; "
+            + remedy
+        )
 
 
 def read_state(transaction: Transaction) -> State:
     rows = transaction.rows(_select_store)
     if len(rows) != 1:
         raise DatabaseError(f"the settings of {transaction.name} are missing; run `searchstore check --repair`")
-    version, doc_count, total_length, last_doc_id, declared, analyzer, fingerprint, model = rows[0]
-    fields = {name: Field(id_, weight) for id_, name, weight in transaction.rows(_select_fields)}
+    row = dict(zip(transaction.schema.store.c.keys(), rows[0], strict=True))
+    fields = {name: Field(id_, *rest) for id_, name, *rest in transaction.rows(_select_fields)}
+    counts = {name: row[name] for name in ("doc_count", "total_length", "last_doc_id", "changes")}
     try:
-        default = choose_model(BM25(), **json.loads(model)) if model else BM25()
-        if not (min(doc_count, total_length, last_doc_id) >= 0 and all(weight > 0 for _, weight in fields.values())):
+        if min(counts.values()) < 0 or not all(field.weight > 0 for field in fields.values()):
             raise ValueError
+        declared = {name: field.weight for name, field in fields.items()} if row["fields_declared"] else None
+        return State(
+            version=row["version"],
+            epoch=row["epoch"],
+            analyzer_name=row["analyzer"],
+            fingerprint=Fingerprint.read(row["fingerprint"]),
+            model=choose_model(BM25F(), **json.loads(row["model"])) if row["model"] else _DEFAULT_MODEL,
+            rules=FieldRules(declared, tuple(json.loads(row["unindexed"] or "[]"))),
+            synonyms=row["synonyms"],
+            embedder=json.loads(row["embedder"] or "null"),
+            fields=fields,
+            **counts,
+        )
     except (ValueError, TypeError, QueryError):
         raise damaged(transaction) from None
-    return State(version, doc_count, total_length, last_doc_id, bool(declared), analyzer, fingerprint, default, fields)
+
+
+_DEFAULT_MODEL = BM25F()
 
 
 def damaged(transaction: Transaction) -> DatabaseError:
@@ -99,8 +116,13 @@ def begin_change(transaction: Transaction) -> State:
     return read_state(transaction)
 
 
+def begin_epoch(transaction: Transaction) -> None:
+    """A write calls this if it changes what is stored under an existing document id."""
+    transaction.change(_update_epoch)
+
+
 def _select_store(schema: Schema) -> Select:
-    return sa.select(*list(schema.store.c)[1:])
+    return sa.select(schema.store)
 
 
 def _select_version(schema: Schema) -> Select:
@@ -112,4 +134,8 @@ def _select_fields(schema: Schema) -> Select:
 
 
 def _update_version(schema: Schema) -> sa.Update:
-    return schema.store.update().values(version=sa.bindparam("drawn"))
+    return schema.store.update().values(version=sa.bindparam("drawn"), changes=schema.store.c.changes + 1)
+
+
+def _update_epoch(schema: Schema) -> sa.Update:
+    return schema.store.update().values(epoch=schema.store.c.version)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from searchstore.database import Database
-from searchstore.documents import Record, searched_texts
+from searchstore.documents import Record
 from searchstore.errors import DocumentError, InputError
 from searchstore.index.write import Writer, open_writer
 from searchstore.passages import prepare
@@ -67,20 +67,18 @@ def _import(
         report.notes.append(f"{path}: there are no documents in it")
     if sample and not findable:
         raise unfindable(writer, path, sample)
-    for field in writer.state.declared or ():
+    for field in writer.state.rules.declared or ():
         if field not in keys and (alike := get_close_matches(field, keys - writer.state.fields.keys(), 1, 0.75)):
             report.notes.append(f"{path}: no document has the searched field {field!r}; {alike[0]!r} is not searched")
 
 
 def is_findable(writer: Writer, record: Record) -> bool:
-    return bool(searched_texts(record.document, record.values, writer.state.declared))
+    return bool(writer.state.rules.texts(record.values))
 
 
 def unfindable(writer: Writer, path: str | Path, sample: Record) -> InputError:
-    declared = writer.state.declared
-    searched = (
-        f"the store searches {', '.join(declared)}" if declared else "only top-level strings are searched by default"
-    )
+    declared = writer.state.rules.declared
+    searched = f"the store searches {', '.join(declared)}" if declared else "only strings are searched by default"
     keys = ", ".join(list(sample.values)[:20])
     return InputError(
         f"{path}: no searched field occurs, so nothing could be found; {searched}, and the keys are {keys}"

@@ -1,6 +1,7 @@
-"""Takes a score apart. Every number comes from the statements that rank."""
+"""Takes a score apart. The parts come from the statements that rank."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -9,94 +10,132 @@ from searchstore.arrays import Ints
 from searchstore.database import Schema, Select
 from searchstore.database.statements import json_array
 from searchstore.index.stored import Stored
-from searchstore.models import describe, gain
-from searchstore.query.logic import And, Not, Or
+from searchstore.models import describe
+from searchstore.query.boosts import Boost
+from searchstore.query.logic import And, AtLeast, Not, Or
 from searchstore.results import Contribution, Explanation, ScoreExplanation
 from searchstore.search.context import Search
+from searchstore.search.execute import coverage
 from searchstore.search.matching import matching
-from searchstore.search.plan import AnyTerm, Condition
-from searchstore.search.scoring_sql import select_contributions
+from searchstore.search.plan import Among, AnyTerm, Condition, Kind
+from searchstore.search.scoring_sql import Ranking, boost_factor, select_contributions, select_scores
+from searchstore.search.weights import QueryTerm
+
+
+class _Posting(NamedTuple):
+    field_id: int
+    field: str
+    term_freq: int
+    field_length: int
 
 
 def explain(search: Search, stored: Stored) -> ScoreExplanation:
-    doc = np.array([stored.id], np.int64)
-    state, request = search.index.state, search.request
-    terms = sorted(_contributions(search, doc), key=lambda each: -each.score)
-    score = sum(each.score for each in terms) + 0.0
+    doc, scorer, min_score = np.array([stored.id], np.int64), search.scorer, search.options["min_score"]
+    parts = sorted(_term_parts(search, stored), key=lambda each: -each[0].score)
+    terms = tuple(contribution for contribution, _ in parts)
+    signals = tuple(_signal_parts(search, doc, sum(each.score for each in terms)))
+    scoring, values = scorer.statement(dict.fromkeys(range(len(scorer.terms)), doc.tolist()), doc)
+    scored = (
+        [] if scorer.scores_nothing else search.snapshot.transaction.rows(select_scores, Ranking(scoring), **values)
+    )
+    score = next((score or 0.0 for _, _, score in scored), 0.0)
 
-    reasons = list(_unmet(search, search.plan.condition, doc)) if search.plan.condition is not None else []
+    reasons = list(_unmet(search, search.condition, doc)) if search.condition is not None else []
     if search.asks_nothing:
         reasons.append("the query has no words to look for")
-    if search.sieve and not len(search.sieve.passing(doc)):
+    if search.filter and not len(search.filter.passing(doc)):
         reasons.append("it does not pass the filter")
-    if not reasons and request.min_score is not None and score < request.min_score:
+    if not reasons and min_score is not None and score < min_score:
         reasons.append(f"its score of {score:.6g} is below min_score")
 
     held = {each.word for each in terms}
     return ScoreExplanation(
         0.0 if reasons else score,
-        f"score of {stored.key!r} ({describe(search.scorer.weighting.model)})",
-        () if reasons else tuple(_tree(search, each, stored.length) for each in terms),
+        f"score of {stored.key!r} ({describe(scorer.weighting.model)})",
+        () if reasons else (*(tree for _, tree in parts), *signals),
         matches=not reasons,
-        terms=tuple(terms),
+        terms=terms,
+        signals=signals,
+        coverage=0.0 if reasons else coverage(search, [stored.id])[stored.id],
+        doc_count=scorer.weighting.statistics.doc_count,
         length=stored.length,
-        average_length=state.average_length,
+        average_length=scorer.weighting.statistics.average_length,
         reasons=tuple(reasons),
         missing=tuple(dict.fromkeys(slot.word for slot in search.plan.slots if slot.word not in held)),
         ignored=tuple(search.plan.ignored),
     )
 
 
-def _contributions(search: Search, doc: Ints) -> Iterator[Contribution]:
-    scorer, transaction = search.scorer, search.index.transaction
-    names = {field.id: name for name, field in search.index.state.fields.items()}
+def _term_parts(search: Search, stored: Stored) -> Iterator[tuple[Contribution, Explanation]]:
+    scorer, transaction = search.scorer, search.snapshot.transaction
+    if not scorer.terms:
+        return
     # Each term gets a slot of its own here, so that SQL reports on all, and the best of each real slot is kept.
-    rows = [(n, term_id, weight, fields, doc) for n, (_, term_id, weight, fields) in enumerate(scorer.choices)]
-    scored = transaction.rows(select_contributions, scorer.shape, query=json_array(rows), **scorer.values)
-    slot_of = [slot for slot, *_ in scorer.choices]
+    rows = [(n, term.term_id, term.weight, term.fields, [stored.id]) for n, term in enumerate(scorer.terms)]
+    scoring, values = scorer.statement({}, np.empty(0, np.int64))
+    scored = transaction.rows(select_contributions, scoring, **values | {"query": json_array(rows)})
     held = sorted((score, n) for _, _, n, score in scored if score is not None)
-    for place, (score, n) in sorted({slot_of[n]: (score, n) for score, n in held}.items()):
-        (slot, doc_freq, idf), term = scorer.slots[place], scorer.terms[n]
-        postings = transaction.rows(_select_postings, term=search.index.lists[term].term_id, doc=int(doc[0]))
-        freqs = {id_: freq for id_, freq in postings if slot.fields is None or id_ in slot.fields}
-        tf = sum(scorer.weighting.field_weights[id_] * freq for id_, freq in freqs.items())
-        by_name = {names[id_]: freq for id_, freq in freqs.items()}
-        yield Contribution(term, slot.word, score, tf, by_name, doc_freq, idf, slot.boost * dict(slot.terms)[term])
+    for score, n in {scorer.terms[n].slot: (score, n) for score, n in held}.values():
+        yield _term_part(search, stored, scorer.terms[n], score)
 
 
-def _tree(search: Search, part: Contribution, length: int) -> Explanation:
-    state, weights = search.index.state, search.scorer.weighting.field_weights
-    fields = tuple(
-        Explanation(
-            freq * weights[state.fields[name].id], f"{freq} in {name}, at weight {weights[state.fields[name].id]:g}"
-        )
-        for name, freq in part.field_freqs.items()
-    )
+def _term_part(search: Search, stored: Stored, term: QueryTerm, score: float) -> tuple[Contribution, Explanation]:
+    weighting, word = search.scorer.weighting, search.plan.slots[term.slot].word
+    rows = search.snapshot.transaction.rows(_select_postings, term=term.term_id, doc=stored.id)
+    postings = [each for each in map(_Posting._make, rows) if term.fields is None or each.field_id in term.fields]
+    fields = tuple(_field_part(search, each) for each in postings)
+    tf, (text, discount, kind) = sum(each.value for each in fields), term.choice
+    gain, boost = weighting.gain(tf, stored.length), search.plan.slots[term.slot].boost * discount
+
+    inputs = [Explanation(tf, "tf, summed over fields", fields)]
+    if not weighting.by_field:
+        inputs.append(Explanation(stored.length, "length of this document"))
+        inputs.append(Explanation(weighting.statistics.average_length, "average length"))
     counts = (
-        Explanation(part.doc_freq, "df, documents with the term"),
-        Explanation(state.doc_count, "N, all documents"),
-    )
-    inputs = (
-        Explanation(part.tf, "tf, summed over fields", fields),
-        Explanation(length, "length of this document"),
-        Explanation(state.average_length, "average length"),
+        Explanation(term.doc_freq, "df, documents with the term"),
+        Explanation(weighting.statistics.doc_count, "N, all documents"),
     )
     factors = [
-        Explanation(part.idf, "idf", counts),
-        Explanation(
-            gain(search.scorer.weighting.model, part.tf, length, state.average_length),
-            "gain from tf and length",
-            inputs,
-        ),
+        Explanation(term.idf, "idf", counts),
+        Explanation(gain, "gain from tf" if weighting.by_field else "gain from tf and length", tuple(inputs)),
     ]
-    if part.boost != 1:
-        factors.append(Explanation(part.boost, "boost, for repeats, ^ or an inexact match"))
-    source = "" if part.word == part.term else f" (from {part.word!r})"
-    return Explanation(part.score, f"term {part.term!r}{source}, the product of", tuple(factors))
+    if boost != 1:
+        factors.append(Explanation(boost, "boost, for repeats, ^ or an inexact match"))
+    notes = [*([f"from {word!r}"] if word != text else []), *([kind] if kind is not Kind.TYPED else [])]
+    source = f" ({', '.join(notes)})" if notes else ""
+    freqs = {each.field: each.term_freq for each in postings}
+    return (
+        Contribution(text, word, score, tf, freqs, term.doc_freq, term.idf, boost, gain, str(kind)),
+        Explanation(score, f"term {text!r}{source}, the product of", tuple(factors)),
+    )
+
+
+def _field_part(search: Search, posting: _Posting) -> Explanation:
+    weighting, (id_, name, term_freq, length) = search.scorer.weighting, posting
+    lengths = (
+        Explanation(length, f"length of {name}"),
+        Explanation(weighting.statistics.field_averages[id_], f"average length of {name}"),
+    )
+    description = f"{term_freq} in {name}, at weight {weighting.field_weights[id_]:g}"
+    return Explanation(weighting.tf(id_, term_freq, length), description, lengths if weighting.by_field else ())
+
+
+def _signal_parts(search: Search, doc: Ints, subtotal: float) -> Iterator[Explanation]:
+    """A boost multiplies, so its part is what that adds to the parts before it."""
+    for reward in search.scorer.rewards:
+        if amount := float(reward.amounts(doc).amounts.sum()):
+            subtotal += amount
+            yield Explanation(amount, reward.name)
+    for each in search.scorer.factors:
+        kind = type(each.boost)
+        ((factor,),) = search.snapshot.transaction.rows(_select_factor, kind, doc=int(doc[0]), **each.parameters(0))
+        inputs = Explanation(factor, "factor"), Explanation(subtotal, "the score before it")
+        yield Explanation(subtotal * (factor - 1), f"{kind.__name__.lower()} boost by {each.boost.key!r}", inputs)
+        subtotal *= factor
 
 
 def _unmet(search: Search, condition: Condition, doc: Ints) -> Iterator[str]:
-    if len(matching(search.index, condition, doc)):
+    if len(matching(search.snapshot, condition, doc)):
         return
     if isinstance(condition, And):
         for operand in condition.operands:
@@ -110,8 +149,12 @@ def _unmet(search: Search, condition: Condition, doc: Ints) -> Iterator[str]:
 def _described(condition: Condition) -> str:
     if isinstance(condition, And | Or):
         return f"({(' and ' if isinstance(condition, And) else ' or ').join(map(_described, condition.operands))})"
+    if isinstance(condition, AtLeast):
+        return f"{condition.count} of the query's {len(condition.operands)} words"
     if isinstance(condition, Not):
         return f"not {_described(condition.operand)}"
+    if isinstance(condition, Among):
+        return condition.description
     where = "" if condition.fields is None else " in the fields searched for it"
     if isinstance(condition, AnyTerm):
         return " or ".join(map(repr, condition.terms[:10])) + (" or …" if condition.terms[10:] else "") + where
@@ -119,7 +162,16 @@ def _described(condition: Condition) -> str:
     return f'"{words}"{f"~{condition.slop}" if condition.slop else ""}{where}'
 
 
+def _select_factor(schema: Schema, kind: type[Boost]) -> Select:
+    return sa.select(boost_factor(schema, kind, 0, sa.bindparam("doc", type_=sa.BigInteger)))
+
+
 def _select_postings(schema: Schema) -> Select:
-    posting = schema.postings.c
-    wanted = (posting.term_id == sa.bindparam("term"), posting.doc_id == sa.bindparam("doc"))
-    return sa.select(posting.field_id, posting.term_freq).where(*wanted).order_by(posting.field_id)
+    posting, lengths = schema.postings.c, schema.lengths.c
+    return (
+        sa.select(posting.field_id, schema.fields.c.name, posting.term_freq, lengths.length)
+        .join_from(schema.postings, schema.fields, schema.fields.c.id == posting.field_id)
+        .join(schema.lengths, (lengths.doc_id == posting.doc_id) & (lengths.field_id == posting.field_id))
+        .where(posting.term_id == sa.bindparam("term"), posting.doc_id == sa.bindparam("doc"))
+        .order_by(posting.field_id)
+    )

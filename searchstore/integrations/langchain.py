@@ -37,7 +37,10 @@ class SearchStoreRetriever(BaseRetriever):
             merged["limit"] = k
         documents = []
         for hit in self.store.search(query, **merged):
-            metadata: dict[str, Any] = {"score": hit.score} | hit.document
+            metadata: dict[str, Any] = {
+                "original_score" if key == "score" else key: value for key, value in hit.document.items()
+            }
+            metadata["score"] = hit.score
             content = (
                 metadata.pop(self.content_key)
                 if isinstance(metadata.get(self.content_key), str)

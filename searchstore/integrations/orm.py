@@ -4,11 +4,8 @@ It listens on the Engine, so a flush, a bulk statement and a Core statement are 
 The marked rows are read back and indexed before the commit, or before a search in that transaction.
 """
 
-import datetime
-import decimal
 import enum
 import hashlib
-import uuid
 import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -19,7 +16,7 @@ from sqlalchemy.orm import Mapper, Session
 from sqlalchemy.sql import visitors
 
 from searchstore.database.engine import PENDING_UPDATES
-from searchstore.documents import record
+from searchstore.documents import as_scalar, record
 from searchstore.errors import SettingsError
 from searchstore.index.write import Origin, open_writer
 from searchstore.ingest.mirror import stamps
@@ -236,10 +233,4 @@ def _cascading_into(table: sa.Table | sa.TableClause, seen: set[Any]) -> Iterato
 
 
 def _as_json(value: Any) -> Any:
-    if isinstance(value, enum.Enum):
-        return _as_json(value.value)
-    if isinstance(value, decimal.Decimal):
-        return float(value)
-    if isinstance(value, datetime.date | datetime.time):
-        return value.isoformat()
-    return str(value) if isinstance(value, uuid.UUID) else value
+    return _as_json(value.value) if isinstance(value, enum.Enum) else as_scalar(value)

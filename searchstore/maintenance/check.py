@@ -12,13 +12,15 @@ import orjson
 import sqlalchemy as sa
 
 from searchstore.analysis import spelling
-from searchstore.database import Database, Transaction, ValueType
-from searchstore.documents import SOURCE, flatten, searched_texts
+from searchstore.analysis.folding import folded
+from searchstore.database import Database, Transaction
+from searchstore.documents import SOURCE, as_time, flatten
 from searchstore.errors import SearchStoreError
+from searchstore.fields import digest
 from searchstore.index import blocks
 from searchstore.index.state import read_state
 from searchstore.index.stored import Stored, stored_pages
-from searchstore.tables import LOCATOR_BASE
+from searchstore.tables import LOCATOR_BASE, SORTED_CHARACTERS, ValueType, is_long
 
 _EXAMPLES = 3
 _PAGE_ROWS = 50_000
@@ -47,36 +49,36 @@ class _Audit:
         self._schema = transaction.schema
         self._state = read_state(transaction)
         self._lengths: dict[int, int] = {}
+        self._field_lengths: dict[tuple[int, int], int] = {}
+        self._listed_sums: dict[str, dict[int, int]] = {"terms": defaultdict(int), "words": defaultdict(int)}
+        self._holder_sums: dict[str, dict[str, int]] = {"terms": defaultdict(int), "words": defaultdict(int)}
         self._doc_freqs: Counter[str] = Counter()
         self._word_freqs: Counter[str] = Counter()
         self._posting_sums: dict[str, int] = defaultdict(int)
         self._position_sums: dict[str, int] = defaultdict(int)
 
     def problems(self) -> Iterator[tuple[str, object]]:
-        schema, dialect = self._schema, self._schema.dialect
-        present = {
-            row[0]
-            for listing in (dialect.list_tables, dialect.list_indexes)
-            for row in self._transaction.execute(listing)
-        }
+        schema, present = self._schema, self._transaction.table_names() | self._transaction.index_names()
         indexes = {str(index.name) for table in schema.metadata.sorted_tables for index in table.indexes}
         yield from (("a table, view or index is missing", name) for name in sorted((schema.names | indexes) - present))
-        attribute_rows = 0
+        tables, rows_seen = (schema.attributes, schema.lengths, schema.term_lists, schema.vectors), Counter[str]()
         for page in stored_pages(self._transaction):
-            attributes = defaultdict(list)
-            within = self._schema.attributes.c.doc_id.between(page[0].id, page[-1].id)
-            for doc_id, *row in self._transaction.run(sa.select(self._schema.attributes).where(within)):
-                attributes[doc_id].append(row)
+            rows: dict[int, dict[sa.Table, list[Any]]] = defaultdict(lambda: defaultdict(list))
+            for table in tables:
+                within = table.c.doc_id.between(page[0].id, page[-1].id)
+                for doc_id, *row in self._transaction.run(sa.select(table).where(within)):
+                    rows[doc_id][table].append(row)
             for stored in page:
-                attribute_rows += len(attributes[stored.id])
-                yield from self._document(stored, attributes[stored.id])
-        if stray := self._count(self._schema.attributes) - attribute_rows:
-            yield "attributes has rows of no document", stray
+                rows_seen.update({table.name: len(each) for table, each in rows[stored.id].items()})
+                yield from self._document(stored, rows[stored.id])
+        for table in tables:
+            if stray := self._count(table) - rows_seen[table.name]:
+                yield f"{table.name} has rows of no document", stray
         yield from self._totals()
         yield from self._terms()
         yield from self._words()
 
-    def _document(self, stored: Stored, attributes: list[list[Any]]) -> Iterator[tuple[str, object]]:
+    def _document(self, stored: Stored, rows: dict[sa.Table, list[Any]]) -> Iterator[tuple[str, object]]:
         self._lengths[stored.id] = 0
         try:
             document = orjson.loads(stored.body)
@@ -84,18 +86,24 @@ class _Audit:
         except (orjson.JSONDecodeError, AttributeError, SearchStoreError):
             yield "documents.body is not a valid document", stored.key
             return
-        source = values.get(SOURCE)
+        source, rules = values.get(SOURCE), self._state.rules
+        texts = rules.texts(values)
         if values.pop("id", None) != [stored.key] or stored.source != (str(source[0]) if source else None):
             yield "documents.key or source differs from the body", stored.key
-        expected = {(key, n): _typed(each) for key, found in values.items() for n, each in enumerate(found or [()])}
-        if expected != {(key, n): _decoded(stored.body, *cell) for key, n, *cell in attributes}:
+        searched = {key for key, _ in texts}
+        expected = {
+            (key, n): _described(each, key in searched)
+            for key, found in rules.indexed(values).items()
+            for n, each in enumerate(found or [()])
+        }
+        if expected != {(key, n): _decoded(stored.body, *cells) for key, n, *cells in rows[self._schema.attributes]}:
             yield "attributes differ from the document", stored.key
 
         freqs: Counter[tuple[str, int]] = Counter()
         words: set[str] = set()
         next_position: Counter[str] = Counter()
-        for name, text in searched_texts(document, values | {"id": [stored.key]}, self._state.declared):
-            if name not in self._state.fields:
+        for key, text in texts:
+            if (name := rules.field_of(key, self._state.fields)) not in self._state.fields:
                 yield "fields lacks a searched key", name
                 continue
             field_id, origin, end = self._state.fields[name].id, next_position[name], 0
@@ -112,18 +120,43 @@ class _Audit:
         self._lengths[stored.id] = freqs.total()
         if stored.length != freqs.total():
             yield "documents.length is wrong", stored.key
+        lengths: Counter[int] = Counter()
+        for (_, field_id), freq in freqs.items():
+            lengths[field_id] += freq
+        self._field_lengths |= {(stored.id, field_id): length for field_id, length in lengths.items()}
+        if lengths != dict(rows[self._schema.lengths]):
+            yield "lengths differ from the document", stored.key
+        yield from self._lists(stored, rows[self._schema.term_lists], {term for term, _ in freqs}, words - {""})
+
+    def _lists(self, stored: Stored, rows: list[Any], terms: set[str], words: set[str]) -> Iterator[tuple[str, object]]:
+        if len(rows) != 1:
+            yield "term_lists lacks a document", stored.key
+            return
+        ((term_ids, word_ids),) = rows
+        listed = {"terms": orjson.loads(term_ids), "words": [id_ for (id_,) in struct.iter_unpack("<I", word_ids)]}
+        for table, held in (("terms", terms), ("words", words)):
+            for id_ in listed[table]:
+                self._listed_sums[table][id_] += hash(stored.key)
+            for text in held:
+                self._holder_sums[table][text] += hash(stored.key)
 
     def _totals(self) -> Iterator[tuple[str, object]]:
         if self._state.doc_count != len(self._lengths):
             yield f"store.doc_count should be {len(self._lengths)}", self._state.doc_count
         if self._state.total_length != sum(self._lengths.values()):
             yield f"store.total_length should be {sum(self._lengths.values())}", self._state.total_length
+        doc_counts, totals = Counter[int](), Counter[int]()
+        for (_, field_id), length in self._field_lengths.items():
+            doc_counts[field_id] += 1
+            totals[field_id] += length
+        for name, field in self._state.fields.items():
+            if (field.doc_count, field.total_length) != (doc_counts[field.id], totals[field.id]):
+                yield "a field's totals are wrong", name
         if self._state.last_doc_id < max(self._lengths, default=0):
             yield "store.last_doc_id is below a document's id", self._state.last_doc_id
 
     def _terms(self) -> Iterator[tuple[str, object]]:
         schema, run = self._schema, self._transaction.run
-        weights = dict(self._state.fields.values())
         posting_rows = block_rows = 0
         for page in self._term_pages():
             first, last = page[0][0], page[-1][0]
@@ -139,9 +172,11 @@ class _Audit:
                 block_rows += len(packed[term_id])
                 if doc_freq != self._doc_freqs.pop(term, None):
                     yield "terms.doc_freq is wrong", term
+                elif self._listed_sums["terms"][term_id] != self._holder_sums["terms"][term]:
+                    yield "term_lists differ from the documents", term
                 if sum(map(hash, postings[term_id])) != self._posting_sums.get(term, 0):
                     yield "postings differ from the documents", term
-                elif not self._blocks_agree(term, packed[term_id], postings[term_id], weights):
+                elif not self._blocks_agree(term, packed[term_id], postings[term_id]):
                     yield "blocks differ from the documents", term
         yield from (("terms lacks a term", term) for term in self._doc_freqs)
         for table, known in ((schema.postings, posting_rows), (schema.blocks, block_rows)):
@@ -159,22 +194,22 @@ class _Audit:
         if page:
             yield page
 
-    def _blocks_agree(self, term: str, rows: list[Any], postings: list[Any], weights: dict[int, float]) -> bool:
-        tfs: dict[int, float] = defaultdict(float)
-        for doc, field_id, freq in postings:
-            tfs[doc] += weights[field_id] * freq
-        listed, checksum, bound = [], 0, 0
+    def _blocks_agree(self, term: str, rows: list[Any], postings: list[Any]) -> bool:
+        expected = iter(sorted(postings))
+        checksum = bound = 0
         for block_id, entries, positions in rows:
-            if not entries or len(entries) % 6 or len(positions) % 2:
+            if not entries or len(entries) % 7 or len(positions) % 2:
                 return False
-            docs = []
-            for doc, code in struct.iter_unpack("<IH", entries):
-                if not (bound < doc <= block_id & blocks.OPEN and doc in tfs and code < len(_CORNERS)):
+            docs: dict[int, None] = {}
+            for doc, field_length, field_and_tf, length in struct.iter_unpack("<IBBB", entries):
+                posted, field_id, freq = next(expected, (0, 0, 0))
+                if not (bound < doc == posted <= block_id & blocks.OPEN and field_and_tf >> 4 == min(field_id - 1, 15)):
                     return False
-                if _CORNERS[code][0] < tfs[doc] * (1 - 1e-12) or _CORNERS[code][1] > self._lengths[doc]:
+                if _TFS[field_and_tf & 15] < freq or _LENGTHS[length] > self._lengths[doc]:
                     return False
-                docs.append(doc)
-            listed += docs
+                if _LENGTHS[field_length] > self._field_lengths[doc, field_id]:
+                    return False
+                docs[doc] = None
             bound, owners, owner = block_id & blocks.OPEN, iter(docs), 0
             units = (unit for (unit,) in struct.iter_unpack("<H", positions))
             for unit in units:
@@ -184,12 +219,14 @@ class _Audit:
                     checksum += hash((owner, wide >> 29, wide >> 3 & 2**26 - 1, (wide & 7) + 1))
                 else:
                     checksum += hash((owner, unit >> 13, unit >> 2 & 2047, 1))
-        return listed == sorted(tfs) and checksum == self._position_sums.get(term, 0)
+        return next(expected, None) is None and checksum == self._position_sums.get(term, 0)
 
     def _words(self) -> Iterator[tuple[str, object]]:
-        for spelled, word, doc_freq in self._transaction.run(sa.select(self._schema.words)):
+        for spelled, word, doc_freq, id_ in self._transaction.run(sa.select(self._schema.words)):
             if doc_freq != self._word_freqs.pop(word, None) or spelled != spelling(word):
                 yield "words has a wrong row", word
+            elif self._listed_sums["words"][id_] != self._holder_sums["words"][word]:
+                yield "term_lists differ from the documents", word
         yield from (("words lacks a word", word) for word in self._word_freqs)
 
     def _count(self, table: sa.Table) -> int:
@@ -197,20 +234,27 @@ class _Audit:
         return count
 
 
-_CORNERS = list(zip(blocks.CLASS_TF.tolist(), blocks.CLASS_LENGTH.tolist(), strict=True))
+_TFS, _LENGTHS = blocks.TF_CORNERS.tolist(), blocks.LENGTH_CORNERS.tolist()
 
 
-def _typed(value: object) -> tuple[bool, object]:
-    return isinstance(value, bool), value
+def _described(value: Any, searched: bool) -> tuple[object, ...]:
+    """The value, whether it is a truth value, and the digest, sort key and time that its row should have."""
+    if not isinstance(value, str):
+        return value, isinstance(value, bool), digest(str(value)) if searched and type(value) in (int, float) else None
+    start = value[:SORTED_CHARACTERS]
+    return value, digest(value) if searched or is_long(value) else None, folded(start), as_time(value)
 
 
-def _decoded(body: str, type_: int, number: Any, string: str) -> tuple[bool, object]:
+def _decoded(body: str, type_: int, number: Any, string: str, *optional: Any) -> tuple[object, ...]:
+    whole, sort_key, time, long_string = optional
+    if type_ < ValueType.STRING:
+        exact = int(number) if number == int(number) and -(2**63) <= number < 2**63 else float(number)
+        values = {ValueType.NOTHING: (), ValueType.BOOLEAN: bool(number), ValueType.NUMBER: exact}
+        return values.get(ValueType(type_)), type_ == ValueType.BOOLEAN, whole
     if type_ == ValueType.LONG_STRING:
         start, size = divmod(int(number), LOCATOR_BASE)
         try:
-            return _typed(orjson.loads(body[start - 1 : start - 1 + size]))
+            string = long_string or str(orjson.loads(body[start - 1 : start - 1 + size]))
         except orjson.JSONDecodeError:
-            return _typed(...)
-    exact = int(number) if number == int(number) and -(2**63) <= number < 2**63 else float(number)
-    values = {ValueType.NOTHING: (), ValueType.NULL: None, ValueType.BOOLEAN: bool(number), ValueType.NUMBER: exact}
-    return _typed(string if type_ == ValueType.STRING else values.get(ValueType(type_)))
+            return ()
+    return string, whole, string[:SORTED_CHARACTERS].encode().lower().decode() if sort_key is None else sort_key, time

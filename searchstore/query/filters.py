@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from searchstore import limits
-from searchstore.documents import INTEGERS, Scalar, is_storable
+from searchstore.documents import INTEGERS, Scalar, as_scalar, is_storable
 from searchstore.errors import QueryError
 from searchstore.query.logic import And, Not, Or, all_of, any_of, leaves
 
@@ -15,16 +15,23 @@ Where: TypeAlias = Mapping[str, Any]
 
 
 class Test(NamedTuple):
-    """True where any value under `key` passes. `$in` takes any number of operands, `$exists` none, the rest one."""
+    """True where any one value under `key` passes.
+
+    `$in` takes any number of operands, and `$exists` none. `$range` takes one for each of its `comparisons`.
+    """
 
     key: str
     operator: str
     operands: tuple[Scalar, ...] = ()
+    comparisons: tuple[str, ...] = ()
 
 
 Filter: TypeAlias = And | Or | Not | Test
 
 _RANGES = ("$gt", "$gte", "$lt", "$lte")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_END_OF_DAY = "U"
+"""After a date, this sorts behind every time of that day, which follows a T or a space."""
 _SYMBOLS = {"!=": "$nin", "<=": "$lte", ">=": "$gte", "==": "$in", "=": "$in", "<": "$lt", ">": "$gt"}
 _EXPRESSION = re.compile(rf"([^=!<>]+)({'|'.join(_SYMBOLS)})(.*)", re.DOTALL)
 _MUDDLED = re.compile(r'^[^"].*[<>=]|^[$€£₩]\d|^\d+,[\d,.]+$')
@@ -57,6 +64,12 @@ def _always(tree: Filter) -> bool | None:
     return deciding if deciding in known else None if None in known else not deciding
 
 
+def without_key(tree: Filter, key: str) -> Filter:
+    """The filter without those of its parts that concern this key alone."""
+    parts = tree.operands if isinstance(tree, And) else (tree,)
+    return all_of([part for part in parts if {test.key for test in leaves(part)} != {key}])
+
+
 def checked_key(key: object) -> str:
     if not isinstance(key, str) or not is_storable(key):
         raise QueryError(f"a key must be a string without NUL or lone surrogates, not {key!r}")
@@ -69,7 +82,21 @@ def _object(where: object, key: str | None, depth: int) -> Filter:
         raise QueryError(f'a filter must be an object such as {{"tags": "audio"}}, not {where!r}')
     if depth > limits.QUERY_DEPTH:
         raise QueryError(f"the filter nests deeper than the limit of {limits.QUERY_DEPTH} levels")
-    return all_of([_member(checked_key(name), value, key, depth) for name, value in where.items()])
+    bounds = {name: value for name, value in where.items() if name in _RANGES and key is not None}
+    others = [_member(checked_key(name), value, key, depth) for name, value in where.items() if name not in bounds]
+    return all_of([_range(key, bounds), *others] if key is not None and bounds else others)
+
+
+def _range(key: str, bounds: Mapping[str, object]) -> Test:
+    """The bounds hold for one and the same value of a list. A date stands for all of its day."""
+    operands = []
+    for name, value in bounds.items():
+        if value is None or isinstance(value, bool):
+            raise QueryError(f"{name} compares numbers or strings, not {value!r}")
+        operand = _operand(key, value)
+        is_last_day = name in ("$lte", "$gt") and isinstance(operand, str) and _DATE.fullmatch(operand)
+        operands.append(f"{operand}{_END_OF_DAY}" if is_last_day else operand)
+    return Test(key, "$range", tuple(operands), tuple(bounds))
 
 
 def _member(name: str, value: object, key: str | None, depth: int) -> Filter:
@@ -85,10 +112,6 @@ def _member(name: str, value: object, key: str | None, depth: int) -> Filter:
             given = _listed(name, value) if name.endswith("in") else [value]
             test = Test(key, "$in", tuple(_operand(key, item) for item in given))
             return Not(test) if name.startswith("$n") else test
-        if name in _RANGES:
-            if value is None or isinstance(value, bool):
-                raise QueryError(f"{name} compares numbers or strings, not {value!r}")
-            return Test(key, name, (_operand(key, value),))
         if name == "$exists":
             if not isinstance(value, bool):
                 raise QueryError(f"$exists takes true or false, not {value!r}")
@@ -114,7 +137,7 @@ def _listed(operator: str, value: object) -> Iterable[object]:
 
 
 def _operand(key: str, value: object) -> Scalar:
-    if isinstance(value, str) and is_storable(value):
+    if isinstance(value := as_scalar(value), str) and is_storable(value):
         return value
     if value is None or isinstance(value, bool):
         return value
@@ -123,13 +146,21 @@ def _operand(key: str, value: object) -> Scalar:
     if isinstance(value, float) and math.isfinite(value):
         return float(value)
     hint = "; use $in to allow several values" if isinstance(value, list | tuple | set) else ""
-    hint = "; store and compare dates as .isoformat() in one time zone" if hasattr(value, "isoformat") else hint
     raise QueryError(f"{key!r} cannot be compared with this {type(value).__name__}: no document can hold it{hint}")
 
 
 def parse_expressions(expressions: Iterable[str]) -> Where | None:
     """The filter that all of the expressions make together. Each is JSON, or a key, a comparison and a value."""
-    filters = [_expression(text.strip()) for text in expressions]
+    filters: list[Where] = []
+    bounds: dict[str, dict[str, Any]] = {}
+    for where in (_expression(text.strip()) for text in expressions):
+        key, condition = next(iter(where.items())) if len(where) == 1 else ("", None)
+        if not (isinstance(condition, dict) and condition and condition.keys() <= {*_RANGES}):
+            filters.append(where)
+        elif key in bounds and bounds[key].keys().isdisjoint(condition):
+            bounds[key].update(condition)  # size>=40 and size<=42 are one range.
+        else:
+            filters.append({key: condition if key in bounds else bounds.setdefault(key, condition)})
     return None if not filters else filters[0] if len(filters) == 1 else {"$and": filters}
 
 

@@ -1,11 +1,11 @@
 """Boolean trees. Queries, filters and their SQL shapes differ only in their leaves."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 Tree = TypeVar("Tree")
-"""A union of And, Or, Not and some kinds of leaf."""
+"""A union of And, Or, AtLeast, Not and some kinds of leaf."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,8 +23,17 @@ class Or:
 
 
 @dataclass(frozen=True, slots=True)
+class AtLeast:
+    operands: tuple[Any, ...]
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
 class Not:
     operand: Any
+
+
+_BRANCHES = (And, Or, AtLeast)
 
 
 def all_of(operands: Sequence[Tree]) -> Tree | And:
@@ -43,18 +52,18 @@ def _flattened(kind: type[And | Or], operands: Sequence[Tree]) -> tuple[Tree, ..
 
 
 def leaves(tree: Any) -> list[Any]:
-    if isinstance(tree, (And, Or)):
+    if isinstance(tree, _BRANCHES):
         return [leaf for operand in tree.operands for leaf in leaves(operand)]
     return leaves(tree.operand) if isinstance(tree, Not) else [tree]
 
 
 def depth(tree: Any) -> int:
-    operands = tree.operands if isinstance(tree, And | Or) else (tree.operand,) if isinstance(tree, Not) else ()
+    operands = tree.operands if isinstance(tree, _BRANCHES) else (tree.operand,) if isinstance(tree, Not) else ()
     return max((1 + depth(operand) for operand in operands), default=0)
 
 
-def mapped(tree: Any, change: Callable[[Any], Tree]) -> Tree | And | Or | Not:
+def mapped(tree: Any, change: Callable[[Any], Tree]) -> Tree | And | Or | AtLeast | Not:
     """The same tree with each leaf changed, from left to right."""
-    if isinstance(tree, And | Or):
-        return type(tree)(tuple(mapped(operand, change) for operand in tree.operands))
+    if isinstance(tree, _BRANCHES):
+        return replace(tree, operands=tuple(mapped(operand, change) for operand in tree.operands))
     return Not(mapped(tree.operand, change)) if isinstance(tree, Not) else change(tree)

@@ -10,10 +10,12 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
 from searchstore import limits
 from searchstore.errors import QueryError
+from searchstore.query.flags import is_flag
 
 
 class Occur(StrEnum):
@@ -124,6 +126,8 @@ class _Scanner:
         assert word, "a sign or a field is only taken when something follows it"
         if word[0] in _OPERATORS and word.start() == start:
             return _Operator(word[0], start)
+        if occur is MUST_NOT and not field and is_flag(self._query, word[0]):
+            occur = DEFAULT
         suffix = _SUFFIXES.search(word[0], 1)
         assert suffix, "the pattern matches the empty end of any word"
         edits = min(int(suffix["edits"]), 2) if suffix["edits"] else None if suffix["tilde"] else 0
@@ -142,10 +146,33 @@ class _Scanner:
 
 
 def _clauses(lexemes: list[_Lexeme]) -> list[Clause]:
-    """Apply the operators, the tightest first. One that lacks an operand is a word."""
+    """Apply the operators, the tightest first. One without an operand is a word, and a phrase is required."""
     if _Operator in map(type, lexemes):
         lexemes = _joined(_joined(_negated(lexemes), "AND", MUST), "OR", SHOULD)
-    return [each if isinstance(each, Clause) else Clause(Words(each.name.lower(), each.start)) for each in lexemes]
+    clauses = [each if isinstance(each, Clause) else Clause(Words(each.name.lower(), each.start)) for each in lexemes]
+    for clause in clauses:
+        if isinstance(clause.body, Phrase) and clause.occur is DEFAULT:
+            clause.occur = MUST
+    return _merged(clauses)
+
+
+def _merged(clauses: list[Clause]) -> list[Clause]:
+    """Plain words in a row become one clause, as they are without syntax, so that a synonym can span them."""
+    merged: list[Clause] = []
+    for is_plain, grouped in groupby(clauses, lambda clause: clause == Clause(clause.body) and _is_plain(clause.body)):
+        run = [*grouped]
+        if not is_plain:
+            merged += run
+            continue
+        words = [each.body for each in run if isinstance(each.body, Words)]
+        ends = [words[0].start, *(each.start + len(each.text) for each in words)]
+        text = "".join(" " * (each.start - end) + each.text for each, end in zip(words, ends, strict=False))
+        merged.append(Clause(Words(text, words[0].start)))
+    return merged
+
+
+def _is_plain(body: object) -> bool:
+    return isinstance(body, Words) and not body.prefix and body.edits == 0
 
 
 def _is(lexeme: _Lexeme, operator: str) -> bool:

@@ -81,7 +81,12 @@ def read_whole(path: Path, note: Callable[[str], object]) -> Document | None:
 
 def located(path: str | Path, name: str) -> Document:
     """The keys that say which file a document is. `name` is its path within a synced folder."""
-    return {"id": file_id(path), "path": file_id(path), FILE: {"name": unicodedata.normalize("NFC", file_id(name))}}
+    name = unicodedata.normalize("NFC", file_id(name))
+    return {
+        "id": file_id(path),
+        "path": file_id(path),
+        FILE: {"name": name, "stem": Path(name.removesuffix(".gz")).stem},
+    }
 
 
 def file_id(path: str | Path) -> str:

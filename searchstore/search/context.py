@@ -1,64 +1,103 @@
-"""One search under way: its plan and options on one index, and what has been worked out from them."""
+"""One search under way: its plan and options on one snapshot, and what has been worked out from them."""
 
+import math
+from collections.abc import Mapping
 from typing import Any
 
-from searchstore.arrays import Ints
+from searchstore.arrays import NO_IDS, Ints
 from searchstore.index import Snapshot
-from searchstore.search.filtering import filter_for
-from searchstore.search.matching import fetch_lists, matching
-from searchstore.search.options import Request
-from searchstore.search.plan import AnyTerm, Plan
-from searchstore.search.scoring_sql import Key, Ranking
-from searchstore.search.weights import Scorer
+from searchstore.query.filters import Filter, parse_filter
+from searchstore.query.logic import AtLeast, all_of
+from searchstore.search.filtering import DocumentFilter, all_documents, filter_for
+from searchstore.search.matching import best_covered, fetch_lists, matching
+from searchstore.search.options import Options
+from searchstore.search.ordering import Key
+from searchstore.search.plan import AnyTerm, Condition, Plan
+from searchstore.search.planner import make_plan
+from searchstore.search.scorer import Scorer
+from searchstore.search.scoring_sql import Ranking, ScoredRow
+
+_SHARE_TOLERANCE = 1e-9
+"""0.6 of five words is three, though floats make it a little more."""
 
 
 class Search:
-    def __init__(self, index: Snapshot, plan: Plan, request: Request) -> None:
-        self.index, self.plan, self.request = index, plan, request
-        condition = plan.condition
-        scored = [term for slot in plan.slots for term, _ in slot.terms]
-        any_term = isinstance(condition, AnyTerm) and condition.fields is None and {*scored} == {*condition.terms}
-        self.condition = None if any_term else condition
-        """None when holding a term that scores is all that it takes to match."""
-        fetch_lists(index, self.condition, scored, request.filter is not None)
-        self.sieve = filter_for(index.transaction, request.filter)
-        self.listing = plan.wordless and (request.where is not None or request.sort is not None)
+    def __init__(
+        self, snapshot: Snapshot, plan: Plan, options: Options, where: Filter | None, filter_: DocumentFilter | None
+    ) -> None:
+        self.snapshot, self.plan, self.options, self.where, self.filter = snapshot, plan, options, where, filter_
+        self.listing = plan.wordless and (where is not None or bool(options["sort"]))
         self.asks_nothing = plan.wordless and not self.listing
         self.known_matches: Ints | None = None
+        self.known_page: list[ScoredRow] | None = None
         self._scorer: Scorer | None = None
+
+        scored = {choice.term for slot in plan.slots for choice in slot.choices}
+        condition = plan.condition
+        conditions = [] if condition is None else [condition]
+        fetch_lists(snapshot, conditions, scored.union(*(slot.peers for slot in plan.slots)), filter_ is not None)
+        if condition is not None and (count := self._words_needed(condition)):
+            condition = all_of([condition, AtLeast(tuple(self.words), count)])
+        self.condition = condition
+        self.scoring_is_matching = (
+            isinstance(condition, AnyTerm) and condition.fields is None and scored == {*condition.terms}
+        )
+        """Whether holding a term that scores is all that it takes to meet the condition."""
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, query: str, options: Options, capping: bool = True) -> "Search":
+        where = None if options["where"] is None else parse_filter(options["where"])
+        filter_ = filter_for(snapshot, where)
+        return cls(snapshot, make_plan(snapshot, query, options, filter_, capping), options, where, filter_)
+
+    @property
+    def words(self) -> list[Condition]:
+        """Whether a document holds each distinct word of the query."""
+        return list({tuple([token.term for token in word.path]): word.held for word in self.plan.words}.values())
+
+    def _words_needed(self, condition: Condition) -> int:
+        if (match := self.options["match"]) in ("any", "all") or not (words := self.words):
+            return 0
+        if match != "most":
+            return math.ceil(float(match) * len(words) - _SHARE_TOLERANCE)
+        within = matching(self.snapshot, condition, self.narrowed) if self.plan.required else self.narrowed
+        return best_covered(self.snapshot, words, within, self.filter)[0]
 
     @property
     def scorer(self) -> Scorer:
         if self._scorer is None:
-            self._scorer = Scorer(self.index, self.plan.slots, self.request)
+            self._scorer = Scorer(self.snapshot, self.plan, self.options)
         return self._scorer
 
     @property
     def narrowed(self) -> Ints | None:
         """A short list of documents outside which none passes the filter, if there is one."""
-        return self.sieve.narrowed if self.sieve else None
+        return self.filter.narrowed if self.filter else None
 
     def matches(self) -> Ints:
         """Every document that meets the condition and passes the filter."""
         if self.known_matches is None:
-            self.known_matches = self.matches_among(self.narrowed)
+            if self.listing:
+                docs = self.filter.everything() if self.filter else all_documents(self.snapshot)
+                self.known_matches = docs if self.condition is None else matching(self.snapshot, self.condition, docs)
+            else:
+                self.known_matches = NO_IDS if self.asks_nothing else self.matches_among(self.narrowed)
         return self.known_matches
 
     def matches_among(self, docs: Ints | None) -> Ints:
-        assert self.plan.condition is not None
-        matches = matching(self.index, self.plan.condition, docs)
-        return self.sieve.passing(matches) if self.sieve else matches
+        matches = docs if self.condition is None else matching(self.snapshot, self.condition, docs)
+        assert matches is not None, "only a listing has no condition, and it is given documents"
+        return self.filter.passing(matches) if self.filter else matches
 
-    def ranking(self, rows: str) -> tuple[Ranking, dict[str, Any]]:
-        """The shape and the values of the statement that scores by these rows of `query`, given as JSON."""
-        request, scorer = self.request, self.scorer
-        sort, collapse = request.sort, request.collapse
+    def ranking(self, holders: Mapping[int, list[int]] | None, rewarded: Ints) -> tuple[Ranking, dict[str, Any]]:
+        """The statement that orders the documents which `Scorer.statement` scores, and its values."""
+        sort, collapse, min_score = self.options["sort"], self.options["collapse"], self.options["min_score"]
+        scoring, values = (None, {}) if self.scorer.scores_nothing else self.scorer.statement(holders, rewarded)
+        if not sort and collapse is None and min_score is None:
+            return Ranking(scoring), values
+        keys = tuple(Key(key.removeprefix("-") == "id", key.startswith("-")) for key in sort)
+        values |= {f"sort{n}": key.removeprefix("-") for n, key in enumerate(sort)}
         ranking = Ranking(
-            scorer.shape if scorer.slots else None,
-            None,
-            request.min_score is not None,
-            Key(sort.key == "id", sort.descending) if sort else None,
-            Key(collapse == "id") if collapse else None,
+            scoring, None, min_score is not None, keys, None if collapse is None else Key(collapse == "id")
         )
-        values = {"query": rows, "sort": sort and sort.key, "collapse": collapse, "min_score": request.min_score}
-        return ranking, values | scorer.values
+        return ranking, values | {"collapse": collapse, "min_score": min_score}

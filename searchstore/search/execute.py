@@ -1,113 +1,161 @@
-"""What a search returns: a page of hits, and counts over all its matches."""
+"""Chooses how a search runs, and gathers what it returns: a page of hits, and counts over all its matches."""
 
-from collections.abc import Iterable
+from collections import Counter
 from functools import partial
 from typing import Any
 
-from searchstore.arrays import NO_IDS, Ints
+from searchstore.arrays import Ints, as_ids, distinct
 from searchstore.database import Schema, Select
-from searchstore.database.transaction import Rows
 from searchstore.documents import SOURCE
 from searchstore.highlight import Highlighter, Wanted
-from searchstore.index import State
+from searchstore.index import Snapshot, State
 from searchstore.index.stored import decoded, read_bodies, read_sources
+from searchstore.query.filters import without_key
 from searchstore.results import Hit, Results
 from searchstore.search.context import Search
 from searchstore.search.exhaustive import exhaustive
 from searchstore.search.facets import count_groups, count_values
-from searchstore.search.options import Order
-from searchstore.search.plan import Slot
-from searchstore.search.predicates import fetch_ids, select_ids
+from searchstore.search.filtering import filter_for
+from searchstore.search.matching import held_counts
+from searchstore.search.options import Options
+from searchstore.search.plan import Plan
+from searchstore.search.predicates import Parameters, fetch_ids, select_ids
+from searchstore.search.pruning.bounds import Candidates
 from searchstore.search.pruning.rounds import best_rows
-from searchstore.search.pruning.sorted_pages import leading_documents
-from searchstore.search.scoring_sql import Ranking, select_page, select_scores
+from searchstore.search.pruning.sorted_pages import beginnings, leading
+from searchstore.search.scoring_sql import Ranking, ScoredRow, select_page, select_scores
+from searchstore.search.weights import QueryTerm
 
-_SHARE = 20
-"""The leading documents that are tried are at most one in so many of the store's."""
+_GROWTH = 4
+
+
+def begin(snapshot: Snapshot, query: str, options: Options) -> Search:
+    """A half-typed word stands for its likeliest completions, unless that would leave the page short."""
+    search = Search.of(snapshot, query, options)
+    if search.plan.capped and len(page(search)) < options["limit"]:
+        return Search.of(snapshot, query, options, capping=False)
+    return search
 
 
 def results(search: Search) -> Results:
-    request, index = search.request, search.index
-    found = Results([], None, {}, search.plan.ignored, search.plan.excluded)
-    if request.count or request.facets:
-        docs = _counted(search)
-        if request.count:
-            found.total = count_groups(index.transaction, docs, request.collapse) if request.collapse else len(docs)
-        found.facets = {key: count_values(index, docs, key) for key in request.facets or ()}
+    options, snapshot, plan = search.options, search.snapshot, search.plan
+    found = Results([], ignored=plan.ignored, excluded=plan.excluded, total_is_exact=not plan.capped)
+    if options["count"] or options["facets"]:
+        _count(search, found)
     if rows := page(search):
-        bodies = read_bodies(index.transaction, [row[0] for row in rows])
-        highlighter = partial(_highlighter, index.state, search.scorer.slots)
-        found.hits = [Hit(key, score, decoded(bodies[id_]), highlighter) for id_, key, score in rows]
+        ids = [row.doc_id for row in rows]
+        bodies, coverages = read_bodies(snapshot.transaction, ids), coverage(search, ids)
+        highlighter = partial(_highlighter, snapshot.state, plan, search.scorer.terms)
+        found.hits = [Hit(key, score, decoded(bodies[id_]), coverages[id_], highlighter) for id_, key, score in rows]
     return found
 
 
 def ranked_ids(search: Search) -> list[tuple[str, float]]:
     """Ids and scores alone. Where passages are collapsed to the best of each source, it stands for that source."""
-    rows, transaction = page(search), search.index.transaction
-    sources = read_sources(transaction, [row[0] for row in rows]) if search.request.collapse == SOURCE else {}
+    rows, transaction = page(search), search.snapshot.transaction
+    sources = read_sources(transaction, [row.doc_id for row in rows]) if search.options["collapse"] == SOURCE else {}
     return [(sources.get(id_) or key, score) for id_, key, score in rows]
 
 
-def page(search: Search) -> Rows:
-    """Rows of (doc_id, key, score)."""
-    request = search.request
-    if not request.limit or search.asks_nothing:
+def coverage(search: Search, ids: list[int]) -> dict[int, float]:
+    """The share of the query's words that each of these hits holds."""
+    words = search.words
+    if not words or (len(words) == 1 and words[0] is search.condition):
+        return dict.fromkeys(ids, 1.0)
+    docs, counts = held_counts(search.snapshot, words, as_ids(ids))
+    return dict.fromkeys(ids, 0.0) | dict(zip(docs.tolist(), (counts / len(words)).tolist(), strict=True))
+
+
+def page(search: Search) -> list[ScoredRow]:
+    if search.known_page is None:
+        search.known_page = first_rows(search, search.options["offset"] + search.options["limit"])
+    return search.known_page[search.options["offset"] :]
+
+
+def first_rows(search: Search, count: int) -> list[ScoredRow]:
+    options = search.options
+    if not options["limit"] or search.asks_nothing:
         return []
-    if not (request.exhaustive or request.sort or search.listing):
-        return best_rows(search, request.offset + request.limit)[request.offset :]
-    for leading in _leading(search):
-        if len(rows := _page_among(search, leading)) == request.limit:
+    if options["exhaustive"]:
+        return _run(search, *exhaustive(search), count)
+    if not options["sort"] and not search.listing:
+        return best_rows(search, count)
+    if search.listing and search.known_matches is None and search.narrowed is None:
+        for docs in beginnings(search, count):
+            if len(rows := _sorted(search, search.matches_among(docs), count)) == count:
+                return rows
+    return _sorted(search, _counted(search), count)
+
+
+def _sorted(search: Search, matches: Ints, count: int) -> list[ScoredRow]:
+    """To collapse, ever more of the first matches are taken, until they hold enough groups."""
+    sort, tried = search.options["sort"], count
+    while True:
+        docs = leading(search, matches, sort, tried)
+        ranking, values = _ranking_of(search, docs)
+        if ranking.collapse and len(docs) < len(matches):
+            first = _run(search, ranking._replace(collapse=None), values, tried)
+            ranking, values = _ranking_of(search, as_ids(row.doc_id for row in first))
+        if (
+            len(rows := _run(search, ranking, values, count)) == count
+            or not ranking.collapse
+            or len(docs) == len(matches)
+        ):
             return rows
-    return _page_among(search, None)
+        tried *= _GROWTH
 
 
-def _leading(search: Search) -> Iterable[Ints]:
-    """Beginnings of the order that may hold the page, for as long as trying them is cheap beside sorting all."""
-    index, request, total = search.index, search.request, search.index.state.doc_count
-    holders = total if search.listing else sum(index.lists[term].doc_freq for term in search.scorer.terms)
-    if request.exhaustive or not holders or search.narrowed is not None:
-        return ()
-    count = 2 * (request.offset + request.limit) * max(1, total // holders)
-    return leading_documents(index.transaction, request.sort or Order("id"), count, min(3 * holders, total // _SHARE))
+def _ranking_of(search: Search, matches: Ints) -> tuple[Ranking, dict[str, Any]]:
+    """A statement that scores those of these matches which could reach `min_score`."""
+    if search.scorer.scores_nothing:
+        (ranking, values), parameters = search.ranking({}, matches), Parameters(search.snapshot.transaction.schema)
+        return ranking._replace(predicate=parameters.is_among(matches)), values | parameters.values
+    threshold = (search.options["min_score"] or 0.0) - search.scorer.rounding
+    entries = Candidates(search.snapshot, search.scorer, matches).all_reaching(threshold)
+    return search.ranking(entries.holders(), distinct(entries.docs))
 
 
-def _page_among(search: Search, docs: Ints | None) -> Rows:
-    (ranking, values), request = _ranking_among(search, docs), search.request
-    return search.index.transaction.rows(select_page, ranking, **values, limit=request.limit, offset=request.offset)
+def _run(search: Search, ranking: Ranking, values: dict[str, Any], count: int) -> list[ScoredRow]:
+    return [
+        *map(ScoredRow._make, search.snapshot.transaction.rows(select_page, ranking, **values, limit=count, offset=0))
+    ]
 
 
-def _ranking_among(search: Search, docs: Ints | None) -> tuple[Ranking, dict[str, Any]]:
-    """A statement that scores every match which could reach `min_score`, among these documents or among all."""
-    scorer, sieve = search.scorer, search.sieve
-    if search.request.exhaustive or not (scorer.slots or search.listing):
-        return exhaustive(search)
-    if search.listing:
-        docs = search.narrowed if docs is None else docs
-        return exhaustive(search, sieve.passing(docs) if sieve and docs is not None else docs)
-    candidates = scorer.candidates(search.matches() if docs is None else search.matches_among(docs))
-    threshold = (search.request.min_score or 0.0) - scorer.rounding
-    return search.ranking(scorer.query_for(candidates.all_reaching(threshold)))
+def _count(search: Search, found: Results) -> None:
+    snapshot, options, docs = search.snapshot, search.options, _counted(search)
+    if options["count"]:
+        collapse = options["collapse"]
+        found.total = len(docs) if collapse is None else count_groups(snapshot.transaction, docs, collapse)
+    for facet in options["facets"]:
+        among = docs
+        if facet.multi and search.where is not None and (wider := without_key(search.where, facet.key)) != search.where:
+            among = _counted(Search(snapshot, search.plan, options, wider, filter_for(snapshot, wider)))
+        found.facets[facet.key], extremes = count_values(snapshot, among, facet)
+        if extremes:
+            found.extremes[facet.key] = extremes
 
 
 def _counted(search: Search) -> Ints:
     """The matches that also score enough: those that `total` and the facets count."""
-    if search.asks_nothing:
-        return NO_IDS
-    if not (search.request.exhaustive or search.listing) and search.request.min_score is None:
+    options = search.options
+    if search.asks_nothing or not (options["exhaustive"] or options["min_score"] is not None):
         return search.matches()
-    ranking, values = _ranking_among(search, None)
-    return fetch_ids(search.index.transaction, _select_matches, ranking, **values)
+    ranking, values = exhaustive(search) if options["exhaustive"] else _ranking_of(search, search.matches())
+    return fetch_ids(search.snapshot.transaction, _select_matches, ranking, **values)
 
 
-def _highlighter(state: State, slots: list[tuple[Slot, int, float]]) -> Highlighter:
-    terms: dict[str, Wanted] = {}
-    for n, (slot, _, idf) in enumerate(slots):
+def _highlighter(state: State, plan: Plan, terms: list[QueryTerm]) -> Highlighter:
+    wanted: dict[str, Wanted] = {}
+    for term in terms:
+        text, ids = term.choice.term, term.fields
         names = (
-            None if slot.fields is None else {name for name, field in state.fields.items() if field.id in slot.fields}
+            None if ids is None or text in wanted else {name for name, each in state.fields.items() if each.id in ids}
         )
-        for term, _ in slot.terms:
-            terms[term] = Wanted(n, idf * slot.boost, None if term in terms else names)
-    return Highlighter(state.analyzer, state.declared, terms)
+        wanted[text] = Wanted(term.slot, term.idf * plan.slots[term.slot].boost, names)
+    phrases = [phrase.words for phrase in plan.phrases if not phrase.slop]
+    quoted = Counter(token.term for words in phrases for path in words for token in path)
+    loose = Counter(token.term for word in plan.words for token in word.path) - quoted
+    return Highlighter(state.analyzer, state.rules, wanted, phrases, quoted.keys() - loose.keys())
 
 
 def _select_matches(schema: Schema, ranking: Ranking) -> Select:

@@ -1,49 +1,55 @@
-"""A search as one statement that needs no bounds. Only phrases reach it as lists of documents."""
+"""A search as one statement that needs no pruning. Only phrases and rewards reach it as lists of documents."""
 
 from typing import Any
 
-from searchstore.arrays import Ints
+import sqlalchemy as sa
+
+from searchstore.arrays import NO_IDS, Ints
 from searchstore.database import Select
 from searchstore.database.statements import json_array, with_values
 from searchstore.query.logic import Or, all_of, mapped
 from searchstore.search.context import Search
 from searchstore.search.matching import matching
-from searchstore.search.plan import AnyTerm, PhraseMatch
+from searchstore.search.plan import AnyTerm, Leaf
 from searchstore.search.predicates import Parameters, Shape
-from searchstore.search.scoring_sql import Ranking, readable_query, select_page, select_ranked
+from searchstore.search.scoring_sql import Inputs, Ranking, select_ranked
+
+_QUERY_COLUMNS: dict[str, Any] = {"slot": sa.Integer, "term": sa.Text, "weight": sa.Double, "fields": sa.Text}
 
 
-def exhaustive(search: Search, passing: Ints | None = None) -> tuple[Ranking, dict[str, Any]]:
-    """`passing` takes the place of the filter."""
-    parameters, scorer = Parameters(search.index.transaction.schema), search.scorer
+def exhaustive(search: Search, rewarded: Ints | None = None) -> tuple[Ranking, dict[str, Any]]:
+    """Rewards are worked out for every match, or only for the documents given."""
+    parameters, scorer = Parameters(search.snapshot.transaction.schema), search.scorer
 
-    def leaf(each: AnyTerm | PhraseMatch) -> Shape:
+    def leaf(each: Leaf) -> Shape:
         if isinstance(each, AnyTerm):
             return parameters.has_term(each.terms, each.fields)
-        return parameters.is_among(matching(search.index, each))
+        return parameters.is_among(matching(search.snapshot, each))
 
     tests: list[Shape] = []
-    if not scorer.slots and not search.listing:
+    if scorer.scores_nothing and not search.listing:
         tests.append(Or(()))
-    elif search.condition is not None:
+    elif search.condition is not None and not search.scoring_is_matching:
         tests.append(mapped(search.condition, leaf))
-    if passing is not None:
-        tests.append(parameters.is_among(passing))
-    elif search.request.filter is not None:
-        tests.append(parameters.filter(search.request.filter))
-    ranking, values = search.ranking(json_array(scorer.choices))
-    scoring = ranking.scoring and ranking.scoring._replace(bounded=False)
-    return ranking._replace(scoring=scoring, predicate=all_of(tests) if tests else None), values | parameters.values
+    if search.where is not None:
+        tests.append(parameters.filter(search.where))
+    if rewarded is None:
+        rewarded = search.matches() if scorer.rewards else NO_IDS
+    ranking, values = search.ranking(None, rewarded)
+    return ranking._replace(predicate=all_of(tests) if tests else None), values | parameters.values
 
 
-def standalone(search: Search, paged: bool) -> Select:
+def standalone(search: Search, rewarded: Ints | None, limit: int | None) -> Select:
     """Rows of (key, score), with all the values in the statement and the terms by name."""
-    (ranking, values), scorer, request = exhaustive(search), search.scorer, search.request
-    rows = [
-        (slot, term, weight, json_array(fields) if fields else None)
-        for term, (slot, _, weight, fields) in zip(scorer.terms, scorer.choices, strict=True)
-    ]
-    query = readable_query(rows, ranking.scoring) if ranking.scoring else None
-    found = (select_page if paged else select_ranked)(search.index.transaction.schema, ranking, query)
+    (ranking, values), inputs = exhaustive(search, rewarded), Inputs()
+    if ranking.scoring and (terms := search.scorer.terms):
+        rows = [(each.slot, each.choice.term, each.weight, each.fields and json_array(each.fields)) for each in terms]
+        columns = [sa.column(*each) for each in _QUERY_COLUMNS.items()][: None if ranking.scoring.by_field else -1]
+        inputs = Inputs(sa.values(*columns).data([row[: len(columns)] for row in rows]).cte("query", nesting=True))
+    if ranking.scoring and ranking.scoring.signals and rewarded is not None:
+        columns = [sa.column("doc_id", sa.BigInteger), sa.column("amount", sa.Double)]
+        listed = sa.values(*columns).data(search.scorer.signal_rows(rewarded))
+        inputs = inputs._replace(signals=sa.select(listed.cte("rewards", nesting=True)).subquery("signals"))
+    found = select_ranked(search.snapshot.transaction.schema, ranking, inputs)
     found = found.with_only_columns(*list(found.selected_columns)[1:], maintain_column_froms=True)
-    return with_values(found, values | {"limit": request.limit, "offset": request.offset})
+    return with_values(found.limit(limit).offset(search.options["offset"] or None), values)

@@ -1,87 +1,64 @@
 """Counts over all of a search's matches."""
 
-from decimal import Decimal
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import orjson
 import sqlalchemy as sa
 
-from searchstore.arrays import Ints, distinct, ranges
-from searchstore.database import Schema, Select, Transaction, ValueType
-from searchstore.database.statements import constant, json_array
+from searchstore.arrays import Ints, distinct
+from searchstore.database import Schema, Select, Transaction
+from searchstore.database.statements import json_array
 from searchstore.documents import Scalar, as_number
 from searchstore.index import Snapshot
-from searchstore.search.predicates import values_under
-from searchstore.search.scoring_sql import Key, group_of
-
-_LOOKUP_COST = 3
-"""Looking one document's value up costs as much as reading so many in a row."""
-
-
-class _Column(NamedTuple):
-    """The values under a key, and a pair for each document that holds one, ordered by document."""
-
-    values: list[Scalar]
-    docs: Ints
-    numbers: Ints
+from searchstore.index.columns import Value, View, column_for
+from searchstore.query.facets import Facet
+from searchstore.search.ordering import Key, group_of
+from searchstore.tables import ValueType
 
 
-def count_values(index: Snapshot, docs: Ints, key: str) -> dict[Scalar, int]:
-    """How many of the documents hold each value, the most common first.
+class Counts(NamedTuple):
+    documents: dict[Scalar, int]
+    extremes: tuple[float, float] | None
+    """The lowest and the highest number, if there are any."""
 
-    Documents are looked up one by one, until that has cost as much as reading the whole column would have.
-    """
-    lookups = index.remembered(("lookups", key), lambda: ([0], 0))
-    lookups[0] += len(docs)
-    if _LOOKUP_COST * lookups[0] < index.state.doc_count:
-        values, _, numbers = _read_column(index.transaction, key, docs)[0]
-    else:
-        values, held, numbers = index.remembered(("column", key), lambda: _read_column(index.transaction, key, None))
-        firsts = held.searchsorted(docs)
-        numbers = numbers[ranges(firsts, held.searchsorted(docs, "right") - firsts)]
-    counts = np.bincount(numbers)
+
+def count_values(snapshot: Snapshot, docs: Ints, facet: Facet) -> Counts:
+    """How many of the documents hold each value, the most common first, or a value in each range."""
+    column = column_for(snapshot, facet.key, View.EXACT, docs)
+    owners, codes = column.codes_of(docs)
+    counts = np.bincount(codes, minlength=len(column.values))
+    first, end = column.span_of(ValueType.NUMBER)
+    numbers = first + counts[first:end].nonzero()[0]
+    extremes = (column.values[numbers[0]].number, column.values[numbers[-1]].number) if len(numbers) else None
+    if facet.ranges is not None:
+        edges, numeric = sorted(set(facet.ranges)), (codes >= first) & (codes < end)
+        buckets = np.searchsorted(edges, column.numbers[codes[numeric]], "right")
+        held = distinct(owners[numeric] * (len(edges) + 1) + buckets) % (len(edges) + 1)
+        sizes = np.bincount(held, minlength=len(edges) + 1).tolist()
+        return Counts(dict(zip(_labels(edges), sizes, strict=False)), extremes)
     present = counts.nonzero()[0]
-    return {values[n]: int(counts[n]) for n in present[(-counts[present]).argsort(kind="stable")].tolist()}
+    chosen = present[(-counts[present]).argsort(kind="stable")][: facet.limit].tolist()
+    has_bits = any(column.values[n][:2] in ((ValueType.NUMBER, 0), (ValueType.NUMBER, 1)) for n in numbers.tolist())
+    return Counts({_scalar(column.values[n], has_bits): int(counts[n]) for n in chosen}, extremes)
 
 
-def _read_column(transaction: Transaction, key: str, docs: Ints | None) -> tuple[_Column, int]:
-    rows = transaction.rows(
-        _select_holders, key == "id", docs is not None, key=key, docs=docs is None or json_array(docs)
-    )
-    rows.sort(key=lambda row: (row[0], row[1], "") if row[0] < ValueType.STRING else (ValueType.STRING, 0, row[2]))
-    numbers: dict[Scalar, int] = {}  # Like the facet itself, this cannot tell True from 1.
-    for_rows = [numbers.setdefault(_value(*row[:3]), len(numbers)) for row in rows]
-    ids = np.array(orjson.loads(f"[{','.join([row[3] for row in rows])}]"), np.int64)
-    pairs = distinct(ids << 31 | np.array(for_rows, np.int64).repeat([row[3].count(",") + 1 for row in rows]))
-    return _Column(list(numbers), pairs >> 31, pairs & 2**31 - 1), 16 * len(pairs) + 100 * len(numbers)
+def _labels(edges: Sequence[float]) -> list[str]:
+    shown = [str(as_number(edge)) for edge in edges]
+    return [f"<{shown[0]}", *(f"{low}-{high}" for low, high in pairwise(shown)), f">={shown[-1]}"] if shown else []
+
+
+def _scalar(value: Value, has_bits: bool) -> Scalar:
+    """A dict cannot tell True from 1, so beside the numbers 0 and 1 the truth values are spelled as in JSON."""
+    if value.type == ValueType.BOOLEAN:
+        return str(bool(value.number)).lower() if has_bits else bool(value.number)
+    return None if value.type == ValueType.NULL else value.number if value.type == ValueType.NUMBER else value.string
 
 
 def count_groups(transaction: Transaction, docs: Ints, key: str) -> int:
     count: int = transaction.rows(_select_groups, Key(key == "id"), docs=json_array(docs), collapse=key)[0][0]
     return count
-
-
-def _value(type_: int, number: float | Decimal, string: str) -> Scalar:
-    if type_ == ValueType.NUMBER:
-        return as_number(number)
-    return None if type_ == ValueType.NULL else bool(number) if type_ == ValueType.BOOLEAN else string
-
-
-def _select_holders(schema: Schema, of_id: bool, among: bool) -> Select:
-    """Each value with the ids of the documents that hold it. A value may come more than once."""
-    values = values_under(schema, "key", of_id)
-    source = values.table
-    if among:
-        docs, doc_id = schema.dialect.elements(sa.bindparam("docs", type_=sa.Text), sa.BigInteger)
-        source = schema.dialect.join_in_order(docs, source, values.doc_id == doc_id)
-    columns = (values.type.label("type"), values.number.label("number"), values.string.label("string"))
-    rows = sa.select(*columns, values.doc_id.label("id")).select_from(source).where(values.under_key).subquery()
-    value = (rows.c.type, rows.c.number, rows.c.string)
-    found = sa.select(*value, schema.dialect.concatenated(rows.c.id, ",")).where(
-        rows.c.type != constant(ValueType.NOTHING)
-    )
-    return found.group_by(*value)
 
 
 def _select_groups(schema: Schema, key: Key) -> Select:

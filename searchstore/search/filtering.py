@@ -3,20 +3,27 @@
 import sqlalchemy as sa
 
 from searchstore.arrays import Ints, intersection, union
-from searchstore.database import Schema, Select, Transaction, ValueType
+from searchstore.database import Schema, Select, Transaction
 from searchstore.database.statements import json_array
 from searchstore.errors import QueryError
+from searchstore.index import Snapshot
 from searchstore.query.filters import Filter, Test
 from searchstore.query.logic import And, Not, Or
 from searchstore.search.predicates import Compare, Parameters, Shape, fetch_ids, holds_for, select_ids, select_passing
+from searchstore.tables import ValueType
 
 NARROW = 1_000
-"""A comparison that no more values than this pass supplies the candidates."""
+NARROW_SHARE = 100
+"""A comparison that so few values pass, or only one for so many documents, supplies the candidates."""
+PROBE_COST = 10
+"""Checking one document costs as much as reading so many from the index of values."""
 
 
 class DocumentFilter:
-    def __init__(self, transaction: Transaction, tree: Filter) -> None:
+    def __init__(self, transaction: Transaction, tree: Filter, doc_count: int) -> None:
         self._transaction = transaction
+        self._most = max(NARROW, doc_count // NARROW_SHARE)
+        self._doc_count = doc_count
         parameters = Parameters(transaction.schema)
         self._shape = parameters.filter(tree)
         self._values = parameters.values
@@ -30,12 +37,15 @@ class DocumentFilter:
                 return docs
         if not len(docs):
             return docs
+        if PROBE_COST * len(docs) > self._doc_count and self.narrowed is None:
+            return intersection(docs, self.everything())
         return fetch_ids(self._transaction, _select_among, self._shape, docs=json_array(docs), **self._values)
 
     def everything(self) -> Ints:
         if self.narrowed is not None:
             return self.passing(self.narrowed)
-        return fetch_ids(self._transaction, _select_all, self._shape, **self._values)
+        builder = _select_narrow if isinstance(self._shape, Compare) else _select_all
+        return fetch_ids(self._transaction, builder, self._shape, **self._values)
 
     @property
     def narrowed(self) -> Ints | None:
@@ -54,13 +64,23 @@ class DocumentFilter:
                     return None
                 found.append(docs)
             return union(found)
-        if not isinstance(shape, Compare) or self._transaction.rows(_select_beyond_narrow, shape, **self._values):
+        if not isinstance(shape, Compare):
+            return None
+        if self._transaction.rows(_select_beyond_narrow, shape, most=self._most, **self._values):
             return None
         return fetch_ids(self._transaction, _select_narrow, shape, **self._values)
 
 
-def filter_for(transaction: Transaction, tree: Filter | None) -> DocumentFilter | None:
-    return None if tree is None or tree == And(()) else DocumentFilter(transaction, tree)
+def filter_for(snapshot: Snapshot, tree: Filter | None) -> DocumentFilter | None:
+    if tree is None or tree == And(()):
+        return None
+    return DocumentFilter(snapshot.transaction, tree, snapshot.state.doc_count)
+
+
+def all_documents(snapshot: Snapshot) -> Ints:
+    return snapshot.remembered(
+        "all", lambda: (ids := fetch_ids(snapshot.transaction, _select_all, And(())), ids.nbytes)
+    )
 
 
 def has_key(transaction: Transaction, key: str) -> bool:
@@ -91,8 +111,8 @@ def _select_all(schema: Schema, shape: Shape) -> Select:
 
 def _select_beyond_narrow(schema: Schema, leaf: Compare) -> Select:
     if leaf.type is ValueType.LONG_STRING:  # Comparing one means reading its document, so they count unread.
-        leaf = leaf._replace(operator="")
-    return select_passing(schema, leaf).offset(NARROW).limit(1)
+        leaf = leaf._replace(operators=leaf.operators[:1] if "$digest" in leaf.operators else ())
+    return select_passing(schema, leaf).offset(sa.bindparam("most")).limit(1)
 
 
 def _select_narrow(schema: Schema, leaf: Compare) -> Select:

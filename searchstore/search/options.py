@@ -1,107 +1,40 @@
-"""The options of a search, checked."""
+"""The options of a search. Each is declared once here, for the library, the command line and HTTP."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, NamedTuple, TypedDict, cast
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict, TypeVar, cast, get_type_hints
 
 from searchstore import limits
 from searchstore.errors import QueryError
-from searchstore.models import Model, choose_model
-from searchstore.query.filters import Filter, Where, checked_key, parse_expressions, parse_filter
+from searchstore.models import MODEL_NAMES, Model, check_number, choose_model
+from searchstore.query.boosts import Boost, Popularity, Recency
+from searchstore.query.facets import Facet
+from searchstore.query.filters import Where, checked_key, parse_expressions
+from searchstore.query.written import parse_boost, parse_facet, parse_match, parse_weights
+
+T = TypeVar("T")
+Stage = Literal["matching", "scoring", "paging"]
 
 
-class SearchOptions(TypedDict, total=False):
-    """The keywords that `search` takes. docs/searching.md says what each does."""
+class Parameter(NamedTuple):
+    """How an option, or a part of one, is written on the command line and in a URL."""
 
-    limit: int
-    offset: int
-    model: Model | None
-    match: Literal["any", "all"]
-    syntax: bool
-    prefix: bool
-    fuzzy: bool
-    where: Where | None
-    min_score: float | None
-    count: bool
-    facets: Sequence[str] | None
-    sort: str | None
-    weights: Mapping[str, float] | None
-    collapse: str | None
-    exhaustive: bool
+    name: str
+    type: type
+    help: str
+    metavar: str | None = None
+    repeatable: bool = False
 
 
-class Order(NamedTuple):
-    key: str
-    descending: bool = False
-
-
-@dataclass(slots=True)
-class Request:
-    limit: int = 10
-    offset: int = 0
-    model: Model | None = None
-    match: Literal["any", "all"] = "any"
-    syntax: bool = False
-    prefix: bool = False
-    fuzzy: bool = False
-    where: Where | None = None
-    min_score: float | None = None
-    count: bool = False
-    facets: Sequence[str] | None = None
-    sort: Order | None = None
-    weights: Mapping[str, float] | None = None
-    collapse: str | None = None
-    exhaustive: bool = False
-    filter: Filter | None = None
-    """`where`, parsed."""
-
-    @classmethod
-    def of(cls, options: SearchOptions) -> "Request":
-        request = cls()
-        for name, value in options.items():
-            if name not in _CHECKS:
-                raise QueryError(f"unknown option {name!r}; there are {', '.join(sorted(_CHECKS))}")
-            setattr(request, name, _CHECKS[name](value))
-        if request.where is not None:
-            request.filter = parse_filter(request.where)
-        return request
-
-
-def written_options(
-    default: Callable[[], Model],
-    *,
-    model: str | None = None,
-    k1: float | None = None,
-    b: float | None = None,
-    where: Iterable[str] = (),
-    weight: Iterable[str] = (),
-    facet: Iterable[str] = (),
-    plain: bool = False,
-    **same: Any,
-) -> SearchOptions:
-    """Options as a command line or a URL gives them. Syntax is on there, since both show what it excluded."""
-    parsed = {
-        "model": None if (model, k1, b) == (None, None, None) else choose_model(default(), model, k1, b),
-        "where": parse_expressions(where),
-        "weights": parse_weights(weight) or None,
-        "facets": list(facet),
-        "syntax": not plain,
-    }
-    return cast(SearchOptions, same | parsed)
-
-
-def parse_weights(written: Iterable[str]) -> dict[str, float]:
-    """From `title=2`, or `title` for a weight of 1."""
-    weights = {}
-    for each in written:
-        name, _, weight = each.rpartition("=") if "=" in each else (each, "", "1")
-        try:
-            weights[name] = float(weight)
-        except ValueError:
-            raise QueryError(f"cannot read {each!r}; write a field and its weight like title=2") from None
-    return weights
+class Option(NamedTuple):
+    default: Any
+    check: Callable[[Any], Any]
+    """Returns the value in its one form, or raises a QueryError."""
+    stage: Stage
+    parameters: tuple[Parameter, ...] = ()
+    read: Callable[..., Any] | None = None
+    """Makes the value from those of the parameters. Without it, the one parameter is the value."""
 
 
 def checked_count(name: str, highest: int, value: object) -> int:
@@ -111,15 +44,15 @@ def checked_count(name: str, highest: int, value: object) -> int:
 
 
 def _match(value: object) -> object:
-    if value not in ("any", "all"):
-        raise QueryError(f'match must be "any" or "all", not {value!r}')
+    if value not in ("any", "all", "most") and not (type(value) in (int, float) and 0 <= cast(float, value) <= 1):
+        raise QueryError(f'match must be "any", "all", "most" or a share from 0 to 1, not {value!r}')
     return value
 
 
 def _model(value: object) -> Model:
-    if not isinstance(value, Model):
-        raise QueryError(f"model must be BM25(…) or TfIdf(), not {value!r}")
-    return value
+    if isinstance(value, type) or not (hasattr(value, "idf") and hasattr(value, "gain")):
+        raise QueryError(f"model must be BM25F(…), BM25(…), TfIdf() or an object with idf and gain, not {value!r}")
+    return cast(Model, value)
 
 
 def _min_score(value: object) -> float:
@@ -128,14 +61,37 @@ def _min_score(value: object) -> float:
     return value
 
 
-def _order(value: object) -> Order:
-    if not isinstance(value, str) or value == "-":
-        raise QueryError(f'sort takes one key, such as "price" or "-price", not {value!r}')
-    return Order(checked_key(value.removeprefix("-")), value.startswith("-"))
+def _meaning(value: float) -> float:
+    check_number("meaning", value, 1)
+    return value
 
 
-def _keys(value: object) -> list[str]:
-    return [*map(checked_key, value if isinstance(value, Iterable) and not isinstance(value, str) else [value])]
+def _sort_key(value: object) -> str:
+    if not isinstance(value, str) or value in ("", "-"):
+        raise QueryError(f'sort takes keys such as "price" or "-price", not {value!r}')
+    return checked_key(value)
+
+
+def _facet(value: object) -> Facet:
+    return value if isinstance(value, Facet) else Facet(checked_key(value))
+
+
+def _boost(value: object) -> Boost:
+    if not isinstance(value, Popularity | Recency):
+        raise QueryError(f"boost takes Popularity(…) and Recency(…), not {value!r}")
+    return value
+
+
+def _several(name: str, most: int, check: Callable[[object], T]) -> Callable[[object], list[T]]:
+    """One value may stand for a list of one."""
+
+    def checked(value: object) -> list[T]:
+        values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value] if value else []
+        if len(values) > most:
+            raise QueryError(f"{name} has {len(values):,} items, and the limit is {most}")
+        return [*map(check, values)]
+
+    return checked
 
 
 def _weights(value: object) -> Mapping[str, float]:
@@ -147,20 +103,103 @@ def _weights(value: object) -> Mapping[str, float]:
     return value
 
 
-def _optional(check: Callable[[object], object]) -> Callable[[object], object]:
-    return lambda value: None if value is None else check(value)
+def _one(default: Any, check: Callable[[Any], Any], stage: Stage, *parameter: Any, read: Any = None) -> Option:
+    return Option(default, check, stage, (Parameter(*parameter),), read)
 
 
-_CHECKS: dict[str, Callable[[object], object]] = {
-    "limit": partial(checked_count, "limit", limits.HITS),
-    "offset": partial(checked_count, "offset", 2**32),
-    "model": _optional(_model),
-    "match": _match,
-    "where": lambda where: where,
-    "min_score": _optional(_min_score),
-    "facets": lambda value: _keys(value) if value else None,
-    "weights": _optional(_weights),
-    "sort": lambda value: None if value in (None, "") else _order(value),
-    "collapse": _optional(checked_key),
-    **dict.fromkeys(["syntax", "prefix", "fuzzy", "count", "exhaustive"], bool),
+def _switch(stage: Stage, name: str, help: str) -> Option:
+    return _one(False, bool, stage, name, bool, help)
+
+
+MODEL_PARAMETERS = (
+    Parameter("model", str, f"{', '.join(MODEL_NAMES)}. Default: the store's, at first bm25f.", "NAME"),
+    Parameter("k1", float, "How slowly repeats of a term saturate. Default: the store's, at first 1.2."),
+    Parameter("b", float, "How much length counts, from 0 to 1. Default: the store's, at first 0.75."),
+    Parameter("together", float, "bm25f's reward for words that stand together. At first 0.25."),
+    Parameter("exact", float, "bm25f's reward for a field that is exactly the query. At first 1."),
+)
+
+
+# fmt: off
+class SearchOptions(TypedDict, total=False):
+    """The keywords that `search` takes. docs/searching.md says more about each."""
+
+    syntax: Annotated[bool, _one(
+        False, bool, "matching", "plain", bool, "Read the query as plain words, with no syntax.",
+        read=lambda plain: not plain)]
+    match: Annotated[Literal["any", "all", "most"] | float, _one(
+        "any", _match, "matching", "match", str,
+        "How many of the words a hit needs: any (default), all, most, or a share such as 0.6.", "HOW",
+        read=parse_match)]
+    prefix: Annotated[bool, _switch("matching", "prefix", "The last word may be half typed.")]
+    fuzzy: Annotated[bool, _switch("matching", "fuzzy", "Any word may hold a typo.")]
+    model: Annotated[Model | None, Option(None, _model, "scoring", MODEL_PARAMETERS)]
+    weights: Annotated[Mapping[str, float] | None, _one(
+        None, _weights, "scoring", "weight", str, "A field's weight for this search.", "FIELD=WEIGHT", True,
+        read=parse_weights)]
+    boost: Annotated[Sequence[Boost] | Boost | None, _one(
+        (), _several("boost", limits.BOOSTS, _boost), "scoring", "boost", str,
+        "Favour hits by a key, as in popularity:sold or recency:updated,days=30,weight=2.", "KIND:KEY", True,
+        read=lambda given: [*map(parse_boost, given)])]
+    meaning: Annotated[float | None, _one(
+        None, _meaning, "scoring", "meaning", float, "With an embedder: from 0, words alone, to 1, meaning alone.")]
+    where: Annotated[Where | None, _one(
+        None, lambda where: where, "scoring", "where", str, "A filter, such as 'price<=200', tags=audio, or JSON.",
+        "EXPR", True, read=parse_expressions)]
+    min_score: Annotated[float | None, _one(
+        None, _min_score, "scoring", "min_score", float, "Drop hits that score less.")]
+    limit: Annotated[int, _one(
+        10, partial(checked_count, "limit", limits.HITS), "paging", "limit", int,
+        "How many hits to show. Default: 10.", "N")]
+    offset: Annotated[int, _one(
+        0, partial(checked_count, "offset", 2**32), "paging", "offset", int, "How many hits to skip.", "N")]
+    count: Annotated[bool, Option(False, bool, "paging")]
+    facets: Annotated[Sequence[str | Facet] | None, _one(
+        (), _several("facets", limits.FACETS, _facet), "paging", "facet", str,
+        "Count a key's values over all matches, as in tags or brand,limit=5,multi or price,ranges=50:100.", "KEY", True,
+        read=lambda given: [*map(parse_facet, given)])]
+    sort: Annotated[Sequence[str] | str | None, _one(
+        (), _several("sort", limits.SORT_KEYS, _sort_key), "paging", "sort", str,
+        "Order by a key instead of by score; - descends.", "[-]KEY", True,
+        read=lambda given: [*filter(None, given)])]
+    collapse: Annotated[str | None, _one(
+        None, checked_key, "paging", "collapse", str, "Show the best hit for each value of a key.", "KEY")]
+    exhaustive: Annotated[bool, _switch("paging", "exhaustive", "Score every match. The results are the same.")]
+# fmt: on
+
+
+OPTIONS: dict[str, Option] = {
+    name: hint.__metadata__[0] for name, hint in get_type_hints(SearchOptions, include_extras=True).items()
 }
+_DEFAULTS = {name: option.default for name, option in OPTIONS.items()}
+
+Options = Mapping[str, Any]
+"""Every option, checked and in its one form."""
+
+
+def checked_options(given: Mapping[str, Any]) -> Options:
+    options = _DEFAULTS.copy()
+    for name, value in given.items():
+        if name not in OPTIONS:
+            raise QueryError(f"unknown option {name!r}; there are {', '.join(sorted(OPTIONS))}")
+        if value is not None or _DEFAULTS[name] is not None:
+            options[name] = OPTIONS[name].check(value)
+    return options
+
+
+def parameters_of(*stages: Stage) -> list[Parameter]:
+    return [each for option in OPTIONS.values() if option.stage in stages for each in option.parameters]
+
+
+def written_options(default_model: Callable[[], Model], given: Mapping[str, Any]) -> SearchOptions:
+    """Options from the parameters of a command or a URL. Syntax is on there, since both show what it excluded."""
+    options: dict[str, Any] = {"model": written_model(default_model, given)}
+    for name, option in OPTIONS.items():
+        if len(option.parameters) == 1 and (value := given.get(option.parameters[0].name)) is not None:
+            options[name] = option.read(value) if option.read else value
+    return cast(SearchOptions, options)
+
+
+def written_model(default: Callable[[], Model], given: Mapping[str, Any]) -> Model | None:
+    chosen = {each.name: given[each.name] for each in MODEL_PARAMETERS if given.get(each.name) is not None}
+    return choose_model(default(), chosen.pop("model", None), **chosen) if chosen else None

@@ -1,22 +1,21 @@
 """Phrases and proximity, from the packed positions.
 
-A word is a small graph. Its nodes are the positions between its parts, and each edge is the terms that span from one
-to another, so `wi-fi` can go by `wi` and `fi` or by `wifi`. Occurrences in a document have a start and an end too, so
-either side may be the one that wrote the compound.
+Occurrences in a document have a start and an end, as the edges of a word's path do, so either side may be the one that
+wrote a compound.
 """
 
 from collections import Counter
 from collections.abc import Callable
-from typing import TypeAlias, TypeVar
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
+from searchstore.analysis.paths import Path, edges, walk
 from searchstore.arrays import NO_IDS, Ints, intersection, lookup, run_starts, union
 from searchstore.index import Snapshot, blocks
-from searchstore.search.plan import Path, PhraseMatch
+from searchstore.search.plan import PhraseMatch
 
-T = TypeVar("T")
-Edges: TypeAlias = tuple[tuple[int, int, tuple[str, ...]], ...]
 Spans: TypeAlias = tuple[Ints, Ints]
 """The places at which stretches of text start and end, ordered by end. An owner is an index into the suspects.
 
@@ -27,19 +26,22 @@ _AT_ONCE = 60_000
 """More suspects than this are checked in parts, whose arrays stay small enough to be quick."""
 
 
-def spelling_out(index: Snapshot, phrase: PhraseMatch, within: Ints | None) -> Ints:
+def phrase_holders(snapshot: Snapshot, phrase: PhraseMatch, within: Ints | None) -> Ints:
     """The documents that hold the phrase."""
-    docs = _suspects(index, phrase, within)
+    rarest_first = sorted(phrase.words, key=lambda word: snapshot.lists[word[-1].term].doc_freq)
+    docs = suspects(PhraseMatch(rarest_first, None, None), within, partial(_narrowed, snapshot))
     if len(docs) <= _AT_ONCE:
-        return _holding(index, phrase, docs) if len(docs) else NO_IDS
-    return np.concatenate([_holding(index, phrase, some) for some in np.array_split(docs, len(docs) // _AT_ONCE + 1)])
+        return _holding(snapshot, phrase, docs) if len(docs) else NO_IDS
+    return np.concatenate(
+        [_holding(snapshot, phrase, some) for some in np.array_split(docs, len(docs) // _AT_ONCE + 1)]
+    )
 
 
-def _holding(index: Snapshot, phrase: PhraseMatch, docs: Ints) -> Ints:
-    text = _Text(index, docs)
+def _holding(snapshot: Snapshot, phrase: PhraseMatch, docs: Ints) -> Ints:
+    text = _Text(snapshot, docs)
     if phrase.slop:
-        words = Counter(map(_edges, phrase.words))
-        starts = _near([(_walk(word, None, text.across, _merged), times) for word, times in words.items()], phrase.slop)
+        words, times = {edges(word): word for word in phrase.words}, Counter(map(edges, phrase.words))
+        starts = _near([(text.through(None, word), times[key]) for key, word in words.items()], phrase.slop)
     else:
         reached, starts = None, NO_IDS
         for word in phrase.words:
@@ -53,42 +55,41 @@ def _holding(index: Snapshot, phrase: PhraseMatch, docs: Ints) -> Ints:
     return docs[found]
 
 
-def _suspects(index: Snapshot, phrase: PhraseMatch, within: Ints | None) -> Ints:
-    """Documents among which are all that hold every word. A list that is unread and far longer rules none out."""
-    lists = index.lists
-
-    def narrowed(docs: Ints | None, terms: tuple[str, ...]) -> Ints:
-        for term in terms:
-            held = lists[term]
-            if not held.is_whole():
-                if held.is_sparse(docs):
-                    continue
-                held = index.covering(term, None, positions=True)
-            docs = held.docs if docs is None else intersection(docs, held.docs)
-        return NO_IDS if docs is None else docs
-
-    for word in sorted(phrase.words, key=lambda word: lists[word[-1].term].doc_freq):
-        within = narrowed(within, (word[0].term,)) if len(word) == 1 else _walk(_edges(word), within, narrowed, union)
-        if not len(within):
+def suspects(
+    phrase: PhraseMatch, within: Ints | None, narrowed: Callable[[Ints | None, tuple[str, ...]], Ints]
+) -> Ints:
+    """The documents that `narrowed` leaves on some route through each word."""
+    for word in phrase.words:
+        if not len(within := walk(word, within, narrowed, union)):
             break
     return NO_IDS if within is None else within
+
+
+def _narrowed(snapshot: Snapshot, docs: Ints | None, terms: tuple[str, ...]) -> Ints:
+    """At least the documents that hold all the terms. A list that is unread and far longer rules none out."""
+    for term in terms:
+        held = snapshot.lists[term]
+        if not held.is_whole():
+            if held.is_sparse(docs):
+                continue
+            held = snapshot.covering(term, None, positions=True)
+        docs = held.docs if docs is None else intersection(docs, held.docs)
+    return NO_IDS if docs is None else docs
 
 
 class _Text(dict[str, Spans]):
     """The occurrences of terms in some documents."""
 
-    def __init__(self, index: Snapshot, docs: Ints) -> None:
-        self._index, self._docs = index, docs
+    def __init__(self, snapshot: Snapshot, docs: Ints) -> None:
+        self._snapshot, self._docs = snapshot, docs
 
     def __missing__(self, term: str) -> Spans:
-        spans = self[term] = self._index.occurrences(term, self._docs)
+        spans = self[term] = self._snapshot.occurrences(term, self._docs)
         return spans
 
     def through(self, reached: Spans | None, word: Path) -> Spans:
         """Extend spans by one word, or begin them with it."""
-        if len(word) == 1:
-            return self.across(reached, (word[0].term,))
-        return _walk(_edges(word), reached, self.across, _merged)
+        return walk(word, reached, self.across, _merged)
 
     def across(self, reached: Spans | None, terms: tuple[str, ...]) -> Spans:
         """The same for one edge. Of spans that come to the same end, any one is as good as the others."""
@@ -102,26 +103,6 @@ class _Text(dict[str, Spans]):
             return starts, ends
         after, before = lookup(starts, reached[1])
         return reached[0][before], ends[after]
-
-
-def _edges(word: Path) -> Edges:
-    terms: dict[tuple[int, int], list[str]] = {}
-    for token in word:
-        terms.setdefault((token.position, token.position + token.width), []).append(token.term)
-    return tuple([(start, end, tuple(each)) for (start, end), each in sorted(terms.items())])
-
-
-def _walk(
-    edges: Edges, here: T | None, step: Callable[[T | None, tuple[str, ...]], T], merge: Callable[[list[T]], T]
-) -> T:
-    """Carry a value from the first node to the last, along every route."""
-    arrivals: dict[int, list[T]] = {}
-    node = 0
-    for start, end, terms in edges:
-        if start != node:
-            node, here = start, merge(arrivals.pop(start))
-        arrivals.setdefault(end, []).append(step(here, terms))
-    return merge(arrivals[max(arrivals)])
 
 
 def _merged(routes: list[Spans]) -> Spans:

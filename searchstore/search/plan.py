@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from enum import StrEnum
+from typing import NamedTuple, TypeAlias
 
-from searchstore.analysis import Token
-from searchstore.query.logic import And, Not, Or
+from searchstore.analysis.paths import Path
+from searchstore.arrays import Ints
+from searchstore.query.logic import And, AtLeast, Not, Or, any_of
 
 Fields: TypeAlias = frozenset[int] | None
 """The ids of the fields to look in, or None for all."""
-Path: TypeAlias = tuple[Token, ...]
-Typed: TypeAlias = tuple[str, int, bool]
-"""A word that the user is looking for, its place in the query, and whether it may be half typed."""
 
 
 @dataclass(slots=True)
@@ -24,10 +23,13 @@ class AnyTerm:
 
 @dataclass(slots=True)
 class PhraseMatch:
-    """The document has these words in a row or, with a slop, in any order among at most so many others."""
+    """The document has these words in a row or, with a slop, in any order among at most so many others.
+
+    With a slop of None it has their terms, wherever they stand.
+    """
 
     words: Sequence[Path]
-    slop: int
+    slop: int | None
     fields: Fields
 
     @property
@@ -35,30 +37,96 @@ class PhraseMatch:
         return [token.term for word in self.words for token in word]
 
 
-Condition: TypeAlias = And | Or | Not | AnyTerm | PhraseMatch
-
-
 @dataclass(slots=True)
-class Slot:
-    """One addend of the score: the best of its terms, each at its discount."""
+class Among:
+    """The document is one of these."""
 
-    terms: tuple[tuple[str, float], ...]
+    docs: Ints
+    description: str
+    terms: tuple[str, ...] = ()
+
+
+Leaf: TypeAlias = AnyTerm | PhraseMatch | Among
+Condition: TypeAlias = And | Or | AtLeast | Not | Leaf
+
+
+class Kind(StrEnum):
+    """How a term comes to stand for a word of the query."""
+
+    TYPED = "as typed"
+    ENDING = "an ending that may be a particle"
+    COMPLETION = "completed"
+    TYPO = "one typo away"
+    COMPLETED_TYPO = "completed, after one typo"
+    TWO_TYPOS = "two typos away"
+    SYNONYM = "a synonym"
+    RESPACED = "spelled with other spaces"
+
+
+class Choice(NamedTuple):
+    term: str
+    discount: float = 1.0
+    kind: Kind = Kind.TYPED
+
+
+class Slot(NamedTuple):
+    """One addend of the score: the best of its choices."""
+
+    choices: tuple[Choice, ...]
     fields: Fields
     boost: float
     word: str
+    peers: tuple[str, ...] = ()
+    """No choice counts as rarer than the commonest of these terms, so a rare stand-in cannot beat the word as typed."""
+
+
+class QueryWord(NamedTuple):
+    """A word that the user is looking for."""
+
+    text: str
+    start: int
+    half_typed: bool
+    held: Condition
+    """Whether a document holds it, or something that stands for it."""
+    path: Path
+    position: int
+    """Counted as in a document, with the stop words."""
 
 
 @dataclass(slots=True)
 class Plan:
     condition: Condition | None
     slots: Sequence[Slot]
-    typed: Sequence[Typed] = ()
+    words: Sequence[QueryWord] = ()
+    texts: Sequence[str] = ()
+    """The query as it was given, and without its syntax."""
     ignored: Sequence[str] = ()
     excluded: Sequence[str] = ()
+    phrases: Sequence[PhraseMatch] = ()
+    """Those that were quoted."""
+    required: Condition | None = None
+    """What is left of the condition for a document that is found by its meaning."""
     wordless: bool = False
     """Whether the query asks for nothing, so that a filter or a sort lists documents."""
+    capped: bool = False
+    """Whether a half-typed word stands for only some of its completions."""
 
 
-def whole(path: Path, fields: Fields) -> AnyTerm | PhraseMatch:
+def whole(path: Path, fields: Fields, slop: int | None = 0) -> AnyTerm | PhraseMatch:
     """The document holds all of a word."""
-    return AnyTerm((path[0].term,), fields) if len(path) == 1 else PhraseMatch((path,), 0, fields)
+    return AnyTerm((path[0].term,), fields) if len(path) == 1 else PhraseMatch((path,), slop, fields)
+
+
+def either(conditions: Sequence[Condition]) -> Condition:
+    """`any_of`, with all the terms that are looked for in the same fields gathered in one leaf."""
+    if len(conditions) == 1:
+        return conditions[0]
+    terms: dict[Fields, list[str]] = {}
+    others: list[Condition] = []
+    for condition in {id(each): each for each in conditions}.values():
+        for operand in condition.operands if isinstance(condition, Or) else (condition,):
+            if isinstance(operand, AnyTerm):
+                terms.setdefault(operand.fields, []).extend(operand.terms)
+            else:
+                others.append(operand)
+    return any_of([AnyTerm(tuple(dict.fromkeys(each)), fields) for fields, each in terms.items()] + others)

@@ -5,49 +5,58 @@ A predicate is split into a *shape*, by which compiled statements are cached, an
 
 import itertools
 import operator
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import orjson
 import sqlalchemy as sa
 
+from searchstore import limits
 from searchstore.arrays import NO_IDS, Ints, distinct
-from searchstore.database import Schema, Select, Transaction, ValueType
+from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Expression
 from searchstore.database.statements import Builder, constant, json_array
 from searchstore.documents import Scalar, as_number
+from searchstore.errors import QueryError
+from searchstore.fields import digest
+from searchstore.index.values import values_under
 from searchstore.query.filters import Filter, Test
-from searchstore.query.logic import And, Not, Or, any_of, depth, mapped
-from searchstore.tables import LOCATOR_BASE, is_long
+from searchstore.query.logic import And, AtLeast, Not, Or, any_of, depth, mapped
+from searchstore.tables import ValueType, is_long
 
 _COMPARISONS = {"=": operator.eq, "$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
+_STRINGS = (ValueType.STRING, ValueType.LONG_STRING)
 _OPERANDS_PER_GROUP = 100  # SQLite refuses expressions more than 1,000 operators deep.
 
 
 class Compare(NamedTuple):
-    """A value under the key `key{n}` is of this type and compares so with `value{n}`. With no type, the key exists."""
+    """One value under the key `key{n}` is of this type, and compares so with `value{n}_0`, `value{n}_1` and so on.
+
+    With no type, the key exists.
+    """
 
     n: int
     type: ValueType | None
-    operator: str
+    operators: tuple[str, ...]
     of_id: bool
 
 
 class HasTerm(NamedTuple):
-    """The document holds one of the terms in `value{n}`, in one of the fields in `key{n}` if `in_fields`."""
+    """The document holds one of the terms in `value{n}_0`, in one of the fields in `key{n}` if `in_fields`."""
 
     n: int
     in_fields: bool
 
 
 class IsAmong(NamedTuple):
-    """The document is one of those in `value{n}`."""
+    """The document is one of those in `value{n}_0`."""
 
     n: int
 
 
-Shape: TypeAlias = And | Or | Not | Compare | HasTerm | IsAmong
+Shape: TypeAlias = And | Or | AtLeast | Not | Compare | HasTerm | IsAmong
 
 
 class Parameters:
@@ -68,35 +77,55 @@ class Parameters:
         return IsAmong(self._bind("", json_array(docs)))
 
     def _test(self, test: Test) -> Shape:
-        def compare(type_: ValueType | None, operator: str, operand: Any) -> Shape:
-            return Compare(self._bind(test.key, operand), type_, operator, test.key == "id")
-
-        def scalar(type_: ValueType, operator: str, operand: Any) -> Shape:
-            return compare(type_, operator, operand if isinstance(operand, str) else number(as_number(operand)))
-
-        def equal_to_any() -> Iterator[Shape]:
-            by_type: dict[ValueType, list[Scalar]] = {}
-            for operand in test.operands:
-                type_ = _type_of(operand, test.key)
-                if isinstance(operand, str) or type(operand) is int:
-                    by_type.setdefault(type_, []).append(operand)
-                else:  # SQLite can misread the last bit of a float in JSON, so each is a parameter of its own.
-                    yield scalar(type_, "=", operand)
-            for type_, listed in by_type.items():
-                yield scalar(type_, "=", listed[0]) if len(listed) == 1 else compare(type_, "$in", json_array(listed))
-
-        number = self._schema.dialect.number
         if test.operator == "$exists":
-            return compare(None, "", "")
+            return self._compare(test.key, None)
         if test.operator == "$in":
-            return any_of([*equal_to_any()])
-        (operand,) = test.operands
-        types = (ValueType.STRING, ValueType.LONG_STRING) if isinstance(operand, str) else (ValueType.NUMBER,)
-        return any_of([scalar(type_, test.operator, operand) for type_ in types])
+            return any_of([*self._equal_to_any(test.key, test.operands)])
+        bounds = dict(zip(test.comparisons, test.operands, strict=True))
+        if not any(isinstance(operand, str) for operand in test.operands):
+            return self._compare(test.key, ValueType.NUMBER, {name: self._number(n) for name, n in bounds.items()})
+        comparable = all(isinstance(operand, str) for operand in test.operands)
+        return any_of([self._compare(test.key, type_, bounds) for type_ in _STRINGS if comparable])
 
-    def _bind(self, key: str, value: Any) -> int:
+    def _equal_to_any(self, key: str, operands: Sequence[Scalar]) -> Iterator[Shape]:
+        """Values of a kind go in one list, so that a long `$in` costs one pass over an index."""
+        by_type: dict[ValueType, list[Any]] = {}
+        for operand in operands:
+            by_type.setdefault(_type_of(operand, key), []).append(
+                operand if isinstance(operand, str) else as_number(operand)
+            )
+        for type_, listed in by_type.items():
+            if type_ is ValueType.LONG_STRING:
+                digests = json_array([*map(digest, listed)])
+                yield self._compare(key, type_, {"$digest": digests, "$in": json_array(listed)})
+            elif len(listed) == 1:
+                yield self._compare(
+                    key, type_, {"=": listed[0] if type_ is ValueType.STRING else self._number(*listed)}
+                )
+            else:
+                if exact := [each for each in listed if type(each) is not float]:
+                    yield self._compare(key, type_, {"$in": json_array(exact)})
+                yield from self._equal_to_floats(key, {each for each in listed if type(each) is float})
+
+    def _equal_to_floats(self, key: str, floats: set[float]) -> Iterator[Shape]:
+        fractions = {each: self._schema.dialect.fraction(each) for each in floats}
+        if len(extreme := [each for each in floats if fractions[each] is None]) > limits.FILTER_CONDITIONS:
+            raise QueryError(
+                f"a filter may list {limits.FILTER_CONDITIONS} numbers as large or as small as {extreme[0]}"
+            )
+        if len(floats) > len(extreme):
+            yield self._compare(key, ValueType.NUMBER, {"$fractions": json_array([*filter(None, fractions.values())])})
+        yield from (self._compare(key, ValueType.NUMBER, {"=": each}) for each in extreme)
+
+    def _compare(self, key: str, type_: ValueType | None, operands: Mapping[str, Any] = {}) -> Shape:
+        return Compare(self._bind(key, *operands.values()), type_, tuple(operands), key == "id")
+
+    def _number(self, operand: Any) -> Any:
+        return self._schema.dialect.number(as_number(operand))
+
+    def _bind(self, key: str, *operands: Any) -> int:
         n = next(self._numbers)
-        self.values[f"key{n}"], self.values[f"value{n}"] = key, value
+        self.values |= {f"key{n}": key, **{f"value{n}_{place}": each for place, each in enumerate(operands)}}
         return n
 
 
@@ -104,35 +133,6 @@ def _type_of(operand: Scalar, key: str) -> ValueType:
     if isinstance(operand, str):
         return ValueType.LONG_STRING if key != "id" and is_long(operand) else ValueType.STRING
     return ValueType.NULL if operand is None else ValueType.BOOLEAN if isinstance(operand, bool) else ValueType.NUMBER
-
-
-class Values(NamedTuple):
-    """The values under one key, as columns."""
-
-    table: sa.FromClause
-    under_key: Expression
-    doc_id: Expression
-    type: Expression
-    number: Expression
-    short_string: Expression
-    string: Expression
-
-
-def values_under(schema: Schema, key: str, of_id: bool) -> Values:
-    """`key` names the parameter that holds the key."""
-    document = schema.documents.alias()
-    if of_id:
-        type_, zero = (sa.cast(constant(value), sa.Integer) for value in (ValueType.STRING, 0))
-        return Values(document, sa.true(), document.c.id, type_, zero, document.c.key, document.c.key)
-    table = schema.attributes.alias()
-    row = table.c
-    locator, base = sa.cast(row.number, sa.BigInteger), constant(LOCATOR_BASE)
-    literal = sa.func.substr(document.c.body, sa.cast(locator // base, sa.Integer), sa.cast(locator % base, sa.Integer))
-    long = sa.select(schema.dialect.json_string(literal)).where(document.c.id == row.doc_id).correlate(table)
-    string = sa.case((row.type == constant(ValueType.LONG_STRING), long.scalar_subquery()), else_=row.string)
-    return Values(
-        table, row.key == sa.bindparam(key, type_=sa.Text), row.doc_id, row.type, row.number, row.string, string
-    )
 
 
 def holds_for(schema: Schema, shape: Shape, doc_id: Expression, probing: bool) -> Expression:
@@ -147,14 +147,17 @@ def holds_for(schema: Schema, shape: Shape, doc_id: Expression, probing: bool) -
             if isinstance(shape, And)
             else _combined(sa.or_, sa.false(), operands)
         )
+    if isinstance(shape, AtLeast):
+        held = (holds_for(schema, each, doc_id, probing) for each in shape.operands)
+        return _sum([sa.case((each, constant(1)), else_=constant(0)) for each in held]) >= constant(shape.count)
     if isinstance(shape, Not):
         return sa.not_(holds_for(schema, shape.operand, doc_id, probing))
     if isinstance(shape, IsAmong):
-        return schema.among(doc_id, f"value{shape.n}")
+        return schema.among(doc_id, f"value{shape.n}_0")
     if isinstance(shape, HasTerm):
         posting, term = schema.postings.alias(), schema.terms.alias()
         found = sa.select(posting.c.doc_id).join_from(term, posting, posting.c.term_id == term.c.id)
-        found = found.where(schema.among(term.c.term, f"value{shape.n}"))
+        found = found.where(schema.among(term.c.term, f"value{shape.n}_0"))
         return doc_id.in_(found.where(schema.among(posting.c.field_id, f"key{shape.n}")) if shape.in_fields else found)
     found = select_passing(schema, shape, probing)
     if probing:
@@ -167,17 +170,30 @@ def select_passing(schema: Schema, leaf: Compare, probing: bool = False) -> Sele
     found = sa.select(values.doc_id.label("doc_id")).select_from(values.table).where(values.under_key)
     if leaf.type is None:
         return found
-    # Adding 0 keeps the planner from scanning a range of values for each document that it probes.
-    found = found.where((values.type + constant(0) if probing else values.type) == constant(leaf.type))
-    if not leaf.operator:
-        return found
+    # Adding 0 keeps the planner from scanning a range of values where it has a document or a digest to go by.
+    scanning = not probing and "$digest" not in leaf.operators
+    found = found.where((values.type if scanning else values.type + constant(0)) == constant(leaf.type))
     column = {ValueType.STRING: values.short_string, ValueType.LONG_STRING: values.string}.get(leaf.type, values.number)
     if leaf.type is ValueType.STRING:
         found = found.where(values.number == constant(0))
-    if leaf.operator == "$in":
-        return found.where(schema.among(column, f"value{leaf.n}"))
-    type_ = sa.Text() if leaf.type >= ValueType.STRING else sa.types.NullType()
-    return found.where(_COMPARISONS[leaf.operator](column, sa.bindparam(f"value{leaf.n}", type_=type_)))
+    for place, name in enumerate(leaf.operators):
+        parameter = f"value{leaf.n}_{place}"
+        if name in ("$in", "$digest"):
+            found = found.where(schema.among(column if name == "$in" else values.digest, parameter))
+        elif name == "$fractions":
+            found = found.where(column.in_(schema.dialect.fractions(sa.bindparam(parameter, type_=sa.Text))))
+        else:
+            type_ = sa.Text() if leaf.type >= ValueType.STRING else sa.types.NullType()
+            found = found.where(_COMPARISONS[name](column, sa.bindparam(parameter, type_=type_)))
+    return found
+
+
+def _sum(addends: list[Expression]) -> Expression:
+    """A balanced tree, since SQLite refuses expressions that are too deep."""
+    if len(addends) <= _OPERANDS_PER_GROUP:
+        return reduce(operator.add, addends)
+    half = len(addends) // 2
+    return sa.cast(_sum(addends[:half]), sa.Integer) + sa.cast(_sum(addends[half:]), sa.Integer)
 
 
 def _combined(join: Callable[..., Expression], neutral: Expression, operands: list[Expression]) -> Expression:
@@ -192,6 +208,6 @@ def select_ids(schema: Schema, ids: Select) -> Select:
     return sa.select(schema.dialect.concatenated(ids.subquery().c[0], ","))
 
 
-def fetch_ids(transaction: Transaction, builder: Builder, /, *shape: Hashable, **values: Any) -> Ints:
+def fetch_ids(transaction: Transaction, builder: Builder, /, *shape: Any, **values: Any) -> Ints:
     ((text,),) = transaction.rows(builder, *shape, **values)
     return distinct(np.array(orjson.loads(f"[{text}]"), np.int64)) if text else NO_IDS

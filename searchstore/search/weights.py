@@ -1,78 +1,87 @@
-"""A plan's slots with their weights, as the parameters of the scoring SQL."""
+"""The numbers that the scoring SQL is given: each term's weight, and the weights and averages of the fields."""
 
-import math
-from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from searchstore.arrays import Ints
-from searchstore.database.statements import json_array
-from searchstore.index import Snapshot
-from searchstore.search.options import Request
-from searchstore.search.plan import Slot
-from searchstore.search.pruning.bounds import Candidates, Pairs
-from searchstore.search.scoring_sql import Scoring
-from searchstore.search.weighting import weighting_for
+import numpy as np
 
-Choice: TypeAlias = tuple[int, int, float, list[int] | None]
-"""A term that can fill a slot, as a row of `query`: the slot, its id, its weight, and the fields in which it counts."""
+from searchstore.index import Snapshot, State, blocks
+from searchstore.models import Model
+from searchstore.search.plan import Choice, Slot
+from searchstore.search.scoring_sql import Formula
+
+_TABLE_BYTES = 8 * len(blocks.TF_CORNERS) * len(blocks.LENGTH_CORNERS)
 
 
-class Scorer:
-    def __init__(self, index: Snapshot, slots: Sequence[Slot], request: Request) -> None:
-        self._index = index
-        self.weighting = weighting = weighting_for(index, request)
-        self.slots: list[tuple[Slot, int, float]] = []
-        """Each slot that some document can fill, with its df and idf. Its terms share the highest df among them."""
-        self.choices: list[Choice] = []
-        self.terms: list[str] = []
-        """The term of each choice."""
-        lists, total, by_field = index.lists, 0.0, False
-        for slot in _merged(slots):
-            doc_freq = 0
-            for term, _ in slot.terms:
-                doc_freq = max(doc_freq, lists[term].doc_freq)
-            fields = None if slot.fields is None else sorted(slot.fields)
-            if doc_freq and fields != []:
-                idf = weighting.model.idf(doc_freq, index.state.doc_count)
-                for term, share in slot.terms:
-                    if term_id := lists[term].term_id:
-                        self.choices.append((len(self.slots), term_id, idf * slot.boost * share, fields))
-                        self.terms.append(term)
-                self.slots.append((slot, doc_freq, idf))
-                total += idf * slot.boost
-                by_field = by_field or fields is not None
+class Weighting:
+    """What a score depends on besides the query: the model, the field weights and the corpus statistics."""
 
-        grid = math.ldexp(1, math.frexp(total * weighting.ceiling)[1])
-        self.rounding = len(self.slots) * math.ulp(grid) + 1e-30
-        """The most by which a score can exceed its bound through rounding to the grid, or underflow."""
-        self.values: dict[str, Any] = {"grid": grid, **weighting.values}
-        best_of = len(self.choices) > len(self.slots)
-        self.shape = Scoring(
-            weighting.model.formula, weighting.parameters, weighting.weighted_fields, by_field, best_of
-        )
+    def __init__(self, state: State, formula: Formula, given: Mapping[str, float]) -> None:
+        self.model: Any = formula.model
+        self.statistics = statistics = state.statistics
+        self.field_weights = {field.id: float(given.get(name, field.weight)) for name, field in state.fields.items()}
+        self.by_field = hasattr(self.model, "normalized")
+        """Whether each field's tf is held back by that field's own length."""
 
-    def candidates(self, matches: Ints | None) -> Candidates:
-        covering, (slots, _, weights, _) = self._index.covering, zip(*self.choices, strict=True)
-        lists = [covering(term, matches) for term in self.terms]
-        return Candidates(lists, slots, weights, self.weighting.best_gains, matches, self._index.state.last_doc_id)
+        weighted = {id_: weight for id_, weight in self.field_weights.items() if weight != 1}
+        averaged = statistics.field_averages if self.by_field else {}
+        self.formula = replace(formula, weighted_fields=tuple(weighted), averaged_fields=tuple(averaged))
+        self.values: dict[str, float] = {
+            "average_length": statistics.average_length,
+            **{f"weight{id_}": weight for id_, weight in weighted.items()},
+            **{f"average{id_}": average for id_, average in averaged.items()},
+        }
 
-    def query_for(self, pairs: Pairs) -> str:
-        """The `query` parameter that scores these documents, naming only postings that exist."""
-        holders: dict[int, list[int]] = {}
-        for doc, n in zip(pairs.docs.tolist(), pairs.choices.tolist(), strict=True):
-            holders.setdefault(n, []).append(doc)
-        return json_array([(*self.choices[n], docs) for n, docs in holders.items()])
+    def tf(self, field_id: int, term_freq: Any, field_length: Any) -> Any:
+        """One field's part in a term's tf."""
+        if self.by_field:
+            term_freq = self.model.normalized(term_freq, field_length, self.statistics.field_averages.get(field_id, 1))
+        return self.field_weights[field_id] * term_freq
 
-    def query_for_all(self, docs: Ints) -> str:
-        """The `query` parameter that tries every term in each of these documents."""
-        ids = docs.tolist()
-        return json_array([(*choice, ids) for choice in self.choices])
+    def gain(self, tf: Any, length: Any) -> Any:
+        return self.model.gain(tf, length, self.statistics.average_length or 1)
+
+    @cached_property
+    def ceiling(self) -> float:
+        """No gain is higher, since a term cannot occur more often than its document is long."""
+        lengths = 2.0 ** np.arange(28)
+        heaviest, slack = max([1.0, *self.field_weights.values()]), sum(self.statistics.field_averages.values())
+        return float(np.max(self.gain(heaviest * (2 * lengths + slack * self.by_field), lengths)))
 
 
-def _merged(slots: Sequence[Slot]) -> Iterable[Slot]:
-    """A term that the query repeats is looked up once and counts each time."""
-    merged: dict[Any, Slot] = {}
-    for slot in slots:
-        if (earlier := merged.setdefault(key := (slot.terms, slot.fields), slot)) is not slot:
-            merged[key] = Slot(*key, earlier.boost + slot.boost, earlier.word)
-    return merged.values()
+def weighting_for(snapshot: Snapshot, model: Model | None, given: Mapping[str, float] | None) -> Weighting:
+    formula, given = Formula.of(model or snapshot.state.model), given or {}
+    key: Hashable = (formula, *given.items())
+    size = _TABLE_BYTES * min(len(snapshot.state.fields), blocks.LAST_FIELD_CLASS + 1)
+    return snapshot.remembered(key, lambda: (Weighting(snapshot.state, formula, given), size))
+
+
+class QueryTerm(NamedTuple):
+    """A term that some document holds. Its first four columns are a row of the SQL's `query`."""
+
+    slot: int
+    term_id: int
+    weight: float
+    fields: list[int] | None
+    choice: Choice
+    doc_freq: int
+    """The df that its idf is taken from."""
+    idf: float
+
+
+def weigh(snapshot: Snapshot, slots: Sequence[Slot], weighting: Weighting) -> list[QueryTerm]:
+    lists, idf_of, doc_count = snapshot.lists, weighting.model.idf, weighting.statistics.doc_count
+    terms = []
+    for n, slot in enumerate(slots):
+        if (fields := None if slot.fields is None else sorted(slot.fields)) == []:
+            continue
+        shared = max([lists[term].doc_freq for term in slot.peers]) if slot.peers else 0
+        for choice in slot.choices:
+            if (held := lists[choice.term]).term_id:
+                idf = idf_of(doc_freq := max(shared, held.doc_freq), doc_count)
+                terms.append(
+                    QueryTerm(n, held.term_id, idf * slot.boost * choice.discount, fields, choice, doc_freq, idf)
+                )
+    return terms

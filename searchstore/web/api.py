@@ -1,47 +1,51 @@
 """The JSON API. Each route calls one method of the store."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 import orjson
 from fastapi import Body, FastAPI, HTTPException, Query, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from searchstore.models import MODEL_NAMES, choose_model, gain
+from searchstore.models import MODEL_NAMES, as_json
 from searchstore.query.filters import parse_expressions
 from searchstore.repository import SearchStore
-from searchstore.search.options import SearchOptions, written_options
+from searchstore.search.options import (
+    MODEL_PARAMETERS,
+    Parameter,
+    SearchOptions,
+    parameters_of,
+    written_model,
+    written_options,
+)
 
 MOST_HITS = 1_000
 CONSOLE_SECONDS, CONSOLE_ROWS, CONSOLE_BYTES = 3, 1_000, 8_000_000
 
 
-class ModelChoice(BaseModel, extra="forbid"):
-    model: str | None = Field(None, description=", ".join(MODEL_NAMES))
-    k1: float | None = None
-    b: float | None = None
+def _described(name: str, parameters: Iterable[Parameter], **others: Any) -> Any:
+    """The query string of a route, from the one declaration of each search option."""
+    fields: dict[str, Any] = {
+        each.name: (
+            list[str] if each.repeatable else each.type | None,
+            Field(False if each.type is bool else None, description=each.help),
+        )
+        for each in parameters
+    }
+    return create_model(name, __config__=ConfigDict(extra="forbid"), **fields | others)
 
 
-class SearchParameters(ModelChoice):
-    q: str = Field("", description="The query, with syntax unless `plain` is set")
-    plain: bool = False
-    match: Literal["any", "all"] = "any"
-    prefix: bool = False
-    fuzzy: bool = False
-    where: list[str] = Field([], description="Filters, each like `price<=200` or in JSON")
-    weight: list[str] = Field([], description="Field weights, each like `title=5`")
-    facet: list[str] = []
-    min_score: float | None = None
-    sort: str | None = None
-    collapse: str | None = None
-    limit: int = Field(10, ge=0, le=MOST_HITS)
-    offset: int = Field(0, ge=0)
-    exhaustive: bool = False
-
-
-class DocumentParameters(SearchParameters):
-    id: str
+_SEARCH = parameters_of("matching", "scoring", "paging")
+_OWN = {
+    "q": (str, Field("", description="The query, with syntax unless `plain` is set")),
+    "limit": (int, Field(10, ge=0, le=MOST_HITS)),
+    "offset": (int, Field(0, ge=0)),
+}
+ModelChoice: Any = Annotated[_described("ModelChoice", MODEL_PARAMETERS), Query()]
+SearchParameters: Any = Annotated[_described("SearchParameters", _SEARCH, **_OWN), Query()]
+DocumentParameters: Any = Annotated[_described("DocumentParameters", _SEARCH, **_OWN, id=(str, ...)), Query()]
 
 
 def reply(value: Any, status: int = 200) -> Response:
@@ -49,9 +53,10 @@ def reply(value: Any, status: int = 200) -> Response:
 
 
 def add_routes(app: FastAPI, store: SearchStore) -> None:
-    def options(given: SearchParameters) -> SearchOptions:
-        rest = {name: value for name, value in vars(given).items() if name not in ("q", "id")}
-        return written_options(lambda: store.model, count=True, **rest)
+    def options(given: BaseModel) -> SearchOptions:
+        chosen = written_options(lambda: store.model, vars(given))
+        chosen["count"] = True
+        return chosen
 
     def known(id_: str) -> dict[str, Any]:
         if (document := store.get(id_)) is None:
@@ -59,23 +64,23 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
         return document
 
     @app.get("/api/search")
-    def search(given: Annotated[SearchParameters, Query()]) -> Response:
+    def search(given: SearchParameters) -> Response:
         """Hits, total, facets and a respelling, as `searchstore search --json` prints them."""
         return reply(store.search(given.q, **options(given)).as_json())
 
     @app.get("/api/search/sql")
-    def search_sql(given: Annotated[SearchParameters, Query()]) -> Response:
+    def search_sql(given: SearchParameters) -> Response:
         """The statement that gives a search's ranking."""
         return reply({"sql": store.search_sql(given.q, **options(given))})
 
     @app.get("/api/explain")
-    def explain(given: Annotated[DocumentParameters, Query()]) -> Response:
+    def explain(given: DocumentParameters) -> Response:
         """Why a document scores as it does."""
         known(given.id)
         return reply(store.explain(given.q, given.id, **options(given)).as_json())
 
     @app.get("/api/similar")
-    def similar(given: Annotated[DocumentParameters, Query()]) -> Response:
+    def similar(given: DocumentParameters) -> Response:
         """The documents most like one."""
         known(given.id)
         return reply(store.similar(given.id, **options(given)).as_json())
@@ -108,7 +113,7 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
             {
                 "name": Path(database.name).name,
                 "documents": len(store),
-                "model": {"name": model.name, **model.parameters},
+                "model": as_json(model),
                 "models": MODEL_NAMES,
                 "facets": store.facet_keys(),
                 "table_prefix": database.schema.prefix,
@@ -117,11 +122,15 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
         )
 
     @app.get("/api/curves")
-    def curves(given: Annotated[ModelChoice, Query()]) -> Response:
+    def curves(given: ModelChoice) -> Response:
         """A model's gain by tf and by length, relative to one occurrence in a document of average length."""
-        model = choose_model(store.model, given.model, given.k1, given.b)
-        tf, length, unit = np.linspace(0.1, 10, 100), np.linspace(0.1, 4, 79), gain(model, 1, 1, 1)
-        points = {"saturation": (tf, gain(model, tf, 1, 1)), "length": (length, gain(model, 1, length, 1))}
+        model: Any = written_model(lambda: store.model, vars(given)) or store.model
+
+        def gain(tf: Any, length: Any) -> Any:
+            return model.gain(model.normalized(tf, length, 1) if hasattr(model, "normalized") else tf, length, 1)
+
+        tf, length, unit = np.linspace(0.1, 10, 100), np.linspace(0.1, 4, 79), gain(1, 1)
+        points = {"saturation": (tf, gain(tf, 1)), "length": (length, gain(1, length))}
         return reply({name: np.column_stack([x, y / unit]).tolist() for name, (x, y) in points.items()})
 
     @app.post("/api/sql")

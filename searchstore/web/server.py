@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request
@@ -14,10 +15,21 @@ from fastapi.staticfiles import StaticFiles
 
 from searchstore.errors import DatabaseError, SearchStoreError, SettingsError
 from searchstore.repository import SearchStore
+from searchstore.web.admission import Admission
 from searchstore.web.api import add_routes, reply
 from searchstore.web.guard import Guard, is_loopback
 
 _STATIC = Path(__file__).parent / "static"
+_SHUTDOWN_SECONDS = 1
+
+
+class _Static(StaticFiles):
+    def file_response(self, full_path: Any, *arguments: Any, **options: Any) -> Response:
+        """Windows may map .js to plain text in its registry, and a browser runs no module that is served so."""
+        response = super().file_response(full_path, *arguments, **options)
+        if str(full_path).endswith(".js"):
+            response.headers["content-type"] = "text/javascript; charset=utf-8"
+        return response
 
 
 def create_app(store: SearchStore, token: str | None = None, any_host: bool = False) -> FastAPI:
@@ -27,7 +39,8 @@ def create_app(store: SearchStore, token: str | None = None, any_host: bool = Fa
     app = FastAPI(title="searchstore", version=version("searchstore"), docs_url=None, redoc_url=None)
     add_routes(app, store)
     app.get("/", include_in_schema=False)(lambda: FileResponse(_STATIC / "index.html"))
-    app.mount("/static", StaticFiles(directory=_STATIC))
+    app.mount("/static", _Static(directory=_STATIC))
+    app.add_middleware(Admission)
     app.add_middleware(Guard, token=token, any_host=any_host)
 
     @app.exception_handler(SearchStoreError)
@@ -50,4 +63,5 @@ def serve(store: SearchStore, host: str, port: int, token: str | None, announce:
     with listener, suppress(KeyboardInterrupt):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/")
-        uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])
+        config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
+        uvicorn.Server(config).run([listener])

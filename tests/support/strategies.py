@@ -4,37 +4,43 @@ import random
 
 from hypothesis import strategies as st
 
-from searchstore import BM25, TfIdf, arrays
+from searchstore import BM25, BM25F, Popularity, Recency, TfIdf, arrays
 from searchstore.database.sqlite import insertions
-from searchstore.index import blocks
-from searchstore.index.write import apply as batches
-from searchstore.index.write import lexemes as chunks
-from searchstore.index.write import writer as writing
-from searchstore.search import execute as answers
-from searchstore.search import filtering, matching, phrases
-from searchstore.search.pruning import rounds
+from searchstore.index import blocks, columns
+from searchstore.index.write import apply, lexemes, writer
+from searchstore.search import filtering, matching, phrases, signals
+from searchstore.search.pruning import bounds, rounds, sorted_pages
 
 FIELDS = {"title": 2.5, "text": 1.0, "notes": 0.3}
-WORDS = ["a", "ab", "abc", "b", "ba", "c", "d", "e", "책", "rare"]
+WORDS = ["a", "ab", "abc", "b", "ba", "c", "d", "e", "책", "rare", "rate"]
 LONG = "a long string with so many words in it that it is not copied "
-VALUES = [0, 1, 2.5, -3, 2**60 + 1, 0.1 + 0.2, "x", "y", "1", "", LONG + 'é"', LONG + "z", None]
+VALUES = [0, 1, 2.5, -3, 2**60 + 1, 0.1 + 0.2, "x", "Y", "É", "1", "", LONG + 'é"', LONG + "z", None]
 
 
 def shrink_thresholds(monkeypatch):
     """Makes a hundred documents cross every edge that a million do."""
     monkeypatch.setattr(blocks, "FULL_ENTRIES", 3)
-    monkeypatch.setattr(writing, "FIRST_BATCH_BYTES", 3_000)
-    monkeypatch.setattr(writing, "BATCH_BYTES", 9_000)
-    monkeypatch.setattr(chunks, "_FEW_BYTES", 500)
-    monkeypatch.setattr(chunks, "_CHUNKS_AT_ONCE", 100)
-    monkeypatch.setattr(chunks, "_SLOT_BITS", 3)
-    monkeypatch.setattr(batches, "VOCABULARY_TOKENS", 8)
+    monkeypatch.setattr(writer, "FIRST_BATCH_BYTES", 3_000)
+    monkeypatch.setattr(writer, "BATCH_BYTES", 9_000)
+    monkeypatch.setattr(lexemes, "_FEW_BYTES", 500)
+    monkeypatch.setattr(lexemes, "_LEXEMES_AT_ONCE", 100)
+    monkeypatch.setattr(lexemes, "_SLOT_BITS", 3)
+    monkeypatch.setattr(apply, "VOCABULARY_TOKENS", 8)
+    monkeypatch.setattr(apply, "REMOVED_IDS", 50)
     monkeypatch.setattr(insertions, "_FEW_ROWS", 20)
     monkeypatch.setattr(filtering, "NARROW", 12)
-    monkeypatch.setattr(matching, "_READ_AT_ONCE", 30)
-    monkeypatch.setattr(answers, "_SHARE", 1)
+    monkeypatch.setattr(matching, "SHORT_LIST", 30)
+    monkeypatch.setattr(matching, "FEW_PROBES", 60)
+    monkeypatch.setattr(sorted_pages, "FEW_TO_SORT", 0)
+    monkeypatch.setattr(sorted_pages, "_SORTING_COST", 2)
+    monkeypatch.setattr(bounds, "PROBE_COST", 1)
+    monkeypatch.setattr(bounds, "PROBE_OVERHEAD", 5)
+    monkeypatch.setattr(bounds, "SPARE_PLACES", 2)
+    monkeypatch.setattr(columns, "LOOKUP_SHARE", 1)
+    monkeypatch.setattr(filtering, "PROBE_COST", 2)
+    monkeypatch.setattr(signals, "_PAIRS_AT_ONCE", 40)
     monkeypatch.setattr(phrases, "_AT_ONCE", 50)
-    monkeypatch.setattr(rounds, "_FEW_PAIRS", 20)
+    monkeypatch.setattr(rounds, "FEW_PAIRS", 20)
     monkeypatch.setattr(arrays, "_MANY", 10)
 
 
@@ -42,7 +48,7 @@ def make_documents(seed, count):
     rng = random.Random(seed)
 
     def text(most):
-        return " ".join(rng.choices(WORDS, [30, 12, 6, 20, 5, 10, 4, 2, 2, 0.3], k=rng.randint(0, most)))
+        return " ".join(rng.choices(WORDS, [30, 12, 6, 20, 5, 10, 4, 2, 2, 0.3, 1], k=rng.randint(0, most)))
 
     documents = []
     for _ in range(count):
@@ -52,6 +58,7 @@ def make_documents(seed, count):
             "one": rng.choice(VALUES),
             "rank": rng.choice([rng.randrange(40), rng.random() * 40, [rng.randrange(40), 20], "text", None]),
             "name": rng.choice([*WORDS, rng.sample(WORDS, 2), LONG, "b " + LONG]),
+            "at": rng.choice([f"2026-0{rng.randint(1, 9)}-15", "2026-03-01T12:30:00+09:00", "2026-13-01", "soon"]),
             "many": rng.choices(VALUES, k=rng.randrange(3)),
         }
         documents.append(document | {key: value for key, value in optional.items() if rng.random() < 0.7})
@@ -61,12 +68,20 @@ def make_documents(seed, count):
 batches_of_documents = st.builds(make_documents, st.integers(0, 10**6), st.sampled_from([1, 2, 20, 150]))
 keys = st.integers(0, 199).map(str)
 variants = st.sampled_from(["lucene", "atire", "robertson", "l", "plus"])
-models = st.just(TfIdf()) | st.builds(BM25, st.sampled_from([1.2, 0, 0.5, 9]), st.sampled_from([0.75, 0, 1]), variants)
+_k1, _b = st.sampled_from([1.2, 0, 0.5, 9]), st.sampled_from([0.75, 0, 1])
+_rewarding = st.builds(BM25F, _k1, _b, st.sampled_from([0.25, 0, 3]), st.sampled_from([1, 0]))
+models = st.one_of(st.just(BM25F()), _rewarding, st.just(TfIdf()), st.builds(BM25, _k1, _b, variants))
+boosts = st.lists(
+    st.builds(Popularity, st.sampled_from(["rank", "absent"]), st.sampled_from([1, 5]), st.sampled_from([None, 3]))
+    | st.builds(Recency, st.just("at"), st.sampled_from([1, 90]), st.sampled_from([1, 5]), st.just("2026-06-01")),
+    max_size=2,
+)
 weights = st.none() | st.dictionaries(st.sampled_from(list(FIELDS)), st.sampled_from([0, 0.1, 1, 7]))
 
 words = st.sampled_from([*WORDS, "unknown"])
 _plain = st.one_of(
     st.tuples(st.just("word"), words),
+    st.tuples(st.just("typo"), st.sampled_from(["ab", "bac", "rake", "arre"])),
     st.tuples(st.just("prefix"), st.sampled_from(["a", "ab", "b", "r", "z"])),
     st.tuples(
         st.just("phrase"), st.lists(st.sampled_from(WORDS[:7]), min_size=2, max_size=3), st.sampled_from([0, 0, 1, 3])

@@ -9,11 +9,12 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.compiler import compiles
 
-from searchstore.database.dialect import Allowance, Columns, Dialect, Driver, Expression, Job, Select, Table
+from searchstore.database.dialect import Allowance, Columns, Dialect, Driver, Expression, Job, Select, Table, join_parts
 from searchstore.database.sqlite.insertions import insertions
 from searchstore.database.sqlite.sandbox import run_sandboxed
 from searchstore.errors import BusyError, DatabaseError
 
+_HIGHEST_POWER = 2**62
 _REMEDIES = {
     sqlite3.SQLITE_NOTADB: "it is not a search store",
     sqlite3.SQLITE_CORRUPT: "the file is damaged; restore a backup, or salvage it with .recover in the sqlite3 shell",
@@ -30,8 +31,8 @@ class _CrossJoin(sa.Join):
 
 @compiles(_CrossJoin)
 def _compile_cross_join(join: _CrossJoin, compiler: Any, **options: Any) -> str:
-    left, _, right = compiler.visit_join(join, **options).rpartition(" JOIN ")
-    return f"{left}\nCROSS JOIN {right}"
+    left, right, on = join_parts(join, compiler, options)
+    return f"{left}\nCROSS JOIN {right} ON {on}"
 
 
 class SQLite(Dialect):
@@ -56,6 +57,18 @@ class SQLite(Dialect):
                 for n, (name, type_) in enumerate(types.items())
             )
         ).select_from(table)
+
+    def fractions(self, array: Expression) -> Select:
+        parts = self.records(array, numerator=sa.Double, first=sa.Double, second=sa.Double)
+        numerator, first, second = (sa.cast(each, sa.Double) for each in parts.selected_columns)
+        return parts.with_only_columns(numerator / first / second, maintain_column_froms=True)
+
+    def fraction(self, value: float) -> Any:
+        """SQLite can misread the last bit of a float in JSON. It reads integers exactly, and divides by 2ⁿ exactly."""
+        numerator, denominator = value.as_integer_ratio()
+        first = min(denominator, _HIGHEST_POWER)
+        parts = [numerator, first, denominator // first]
+        return parts if max(map(abs, parts)) <= _HIGHEST_POWER else None
 
     def json_string(self, literal: Expression) -> Expression:
         return sa.func.json_extract(literal, sa.literal_column("'$'"), type_=sa.Text)
@@ -89,11 +102,23 @@ class SQLite(Dialect):
             return BusyError(f"{name} is held by another writer; try again, or raise the timeout")
         return DatabaseError(f"{name}: {error}" + (f"; {_REMEDIES[code]}" if code in _REMEDIES else ""))
 
-    def run_untrusted(self, driver: Driver, sql: str, allowance: Allowance) -> Table:
+    def unsupported_encoding(self, driver: Driver) -> str | None:
+        if driver.execute("PRAGMA encoding").fetchone()[0] == "UTF-8":
+            return None
+        return "keeps its text as UTF-16, and a store needs UTF-8; convert it with `sqlite3 OLD .dump | sqlite3 NEW`"
+
+    def run_untrusted(self, driver: Driver, namespace: str | None, sql: str, allowance: Allowance) -> Table:
         return run_sandboxed(driver, sql, allowance)
 
-    def compaction(self, tables: Sequence[sa.Table], timeout: float) -> list[str]:
-        return ["VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"]
+    def compact(self, driver: Driver, tables: Sequence[str], timeout: float) -> None:
+        mapped = driver.execute("PRAGMA mmap_size").fetchone() or (0,)
+        try:
+            driver.execute("PRAGMA mmap_size = 0")  # Windows cannot shrink a file that is mapped.
+            driver.execute("VACUUM")
+            if driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise BusyError("a long read keeps old pages in the store's log; compact again later")
+        finally:
+            driver.execute(f"PRAGMA mmap_size = {mapped[0]}")
 
     def damage(self, driver: Driver) -> list[str]:
         return [line for (line,) in driver.execute("PRAGMA integrity_check(10)") if line != "ok"]

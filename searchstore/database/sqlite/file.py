@@ -1,22 +1,20 @@
 """A SQLite database whose connections the store owns."""
 
 import sqlite3
-import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from searchstore.database.base import Database
-from searchstore.database.engine import EngineDatabase
+from searchstore.database.base import Database, Migration
+from searchstore.database.sqlite.lock import WriteLock, patiently
 from searchstore.database.sqlite.pipeline import PipelinedTransaction
 from searchstore.database.sqlite.pool import FilePool, MemoryPool
 from searchstore.database.statements import Schema
 from searchstore.database.transaction import Transaction
-from searchstore.errors import BusyError
 
-_POLL_SECONDS = 0.002
+_STEPS_BETWEEN_CHECKS = 200_000
 
 
 class FileDatabase(Database):
@@ -24,72 +22,58 @@ class FileDatabase(Database):
         super().__init__(schema, str(path or ":memory:"), read_only, timeout)
         self.path = path.resolve() if path else None
         self.serial = path is None
-        self._pool = FilePool(self.path, read_only, timeout) if self.path else MemoryPool(timeout)
+        self._pool = FilePool(self.path, read_only, timeout, self.refuse_if_moved) if self.path else MemoryPool(timeout)
+        self._lock = WriteLock(self.path, timeout) if self.path else None
 
     def _begin(self, write: bool) -> AbstractContextManager[Transaction]:
         return self._change() if write else _Lease(self, self._pool, reading=True)
 
     @contextmanager
     def _change(self) -> Iterator[Transaction]:
-        with self._exclusive() as transaction:
-            transaction.execute("BEGIN IMMEDIATE")
-            try:
-                yield transaction
-                transaction.execute("COMMIT")
-            finally:
-                transaction.drop_pending()
-                transaction.driver.rollback()
+        with self.autocommitting() as transaction, _immediate(transaction):
+            yield transaction
 
     @contextmanager
-    def _exclusive(self) -> Iterator[Transaction]:
-        """Writers queue on a lock file, which they hold until the commit's checkpoint is over.
-
-        SQLite's own lock ends before the checkpoint, and in most releases up to 3.51 a checkpoint that races
-        another connection's commit can corrupt the file.
-        """
-        with _Lease(self, self._pool, reading=False) as transaction:
-            if self.path is None:
-                yield transaction
-                return
-            # The lock is an empty database's. Ctrl-C cannot leave that half taken, as it can one written in Python.
-            with transaction.explaining_errors():
-                lock = sqlite3.connect(f"{self.path}-lock", timeout=0, isolation_level=None, check_same_thread=False)
-            try:
-                self._patiently(
-                    Transaction(self.schema, lock, self.name), "PRAGMA journal_mode = OFF", "BEGIN IMMEDIATE"
-                )
-                yield transaction
-            finally:
-                lock.close()
-
-    def _patiently(self, transaction: Transaction, *statements: str) -> None:
-        """SQLite's own waiting cannot be interrupted, and a switch to WAL does not wait at all."""
-        deadline = time.monotonic() + self.timeout
-        while True:
-            try:
-                for statement in statements:
-                    transaction.execute(statement)
-                return
-            except BusyError:
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(_POLL_SECONDS)
-
-    _without_transaction = _exclusive
+    def autocommitting(self) -> Iterator[Transaction]:
+        with (
+            _Lease(self, self._pool, reading=False) as transaction,
+            self._lock.held() if self._lock else nullcontext(),
+        ):
+            yield transaction
 
     @contextmanager
-    def migrating(self) -> Iterator[sa.Connection]:
-        with self._exclusive() as transaction:
-            if not transaction.execute(self.schema.dialect.list_tables):  # An application's file keeps its own mode.
-                self._patiently(transaction, "PRAGMA journal_mode = WAL")
+    def migrating(self) -> Iterator[Migration]:
+        with self.autocommitting() as transaction:
+            if not transaction.table_names():  # An application's file keeps its own mode.
+                patiently(lambda: transaction.execute("PRAGMA journal_mode = WAL"), self.timeout)
             engine = sa.create_engine("sqlite://", creator=lambda: transaction.driver, poolclass=sa.StaticPool)
-            database = EngineDatabase(engine, self.schema, self.read_only, self.timeout, owned=False)
-            database.name = self.name
-            with database.migrating() as connection:
-                yield connection
+            with engine.connect() as connection, _immediate(transaction):
+                yield Migration(transaction, connection)
+
+    def overwrite_with(self, source: Database) -> bool:
+        """It reads no table of the store, so it works on a damaged file too."""
+        self.refuse_if_moved()
+        with self.autocommitting() as own, source.reading() as theirs, own.explaining_errors():
+            page_sizes = {each.execute("PRAGMA page_size")[0] for each in (own, theirs)}
+            if self.path is None or len(page_sizes) > 1 or not own.table_names() <= self.schema.names:
+                return False
+            theirs.driver.backup(own.driver)
+            own.execute("PRAGMA journal_mode = WAL")
+        return True
 
     def close(self) -> None:
         self._pool.close()
+
+
+@contextmanager
+def _immediate(transaction: Transaction) -> Iterator[None]:
+    transaction.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+        transaction.execute("COMMIT")
+    finally:
+        transaction.drop_pending()
+        transaction.driver.rollback()
 
 
 class _Lease:
@@ -109,6 +93,8 @@ class _Lease:
                 return PipelinedTransaction(database.schema, self._connection, database.name)
             transaction = Transaction(database.schema, self._connection, database.name)
             transaction.execute("BEGIN")
+            if transaction.stop:
+                self._connection.set_progress_handler(transaction.stop.is_set, _STEPS_BETWEEN_CHECKS)
         except BaseException:
             self.__exit__()
             raise
@@ -116,6 +102,7 @@ class _Lease:
 
     def __exit__(self, *error: object) -> None:
         try:
+            self._connection.set_progress_handler(None, 0)
             if self._connection.in_transaction:
                 self._connection.execute("ROLLBACK")
         except sqlite3.ProgrammingError:

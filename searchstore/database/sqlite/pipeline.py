@@ -1,6 +1,5 @@
 """Lets SQLite write one batch on a second thread while Python prepares the next."""
 
-import sys
 import threading
 from _thread import start_new_thread
 from collections.abc import Iterator, Sequence
@@ -11,12 +10,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from searchstore.database.dialect import Job
-from searchstore.database.statements import Builder
 from searchstore.database.transaction import Rows, Transaction
 
 _SETTINGS = {"mmap_size": 0, "threads": 2}
 """A mapped file would count as the process's memory. The threads sort for a new index."""
-_SWITCH_SECONDS = 0.00005
 
 
 class _Pipeline:
@@ -73,17 +70,10 @@ class PipelinedTransaction(Transaction):
         self._finish_pending()
         return super().execute(sql, values)
 
-    def rows_changed(self, builder: Builder, /, **values: Any) -> int:
-        self._finish_pending()
-        return super().rows_changed(builder, **values)
-
     @contextmanager
     def bulk(self, postponed: Sequence[sa.Index]) -> Iterator[None]:
         usual = {name: rows[0][0] for name in _SETTINGS if (rows := self.execute(f"PRAGMA {name}"))}
-        # After each statement the second thread waits for the GIL, by default for longer than the statement took.
-        interval = sys.getswitchinterval()
         try:
-            sys.setswitchinterval(min(interval, _SWITCH_SECONDS))
             self._set(_SETTINGS)
             for index in postponed:  # Building it at the end takes half the time. Other connections go on seeing it.
                 self.execute(f"DROP INDEX IF EXISTS {index.name}")
@@ -94,8 +84,6 @@ class PipelinedTransaction(Transaction):
                 self.define(sa.schema.CreateIndex(index))
         finally:
             self.drop_pending()
-            if interval > 2 * _SWITCH_SECONDS:  # Otherwise another load has shortened it, and will put it back.
-                sys.setswitchinterval(interval)
             self._set(usual)
 
     def _set(self, settings: dict[str, int]) -> None:

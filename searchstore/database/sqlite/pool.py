@@ -3,30 +3,31 @@
 import os
 import sqlite3
 import threading
-import time
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
-from searchstore.errors import BusyError, DatabaseError
+from searchstore.errors import BusyError, ChangedError, DatabaseError
 
 _MAPPED_BYTES = 2**31 - 2**16
 _LOG_PAGES = 12_000
 """One add changes over a hundred pages, so SQLite's usual 1,000 would checkpoint at every eighth."""
 _LOG_BYTES_KEPT = 50 * 1024 * 1024
-_FORK_PATIENCE = 5.0
 
 
 class FilePool:
-    """A connection for each transaction in progress, and none left open across a fork."""
+    """A connection for each transaction in progress, and no idle one left open across a fork."""
 
-    def __init__(self, path: Path, read_only: bool, timeout: float) -> None:
+    def __init__(self, path: Path, read_only: bool, timeout: float, check_path: Callable[[], None]) -> None:
         self._path = path
         self._read_only = read_only
         self._timeout = timeout
+        self._check_path = check_path
         self._idle: list[sqlite3.Connection] = []
-        self._busy: dict[sqlite3.Connection, tuple[int, bool]] = {}
-        """For each connection in use, its thread and whether it can be used again."""
+        self._busy: dict[sqlite3.Connection, tuple[int, int] | None] = {}
+        """The connections in use. One that takes no locks comes with the file's time and size when it was opened."""
         self._gate = threading.Lock()
         self._closed = False
         _POOLS.add(self)
@@ -35,19 +36,23 @@ class FilePool:
         if self._closed:
             raise DatabaseError(f"{self._path} is closed")
         with self._gate:
-            try:
-                connection, reusable = self._idle.pop(), True
-            except IndexError:
-                connection, reusable = self._connect()
-            self._busy[connection] = (threading.get_ident(), reusable)
+            if self._idle:
+                connection, stamp = self._idle.pop(), None
+            else:
+                stamp = self._stamp() if self._must_leave_no_trace() else None
+                connection = self._connect(immutable=stamp is not None)
+            self._busy[connection] = stamp
         return connection
 
     def give_back(self, connection: sqlite3.Connection) -> None:
-        if self._busy[connection][1] and not self._closed:
+        stamp = self._busy[connection]
+        if stamp is None and not self._closed:
             self._idle.append(connection)
         else:
             connection.close()
         del self._busy[connection]
+        if stamp is not None and stamp != self._stamp():
+            raise ChangedError(f"{self._path} changed while it was read by a user who may not lock it; try again")
 
     def close(self) -> None:
         self._closed = True
@@ -57,36 +62,42 @@ class FilePool:
         while self._idle:
             self._idle.pop().close()
 
-    def _connect(self) -> tuple[sqlite3.Connection, bool]:
+    def _must_leave_no_trace(self) -> bool:
+        """A reader who may not write would fail to create the log, or create one that the owner cannot write to.
+
+        Such a reader takes the file as immutable for one transaction, and then checks that it was.
+        """
+        return not is_writable(self._path) and not Path(f"{self._path}-wal").exists()
+
+    def _stamp(self) -> tuple[int, int]:
+        self._check_path()
+        status = self._path.stat()
+        return status.st_mtime_ns, status.st_size
+
+    def _connect(self, immutable: bool) -> sqlite3.Connection:
         if self._path in _INHERITED:
             raise DatabaseError(
                 f"this process was forked while {self._path} was in use, and SQLite could lose its writes; "
                 "fork outside a transaction, or use the spawn start method"
             )
-        # Without a log to share or a folder to create one in, SQLite can only read the file as immutable.
-        # Its owner may write later, so such a connection serves one transaction.
-        frozen = (
-            self._read_only and not os.access(self._path.parent, os.W_OK) and not Path(f"{self._path}-wal").exists()
-        )
-        mode = "immutable=1" if frozen else "mode=ro" if self._read_only else "mode=rwc"
-        connection = _connect(f"{self._path.as_uri()}?{mode}", self._timeout)
+        self._check_path()
+        mode = "immutable=1" if immutable else "mode=ro" if self._read_only else "mode=rwc"
+        connection = _connect(f"{file_uri(self._path)}?{mode}", self._timeout)
         try:
+            self._check_path()
             connection.execute("PRAGMA synchronous = FULL")
-            connection.execute(f"PRAGMA mmap_size = {_MAPPED_BYTES}")
+            connection.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync does not reach the disk.
+            connection.execute(f"PRAGMA mmap_size = {0 if immutable else _MAPPED_BYTES}")
             connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}")
             connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES_KEPT}")
         except BaseException:
             connection.close()
             raise
-        return connection, not frozen
+        return connection
 
     def before_fork(self) -> None:
         """A child that inherits an open connection believes that it holds the parent's locks."""
         self._gate.acquire()
-        deadline = time.monotonic() + _FORK_PATIENCE
-        me = threading.get_ident()
-        while any(thread != me for thread, _ in list(self._busy.values())) and time.monotonic() < deadline:
-            time.sleep(0.001)
         self._close_idle()
 
     def after_fork(self, in_child: bool) -> None:
@@ -120,6 +131,16 @@ class MemoryPool:
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+
+
+def is_writable(path: Path) -> bool:
+    return os.access(path.resolve().parent, os.W_OK) and (os.access(path, os.W_OK) or not path.exists())
+
+
+def file_uri(path: PurePath) -> str:
+    """Unlike `Path.as_uri`, this leaves the authority empty for a Windows network path, as SQLite requires."""
+    posix = path.as_posix()
+    return f"file://{'' if posix.startswith('/') else '/'}{quote(os.fsencode(posix), safe='/:')}"
 
 
 def _connect(uri: str, timeout: float) -> sqlite3.Connection:

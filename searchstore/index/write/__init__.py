@@ -1,4 +1,4 @@
-"""Writing: a batch of documents is analyzed, inverted, and added to or taken from every table at once."""
+"""Writing. `writer` gathers batches, `inversion` turns one into postings, and `apply` puts it into the tables."""
 
 from searchstore.index.write.writer import Origin, Writer, open_writer
 

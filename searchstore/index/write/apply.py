@@ -1,118 +1,228 @@
-"""Puts a batch of documents into every table, or takes one out."""
+"""Puts a batch of documents into every table, or takes one out. Lengths and document frequencies are kept here.
 
-from collections.abc import Callable, Sequence
-from operator import itemgetter
-from typing import Any, TypeAlias
+A change to a df is gathered until the write ends, so that a long load touches each row of `terms` once.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
+import orjson
 import sqlalchemy as sa
 
-from searchstore import limits
-from searchstore.database import Schema, Transaction
+from searchstore.analysis import spelling
+from searchstore.arrays import NO_IDS, Ints, distinct, tally
+from searchstore.database import Schema, Select, Transaction
+from searchstore.database.dialect import Columns
 from searchstore.database.statements import constant, json_array
-from searchstore.documents import Document, flatten, searched_texts
-from searchstore.errors import DatabaseError, DocumentError
-from searchstore.index import Field, State, blocks
-from searchstore.index.state import damaged, weights_by_id
-from searchstore.index.stored import Stored, decoded
+from searchstore.index import State, blocks
+from searchstore.index.state import damaged
 from searchstore.index.write import packing
-from searchstore.index.write.attributes import attribute_columns
-from searchstore.index.write.inversion import Inverted, Texts, Tokens, invert, tokenize
-from searchstore.index.write.vocabulary import Vocabulary
+from searchstore.index.write.attributes import Cells, attribute_columns
+from searchstore.index.write.inversion import Holdings, Sections, Texts, holdings, invert, tokenize
+from searchstore.index.write.vocabulary import Numbering, Vocabulary
 
-VOCABULARY_TOKENS = 800_000
+VOCABULARY_TOKENS = 1_000_000
+"""A vocabulary of this size takes about 200 MB. A write then saves it and begins another."""
+REMOVED_IDS = 2_000_000
+_ROWS_AT_ONCE = 50_000
+_WORD_ID = np.dtype("<u4")
 
-Pending: TypeAlias = tuple[str, str, str | None, str | None, str | None, Texts, tuple[Any, ...]]
-"""Key, body, source, origin, stamp, texts and attribute cells. The garbage collector passes over plain tuples."""
+
+@dataclass
+class Batch:
+    """Documents on their way in, as columns."""
+
+    rows: dict[str, list[Any]]
+    """The columns of `documents`, but for the lengths."""
+    texts: Texts
+    attributes: list[Cells]
 
 
-class Batches:
+@dataclass
+class _FrequencyChanges:
+    """For one of `terms` and `words`."""
+
+    added: Ints = field(default_factory=lambda: NO_IDS)
+    """How many more documents hold each, by the vocabulary's numbers."""
+    removed: list[Ints] = field(default_factory=list)
+    """An id for each document that no longer holds it."""
+
+    def add(self, held: Holdings) -> None:
+        counts = np.bincount(held.numbers, minlength=len(self.added))
+        counts[: len(self.added)] += self.added
+        self.added = counts
+
+
+class Changes:
+    """All that one write does to the tables."""
+
     def __init__(self, transaction: Transaction, state: State) -> None:
-        self._transaction = transaction
-        self._state = state
-        self._fields = dict(state.fields)
-        self._last_doc_id = state.last_doc_id
-        self._documents = self._length = 0
-        self._vocabulary = Vocabulary(transaction, state.analyzer)
+        self._transaction, self._schema, self._state = transaction, transaction.schema, state
+        self._vocabulary: Vocabulary | None = None  # A delete needs none, and so no analyzer.
+        self._terms, self._words = _FrequencyChanges(), _FrequencyChanges()
+        self._doc_count = 0
+        self._field_doc_counts: Counter[int] = Counter()
+        self._field_lengths: Counter[int] = Counter()
 
-    def texts(self, document: Document, values: dict[str, list[Any]]) -> Texts:
-        numbered: list[int | str] = []
-        for name, text in searched_texts(document, values, self._state.declared):
-            numbered += (self._fields.get(name) or self._new_field(name)).id, text
-        return tuple(numbered)
-
-    def add(self, pending: Sequence[Pending], make_room: Callable[[], None]) -> None:
+    def add(self, batch: Batch, make_room: Callable[[], None]) -> None:
         """`make_room` removes what these documents replace."""
-        if not pending:
-            make_room()
-            return
-        transaction, schema, first = self._transaction, self._transaction.schema, self._last_doc_id + 1
-        self._last_doc_id += len(pending)
-        if self._last_doc_id >= blocks.OPEN:
-            raise DatabaseError(f"{transaction.name} has used up its document ids; copy it to a new store")
-        if len(self._vocabulary.token_terms) > VOCABULARY_TOKENS:
-            self._vocabulary.save()
-            self._vocabulary = Vocabulary(transaction, self._state.analyzer)
+        insert, schema = self._transaction.insert, self._schema
+        vocabulary = self._vocabulary = self._vocabulary or Vocabulary(self._transaction, self._state.analyzer)
 
         # All that needs no database comes first, because the last batch may still be on its way there.
-        keys, bodies, sources, origins, stamps, texts, cells = ([*map(itemgetter(n), pending)] for n in range(7))
-        tokens = tokenize(self._vocabulary, texts)
-        documents = {"id": range(first, first + len(keys)), "key": keys, "length": tokens.lengths, "body": bodies}
-        optional = {"source": sources, "origin": origins, "stamp": stamps}
-        attributes = attribute_columns(cells, first)
+        doc_ids = np.array(batch.rows["id"], np.int64)
+        sections, tokens = tokenize(vocabulary, batch.texts)
+        lengths = np.bincount(sections.docs, sections.lengths, len(doc_ids)).astype(np.int64)
+        terms, words = holdings(sections, tokens)
+        attributes = attribute_columns(batch.attributes, doc_ids)
         make_room()
-        term_ids = self._vocabulary.term_ids()
-        transaction.insert(schema.documents, documents | {name: each for name, each in optional.items() if any(each)})  # type: ignore[arg-type]
-        transaction.insert(schema.attributes, attributes)
+        term_ids, word_ids = vocabulary.terms.assign_ids(), vocabulary.words.assign_ids()
 
-        batch = self._counted(tokens, invert(tokens, term_ids), 1)
-        packing.append(transaction, batch, first, tokens.lengths, weights_by_id(self._fields))
-        postings = {"term_id": batch.term_ids, "doc_id": batch.docs + np.int64(first), "field_id": batch.field_ids}
-        transaction.insert(schema.postings, postings | {"term_freq": batch.term_freqs})
-
-    def remove(self, stored: list[Stored]) -> None:
-        """Analyze the documents again to learn what they put in, and take exactly that out."""
-        transaction, ids = self._transaction, np.array([each.id for each in stored], np.int64)
-        documents = (decoded(each.body) for each in stored)
-        tokens = tokenize(self._vocabulary, [self.texts(document, flatten(document)) for document in documents])
-        batch = self._counted(tokens, invert(tokens, self._vocabulary.term_ids()), -1)
-        pairs = batch.term_ids[batch.entry_starts].astype(np.int64) << 32 | ids[batch.docs[batch.entry_starts]]
-        removed = transaction.rows_changed(_delete_postings, pairs=json_array(pairs))
-        if removed != len(batch.docs) or tokens.lengths.tolist() != [each.length for each in stored]:
-            raise damaged(transaction)
-        packing.remove(transaction, pairs)
-        transaction.change(_delete_attributes, ids=json_array(ids))
-        transaction.change(delete_documents, ids=json_array(ids))
-
-    def finish(self) -> None:
-        self._vocabulary.save()
-        self._transaction.change(_update_totals, documents=self._documents, length=self._length, last=self._last_doc_id)
-
-    def _counted(self, tokens: Tokens, batch: Inverted, sign: int) -> Inverted:
-        self._documents += sign * len(tokens.lengths)
-        self._length += sign * len(tokens.docs)
-        self._vocabulary.count(sign * batch.doc_freqs, sign * tokens.word_freqs)
-        return batch
-
-    def _new_field(self, name: str) -> Field:
-        if len(self._fields) >= limits.FIELDS:
-            raise DocumentError(
-                f"the key {name!r} would pass the limit of {limits.FIELDS:,} searched fields; "
-                "name those to search, or compact the store"
-            )
-        field = self._fields[name] = Field(
-            min({*range(1, len(self._fields) + 2)} - {id_ for id_, _ in self._fields.values()}), 1.0
+        insert(schema.documents, _without_empty({**batch.rows, "length": lengths}))
+        insert(schema.attributes, _without_empty(attributes))
+        filled = Sections(*(column[sections.lengths > 0] for column in sections))
+        insert(schema.lengths, {"doc_id": doc_ids[filled.docs], "field_id": filled.field_ids, "length": filled.lengths})
+        term_lists = [*map(json_array, _by_document(terms, term_ids, len(doc_ids)))]
+        word_lists = [*map(bytearray, _by_document(words, word_ids.astype(_WORD_ID), len(doc_ids)))]
+        insert(schema.term_lists, {"doc_id": doc_ids, "term_ids": term_lists, "word_ids": word_lists})
+        postings = invert(tokens, term_ids)
+        packing.append(self._transaction, postings, sections, doc_ids, lengths)
+        insert(
+            schema.postings,
+            {
+                "term_id": postings.term_ids,
+                "doc_id": doc_ids[sections.docs].take(postings.sections),
+                "field_id": sections.field_ids.take(postings.sections),
+                "term_freq": postings.term_freqs,
+            },
         )
-        self._transaction.insert(self._transaction.schema.fields, {"id": [field.id], "name": [name], "weight": [1.0]})
-        return field
+
+        self._terms.add(terms)
+        self._words.add(words)
+        self._count(len(doc_ids), filled.field_ids, filled.lengths, +1)
+
+    def remove(self, doc_ids: list[int]) -> None:
+        """Each document lists what it put in, and exactly that is taken out."""
+        transaction, ids = self._transaction, json_array(doc_ids)
+        if len(lists := transaction.rows(_select_term_lists, ids=ids)) != len(doc_ids):
+            raise damaged(transaction)
+        owners, term_lists, word_lists = zip(*lists, strict=True)
+        held = [orjson.loads(each) for each in term_lists]
+        term_ids = np.array([id_ for each in held for id_ in each], np.int64)
+        pairs = np.sort(term_ids << 32 | np.array(owners).repeat([*map(len, held)]))
+        packing.remove(transaction, pairs)
+        transaction.change(_delete_postings, pairs=json_array(pairs))
+        field_ids, lengths = np.array(transaction.rows(_take_lengths, ids=ids), np.int64).reshape(-1, 2).T
+        for table in ("term_lists", "attributes", "vectors", "documents"):
+            transaction.change(delete_by_document, table, ids=ids)
+
+        self._terms.removed.append(term_ids)
+        self._words.removed.append(np.frombuffer(b"".join(word_lists), _WORD_ID))
+        self._count(len(doc_ids), field_ids, lengths, -1)
+
+    def bound_memory(self) -> None:
+        """Between two batches, save the gathered changes if there are many."""
+        many_removed = sum(map(len, self._terms.removed)) > REMOVED_IDS
+        if many_removed or (self._vocabulary and self._vocabulary.size > VOCABULARY_TOKENS):
+            self._save_doc_freqs()
+
+    def finish(self, last_doc_id: int) -> None:
+        self._save_doc_freqs()
+        for id_, documents in self._field_doc_counts.items():
+            self._transaction.change(_update_field, field=id_, documents=documents, length=self._field_lengths[id_])
+        length = self._field_lengths.total()
+        self._transaction.change(_update_totals, documents=self._doc_count, length=length, last=last_doc_id)
+
+    def _count(self, documents: int, field_ids: Ints, lengths: Ints, sign: int) -> None:
+        self._doc_count += sign * documents
+        doc_counts, totals = np.bincount(field_ids), np.bincount(field_ids, lengths)
+        for id_ in doc_counts.nonzero()[0].tolist():
+            self._field_doc_counts[id_] += sign * int(doc_counts[id_])
+            self._field_lengths[id_] += sign * int(totals[id_])
+
+    def _save_doc_freqs(self) -> None:
+        """INSERT … ON CONFLICT DO UPDATE SET doc_freq = doc_freq + excluded.doc_freq, and then the removals."""
+        if vocabulary := self._vocabulary:
+            upsert, schema = self._transaction.insert, self._schema
+            for ids, terms, counts in _pages(vocabulary.terms, self._terms.added, by_text=False):
+                upsert(schema.terms, {"id": ids, "term": terms, "doc_freq": counts}, add_to=("doc_freq",))
+            for ids, words, counts in _pages(vocabulary.words, self._words.added, by_text=True):
+                columns: Columns = {"spelling": [*map(spelling, words)], "word": words, "doc_freq": counts, "id": ids}
+                upsert(schema.words, columns, add_to=("doc_freq",))
+        self._vocabulary, self._terms.added, self._words.added = None, NO_IDS, NO_IDS
+        self._subtract_doc_freqs()
+
+    def _subtract_doc_freqs(self) -> None:
+        """A term or a word that no document is left with is dropped."""
+        for table, changes in (("terms", self._terms), ("words", self._words)):
+            if changes.removed:
+                ids, counts = tally(np.concatenate(changes.removed))
+                for count in distinct(counts).tolist():
+                    self._transaction.change(_subtract, table, ids=json_array(ids[counts == count]), count=count)
+                self._transaction.change(_delete_unused, table, ids=json_array(ids))
+                changes.removed = []
+
+
+def _without_empty(columns: Columns) -> Columns:
+    """A column that is all NULL is quicker left out."""
+    return {name: cells for name, cells in columns.items() if not isinstance(cells, list) or _has_values(cells)}
+
+
+def _has_values(cells: list[Any]) -> bool:
+    return not cells or cells[0] is not None or cells.count(None) < len(cells)
+
+
+def _by_document(held: Holdings, ids: Ints, documents: int) -> Iterator[Ints]:
+    listed = ids.take(held.numbers)
+    return (listed[start:end] for start, end in pairwise(held.docs.searchsorted(np.arange(documents + 1)).tolist()))
+
+
+def _pages(numbering: Numbering, counts: Ints, by_text: bool) -> Iterator[tuple[Ints, list[str], Ints]]:
+    """Ids, texts and counts, in about the order of the table's key, in which rows are inserted fastest."""
+    texts, numbers = list(numbering), counts.nonzero()[0].tolist()
+    if by_text:
+        numbers.sort(key=texts.__getitem__)
+    for start in range(0, len(numbers), _ROWS_AT_ONCE):
+        page = numbers[start : start + _ROWS_AT_ONCE]
+        yield numbering.ids[page], [texts[n] for n in page], counts[page]
+
+
+def _subtract(schema: Schema, name: str) -> sa.Update:
+    table = getattr(schema, name)
+    lowered = {"doc_freq": table.c.doc_freq - sa.bindparam("count")}
+    return sa.update(table).where(schema.among(table.c.id, "ids")).values(lowered)
+
+
+def _delete_unused(schema: Schema, name: str) -> sa.Delete:
+    table = getattr(schema, name)
+    return sa.delete(table).where(schema.among(table.c.id, "ids"), table.c.doc_freq <= 0)
+
+
+def _update_field(schema: Schema) -> sa.Update:
+    return _update_counts(schema.fields).where(schema.fields.c.id == sa.bindparam("field"))
 
 
 def _update_totals(schema: Schema) -> sa.Update:
-    return schema.store.update().values(
-        doc_count=schema.store.c.doc_count + sa.bindparam("documents"),
-        total_length=schema.store.c.total_length + sa.bindparam("length"),
-        last_doc_id=sa.bindparam("last"),
+    return _update_counts(schema.store).values(last_doc_id=sa.bindparam("last"))
+
+
+def _update_counts(table: sa.Table) -> sa.Update:
+    return table.update().values(
+        doc_count=table.c.doc_count + sa.bindparam("documents"),
+        total_length=table.c.total_length + sa.bindparam("length"),
     )
+
+
+def _select_term_lists(schema: Schema) -> Select:
+    return sa.select(schema.term_lists).select_from(schema.looked_up(schema.term_lists.c.doc_id, "ids"))
+
+
+def _take_lengths(schema: Schema) -> Any:
+    return delete_by_document(schema, "lengths").returning(schema.lengths.c.field_id, schema.lengths.c.length)
 
 
 def _delete_postings(schema: Schema) -> sa.Delete:
@@ -122,9 +232,7 @@ def _delete_postings(schema: Schema) -> sa.Delete:
     return schema.postings.delete().where(sa.tuple_(schema.postings.c.term_id, schema.postings.c.doc_id).in_(wanted))
 
 
-def _delete_attributes(schema: Schema) -> sa.Delete:
-    return schema.attributes.delete().where(schema.among(schema.attributes.c.doc_id, "ids"))
-
-
-def delete_documents(schema: Schema) -> sa.Delete:
-    return schema.documents.delete().where(schema.among(schema.documents.c.id, "ids"))
+def delete_by_document(schema: Schema, name: str) -> sa.Delete:
+    """Each of these tables has the document's id as its first column."""
+    table = getattr(schema, name)
+    return sa.delete(table).where(schema.among(table.c[0], "ids"))

@@ -1,97 +1,114 @@
-"""From documents to postings, with one sort."""
+"""From documents to postings, with one sort.
+
+A *section* is one field of one document. Take a batch of two documents, {title: "oak", text: "oak elm oak"} and
+{text: "elm"}, where title is field 1, text is field 2, and the terms oak and elm have the ids 7 and 3:
+
+    sections   docs 0 0 1      field_ids 1 2 2     lengths 1 3 1
+    tokens     terms 7 7 3 7 3     sections 0 1 1 1 2
+    postings   term_ids 3 3 7 7    sections 1 2 0 1    term_freqs 1 1 1 2
+"""
 
 from array import array
 from collections.abc import Sequence
-from itertools import chain
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from searchstore.arrays import Ints, ranges, run_lengths, run_starts
 from searchstore.index.blocks import FIELD_SHIFT, POSITION_SHIFT
 from searchstore.index.write.lexemes import END
-from searchstore.index.write.vocabulary import Vocabulary
+from searchstore.index.write.vocabulary import NO_WORD, Vocabulary
 
-Texts: TypeAlias = tuple[Any, ...]
-"""A document's field ids and texts by turns."""
+
+class Texts(NamedTuple):
+    """Each array has an item for each text of a batch. Documents are counted from 0."""
+
+    docs: Sequence[int] | Ints
+    field_ids: Sequence[int]
+    texts: Sequence[str]
+
+
+class Sections(NamedTuple):
+    docs: Ints
+    field_ids: Ints
+    lengths: Ints
 
 
 class Tokens(NamedTuple):
-    """Every token of a batch, in reading order. Documents are counted from 0, and terms as the vocabulary does."""
+    """Each array has an item for each token, in reading order. Terms and words go by the vocabulary's numbers."""
 
-    docs: Ints
+    sections: Ints
     terms: Ints
+    words: Ints
     occurrences: Ints
     """Field, position and width, as `blocks.positions` holds them."""
-    lengths: Ints
-    """One for each document."""
-    word_freqs: Ints
-    """For each word of the vocabulary, how many of these documents hold it."""
 
 
-class Inverted(NamedTuple):
-    """A batch in the order of `postings`. An *entry* is a term in a document, and has a posting for each field."""
+class Postings(NamedTuple):
+    """Each array has an item for each posting, in the table's order. Only `occurrences` has one for each token."""
 
     term_ids: Ints
-    docs: Ints
-    field_ids: Ints
+    sections: Ints
     term_freqs: Ints
-    entry_starts: Ints
-    """The first posting of each entry."""
+    first_occurrences: Ints
     occurrences: Ints
-    occurrence_starts: Ints
-    """The first occurrence of each entry."""
-    doc_freqs: Ints
-    """For each term of the vocabulary, how many of these documents hold it."""
 
 
-def tokenize(vocabulary: Vocabulary, documents: Sequence[Texts]) -> Tokens:
-    flat = [*chain.from_iterable(documents)]
-    text_docs = np.arange(len(documents)).repeat([len(each) // 2 for each in documents])
-    text_fields = np.array(flat[::2], np.int64)
-    order = (text_docs << 32 | text_fields).argsort(kind="stable")
-    text_fields, numbers = text_fields[order], vocabulary.number([flat[n] for n in (2 * order + 1).tolist()])
-    text_starts = np.append(0, (numbers == END).nonzero()[0] + 1)[:-1]
-    text_sizes = run_lengths(text_starts, len(numbers))
+class Holdings(NamedTuple):
+    """Each distinct pair of a document and the number of a term or a word, in the order of the documents."""
 
-    # Positions run on through the items of a field, and begin again in the next field.
-    widths = _column(vocabulary.chunk_widths, numbers)
+    docs: Ints
+    numbers: Ints
+
+
+def tokenize(vocabulary: Vocabulary, given: Texts) -> tuple[Sections, Tokens]:
+    # These arrays have an item for each text.
+    keys = np.array(given.docs, np.int64) << 32 | np.array(given.field_ids, np.int64)
+    order = keys.argsort(kind="stable")
+    keys, lexemes = keys[order], vocabulary.number([given.texts[n] for n in order.tolist()])
+    begins_section, fields = run_starts(keys), keys & 2**32 - 1
+    starts = np.append(0, (lexemes == END).nonzero()[0] + 1)[:-1]
+    sizes = run_lengths(starts, len(lexemes))
+
+    # These have one for each lexeme. Positions run on through the items of a field, and begin again in the next.
+    widths = _column(vocabulary.lexeme_widths, lexemes)
     places = widths.cumsum(dtype=np.int64)
     places -= widths
-    field_origins = np.maximum.accumulate(places[text_starts] * run_starts(text_docs << 32 | text_fields))
+    origins = np.maximum.accumulate(places[starts] * begins_section)
     places <<= POSITION_SHIFT
-    places += ((text_fields << FIELD_SHIFT) - (field_origins << POSITION_SHIFT)).repeat(text_sizes)
+    places += ((fields << FIELD_SHIFT) - (origins << POSITION_SHIFT)).repeat(sizes)
+    firsts = _column(vocabulary.lexeme_tokens, lexemes)
+    counts = _column(vocabulary.lexeme_tokens, lexemes + 1) - firsts
 
-    firsts = _column(vocabulary.chunk_tokens, numbers)
-    sizes = _column(vocabulary.chunk_tokens, numbers + 1) - firsts
-    rows = ranges(firsts, sizes)
-    places = places.repeat(sizes)
-    places += _column(vocabulary.token_places, rows)
-    docs = text_docs.astype(np.int32).repeat(text_sizes).repeat(sizes)
-    word_freqs = _doc_freqs(_column(vocabulary.token_words, rows), docs)
-    word_freqs[0] = 0
-    lengths = np.bincount(docs, minlength=len(documents))
-    return Tokens(docs, _column(vocabulary.token_terms, rows), places, lengths, word_freqs)
-
-
-def invert(tokens: Tokens, term_ids: Ints) -> Inverted:
-    terms, order = _sorted(term_ids.take(tokens.terms), np.arange(len(tokens.terms), dtype=np.int32))
-    docs, occurrences = tokens.docs.take(order), tokens.occurrences.take(order)
-    fields = (occurrences >> FIELD_SHIFT).astype(np.int16)
-    begins_entry = run_starts(terms) | run_starts(docs)
-    postings = (begins_entry | run_starts(fields)).nonzero()[0]
-    entries = begins_entry[postings].nonzero()[0]
-    term_freqs = run_lengths(postings, len(terms)).astype(np.int32)
-    firsts = postings[entries]
-    doc_freqs = np.bincount(tokens.terms.take(order[firsts]))
-    return Inverted(
-        terms[postings], docs[postings], fields[postings], term_freqs, entries, occurrences, firsts, doc_freqs
+    # These have one for each token.
+    rows = ranges(firsts, counts)
+    occurrences = places.repeat(counts)
+    occurrences += _column(vocabulary.token_places, rows)
+    sections = (begins_section.cumsum(dtype=np.int32) - 1).repeat(sizes).repeat(counts)
+    lengths = np.bincount(sections, minlength=int(begins_section.sum()))
+    return (
+        Sections(keys[begins_section] >> 32, fields[begins_section], lengths),
+        Tokens(sections, _column(vocabulary.token_terms, rows), _column(vocabulary.token_words, rows), occurrences),
     )
 
 
-def _doc_freqs(words: Ints, docs: Ints) -> Ints:
-    words, docs = _sorted(words, docs)
-    return np.bincount(words[run_starts(words) | run_starts(docs)], minlength=1)
+def invert(tokens: Tokens, term_ids: Ints) -> Postings:
+    terms, order = _sorted(term_ids.take(tokens.terms), np.arange(len(tokens.terms), dtype=np.int32))
+    sections = tokens.sections.take(order)
+    starts = (run_starts(terms) | run_starts(sections)).nonzero()[0]
+    term_freqs = run_lengths(starts, len(terms)).astype(np.int32)
+    return Postings(terms[starts], sections[starts], term_freqs, starts, tokens.occurrences.take(order))
+
+
+def holdings(sections: Sections, tokens: Tokens) -> tuple[Holdings, Holdings]:
+    """Which terms each document holds, and which words."""
+    owners = sections.docs.astype(np.int32).take(tokens.sections)
+    found = []
+    for column, skipped in ((tokens.terms, -1), (tokens.words, NO_WORD)):
+        docs, numbers = _sorted(owners, column)
+        kept = (run_starts(docs) | run_starts(numbers)) & (numbers != skipped)
+        found.append(Holdings(docs[kept], numbers[kept]))
+    return found[0], found[1]
 
 
 def _sorted(major: Ints, minor: Ints) -> tuple[Ints, Ints]:

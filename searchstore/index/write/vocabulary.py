@@ -1,7 +1,7 @@
-"""Analyzes each distinct chunk of text once, and numbers what it finds, so that the rest is array work."""
+"""Analyzes each distinct lexeme once, and numbers what it finds, so that the rest of a write is array work."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
 import numpy as np
@@ -12,128 +12,109 @@ from searchstore.arrays import NO_IDS, Ints
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.statements import json_array
 from searchstore.index.blocks import ITEM_GAP, POSITION_SHIFT
-from searchstore.index.write.lexemes import Chunks
+from searchstore.index.write.lexemes import Lexemes
 
-_ANALYZED_AT_ONCE = 2_000
-_ROWS_AT_ONCE = 50_000
+NO_WORD = 0
+"""The number, and the id, of the word of a token that is only a fragment."""
+
+_LEXEME_BYTES_PER_TOKEN = 100
+"""A token here takes about so much memory, so a lexeme of this size counts as one more."""
 
 
-class Vocabulary:
-    """It lasts no longer than one write, so a rollback cannot leave it stale.
+class Numbering(dict[str, int]):
+    """Numbers strings in the order in which they come, and knows the id that each has, or will get, in its table."""
 
-    It also gathers the changes to each `doc_freq`, so that a long write touches a row of `terms` or `words` once.
-    """
+    def __init__(self, last_id: int, stored_ids: Callable[[list[str]], Iterable[tuple[str, int]]]) -> None:
+        self.ids: Ints = NO_IDS
+        self._last_id = last_id
+        self._stored_ids = stored_ids if last_id else None
 
-    def __init__(self, transaction: Transaction, analyzer: Analyzer) -> None:
-        self.chunk_widths = array("i", [ITEM_GAP])
-        """The first is END's, which parts the items of a list."""
-        self.chunk_tokens = array("i", [0, 0])
-        """Chunk n has the tokens from chunk_tokens[n] up to chunk_tokens[n + 1]."""
-        self.token_terms = array("i")
-        self.token_words = array("i")
-        self.token_places = array("i")
-        self._transaction = transaction
-        self._analyzer = analyzer
-        self._chunks = Chunks()
-        self._terms: dict[str, int] = {}
-        self._words: dict[str, int] = {"": 0}
-        self._term_ids = self._term_changes = self._word_changes = NO_IDS
-        self._last_id: int = transaction.rows(_select_last_id)[0][0] or 0
-        self._has_stored_terms = self._last_id > 0
+    def __missing__(self, text: str) -> int:
+        number = self[text] = len(self)
+        return number
 
-    def number(self, texts: Sequence[str]) -> Ints:
-        """The numbers of the texts' chunks, with END after each text."""
-        numbers, new = self._chunks.number(self._analyzer.chunked(" \0 ".join([*texts, ""])))
-        for start in range(0, len(new), _ANALYZED_AT_ONCE):
-            self._analyze(b" ".join(new[start : start + _ANALYZED_AT_ONCE]).decode().split(" "))
-        return numbers
-
-    def _analyze(self, chunks: list[str]) -> None:
-        analyzer, places = self._analyzer, self.token_places
-        terms, words = [], []
-        for chunk in chunks:
-            if plain := analyzer.plain(chunk):
-                terms.append(plain[0])
-                words.append(plain[1])
-                places.append(0)
-                end = 1
-            else:
-                end = 0
-                for written in analyzer.words(chunk):
-                    start = end
-                    for term, position, width, _, _, word in analyzer.tokens(written):
-                        terms.append(term)
-                        words.append(word)
-                        places.append((start + position) << POSITION_SHIFT | width - 1)
-                        end = start + position + width
-            self.chunk_widths.append(end)
-            self.chunk_tokens.append(len(places))
-        words = [term if term == word else word for term, word in zip(terms, words, strict=True)]  # One copy of each.
-        for column, numbers, found in ((self.token_terms, self._terms, terms), (self.token_words, self._words, words)):
-            column.fromlist([numbers.setdefault(each, len(numbers)) for each in found])
-
-    def term_ids(self) -> Ints:
-        """For each term here, its id in `terms`, or the one that it will get."""
-        known = len(self._term_ids)
-        ids = np.zeros(len(self._terms) - known, np.int64)
-        if len(ids) and self._has_stored_terms:
-            new = json_array(list(islice(self._terms, known, None)))
-            for term, id_ in self._transaction.rows(_select_ids, terms=new):
-                ids[self._terms[term] - known] = id_
+    def assign_ids(self) -> Ints:
+        known = len(self.ids)
+        ids = np.zeros(len(self) - known, np.int64)
+        if len(ids) and self._stored_ids:
+            for text, id_ in self._stored_ids(list(islice(self, known, None))):
+                if self.get(text, -1) >= known:
+                    ids[self[text] - known] = id_
         unknown = (ids == 0).nonzero()[0]
         ids[unknown] = np.arange(self._last_id + 1, self._last_id + 1 + len(unknown))
         self._last_id += len(unknown)
-        self._term_ids = np.concatenate([self._term_ids, ids])
-        return self._term_ids
-
-    def count(self, term_changes: Ints, word_changes: Ints) -> None:
-        """Note changes to document frequencies. Both arrays go by the numbers here."""
-        self._term_changes = _added(self._term_changes, term_changes)
-        self._word_changes = _added(self._word_changes, word_changes)
-
-    def save(self) -> None:
-        """Write the changes, and drop the rows that no document is left with. This ends the vocabulary's life."""
-        del self._chunks
-        transaction, schema = self._transaction, self._transaction.schema
-        terms, changed = list(self._terms), self._term_changes.nonzero()[0]
-        for start in range(0, len(changed), _ROWS_AT_ONCE):
-            some = changed[start : start + _ROWS_AT_ONCE]
-            ids, changes = self._term_ids[some], self._term_changes[some]
-            columns = {"id": ids, "term": [terms[n] for n in some.tolist()], "doc_freq": changes}
-            transaction.insert(schema.terms, columns, ("doc_freq",))  # type: ignore[arg-type]
-            if changes.min() < 0:
-                transaction.change(_delete_unused_terms, ids=json_array(ids[changes < 0]))
-
-        words = list(self._words)
-        ordered = sorted(self._word_changes.nonzero()[0].tolist(), key=words.__getitem__)  # This inserts faster.
-        for start in range(0, len(ordered), _ROWS_AT_ONCE):
-            numbers = ordered[start : start + _ROWS_AT_ONCE]
-            written, changes = [words[n] for n in numbers], self._word_changes[numbers]
-            spellings = [*map(spelling, written)]
-            transaction.insert(
-                schema.words, {"spelling": spellings, "word": written, "doc_freq": changes}, ("doc_freq",)
-            )
-            if changes.min() < 0:
-                transaction.change(_delete_unused_words, spellings=json_array(spellings))
+        self.ids = np.concatenate([self.ids, ids])
+        return self.ids
 
 
-def _added(total: Ints, changes: Ints) -> Ints:
-    longer, shorter = (total, changes) if len(total) > len(changes) else (changes, total)
-    longer[: len(shorter)] += shorter
-    return longer
+class Vocabulary:
+    """It lasts no longer than one write, so a rollback cannot leave it stale."""
+
+    def __init__(self, transaction: Transaction, analyzer: Analyzer) -> None:
+        # These have an item for each lexeme. The first is END, which parts the items of a list.
+        self.lexeme_widths = array("i", [ITEM_GAP])
+        self.lexeme_tokens = array("i", [0, 0])
+        """Lexeme n has the tokens from lexeme_tokens[n] up to lexeme_tokens[n + 1]."""
+        # These have an item for each token of each lexeme.
+        self.token_terms = array("i")
+        self.token_words = array("i")
+        self.token_places = array("i")
+        """The position within the lexeme, and the width, packed as in an occurrence."""
+
+        ((last_term, last_word),) = transaction.rows(_select_last_ids)
+        self.terms = Numbering(last_term or 0, lambda new: transaction.rows(_select_term_ids, terms=json_array(new)))
+        self.words = Numbering(
+            last_word or 0, lambda new: transaction.rows(_select_word_ids, spellings=json_array([*map(spelling, new)]))
+        )
+        self.words[""], self.words.ids = NO_WORD, np.array([NO_WORD])
+        self._analyzer = analyzer
+        self._lexemes = Lexemes()
+        self._lexeme_bytes = 0
+
+    @property
+    def size(self) -> int:
+        """The memory that this takes, in tokens."""
+        return len(self.token_terms) + self._lexeme_bytes // _LEXEME_BYTES_PER_TOKEN
+
+    def number(self, texts: Sequence[str]) -> Ints:
+        """The numbers of the texts' lexemes, with END after each text."""
+        numbers, new = self._lexemes.number(self._analyzer.lexemes(" \0 ".join([*texts, ""])))
+        self._lexeme_bytes += sum(map(len, new))
+        self._analyze(map(bytes.decode, new))
+        return numbers
+
+    def _analyze(self, lexemes: Iterable[str]) -> None:
+        analyzer, terms, words = self._analyzer, self.terms, self.words
+        add_term, add_word, add_place = self.token_terms.append, self.token_words.append, self.token_places.append
+        for lexeme in lexemes:
+            if plain := analyzer.plain(lexeme):
+                term, word = plain
+                add_term(terms[term])
+                add_word(words[term if term == word else word])  # Equal strings are kept once.
+                add_place(0)
+                end = 1
+            else:
+                end = 0
+                for written in analyzer.words(lexeme):
+                    start = end
+                    for term, position, width, _, _, word in analyzer.tokens(written):
+                        add_term(terms[term])
+                        add_word(words[word])
+                        add_place((start + position) << POSITION_SHIFT | width - 1)
+                        end = start + position + width
+            self.lexeme_widths.append(end)
+            self.lexeme_tokens.append(len(self.token_places))
 
 
-def _select_last_id(schema: Schema) -> Select:
-    return sa.select(sa.func.max(schema.terms.c.id))
+def _select_last_ids(schema: Schema) -> Select:
+    return sa.select(*(sa.select(sa.func.max(table.c.id)).scalar_subquery() for table in (schema.terms, schema.words)))
 
 
-def _select_ids(schema: Schema) -> Select:
-    return sa.select(schema.terms.c.term, schema.terms.c.id).select_from(schema.looked_up(schema.terms.c.term, "terms"))
+def _select_term_ids(schema: Schema) -> Select:
+    term = schema.terms.c
+    return sa.select(term.term, term.id).select_from(schema.looked_up(term.term, "terms"))
 
 
-def _delete_unused_terms(schema: Schema) -> sa.Delete:
-    return schema.terms.delete().where(schema.among(schema.terms.c.id, "ids"), schema.terms.c.doc_freq <= 0)
-
-
-def _delete_unused_words(schema: Schema) -> sa.Delete:
-    return schema.words.delete().where(schema.among(schema.words.c.spelling, "spellings"), schema.words.c.doc_freq <= 0)
+def _select_word_ids(schema: Schema) -> Select:
+    word = schema.words.c
+    return sa.select(word.word, word.id).select_from(schema.looked_up(word.spelling, "spellings"))

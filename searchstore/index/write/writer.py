@@ -2,24 +2,36 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
 import sqlalchemy as sa
 
-from searchstore.analysis import DEFAULT_ANALYZER
-from searchstore.database import Schema, Transaction
+from searchstore import limits
+from searchstore.database import Schema, Select, Transaction
 from searchstore.database.statements import json_array
 from searchstore.documents import Record
-from searchstore.errors import DocumentError
-from searchstore.index.settings import write_settings
+from searchstore.errors import DatabaseError, DocumentError
+from searchstore.fields import MOST_NESTED_FIELDS, NAMING_WEIGHT, is_naming
+from searchstore.index import blocks
+from searchstore.index.settings import Settings, insert_field, write_settings
 from searchstore.index.state import begin_change, read_state
-from searchstore.index.stored import Stored, pages_of
-from searchstore.index.write.apply import Batches, Pending
+from searchstore.index.write.apply import Batch, Changes
 from searchstore.index.write.attributes import attribute_cells
+from searchstore.index.write.inversion import Texts
 
 BATCH_BYTES = 10_000_000
 FIRST_BATCH_BYTES = 2_000_000
 """Batches start small and double, so that the database is not kept waiting for the first."""
+_CELL_BYTES = 3
+_BYTES_PER_TOKEN = 6
+_MULTIBYTE_WEIGHT = 4
+"""Text outside ASCII gives several times the tokens for each character, so its extra bytes count so many times."""
+
+_ROW = ("id", "key", "body", "source", "origin", "stamp")
+_PENDING = (*_ROW, "field_ids", "texts", "cells")
+"""What is kept of a document until its batch is full. It is a plain tuple, which the garbage collector passes over."""
 
 
 class Origin(NamedTuple):
@@ -27,6 +39,14 @@ class Origin(NamedTuple):
 
     name: str
     stamp: str
+
+
+class Holder(NamedTuple):
+    """A stored document that has a given id, or is a passage of it."""
+
+    id: int
+    key: str
+    source: str | None
 
 
 @contextmanager
@@ -42,97 +62,134 @@ class Writer:
     def __init__(self, transaction: Transaction, cleanup: ExitStack) -> None:
         self.state = begin_change(transaction)
         if self.state.analyzer_name is None:
-            write_settings(transaction, None, DEFAULT_ANALYZER)
+            write_settings(transaction, self.state, Settings())
             self.state = read_state(transaction)
         self.transaction = transaction
         self._cleanup = cleanup
-        self._batches = Batches(transaction, self.state)
+        self._changes = Changes(transaction, self.state)
+        self._field_ids = {name: field.id for name, field in self.state.fields.items()}
+        self._last_doc_id = self.state.last_doc_id
         self._limit = FIRST_BATCH_BYTES
         self._bulk = False
         self._start_batch()
 
     def put(self, key: str, records: Sequence[Record], origin: Origin | None = None) -> None:
-        """Make `records` all that `key` stands for: one document, its passages, or nothing."""
+        """Make `records` all that `key` stands for: one document, its passages, or nothing.
+
+        The result is that of one write for each call. So where a call concerns passages that are still in the batch,
+        the batch is written first.
+        """
+        claims = [record.key for record in records if record.key != key]
+        if key in self._sources or key in self._claimed or not self._replaced.isdisjoint(claims):
+            self._flush()
         self._pending.pop(key, None)
-        for passage in self._passages.pop(key, ()):
-            self._pending.pop(passage, None)
         self._replaced.add(key)
         for record in records:
+            if record.key != key:
+                self._claimed[record.key] = key
             if record.source is not None:
-                if record.key != key:
-                    self._claim(record)
-                self._passages.setdefault(record.source, []).append(record.key)
+                self._sources.add(record.source)
             self.append(record, origin)
 
-    def _claim(self, passage: Record) -> None:
-        """A passage's id is made up, so it must not replace a document that merely has the same."""
-        if passage.key in self._pending:
-            raise _taken(passage.key)
-        self._claimed.add(passage.key)
-
-    def append(self, record: Record, origin: Origin | None) -> None:
-        """Add a document that replaces none."""
-        body, cells, texts = record.body, attribute_cells(record), self._batches.texts(record.document, record.values)
+    def append(self, record: Record, origin: Origin | None, doc_id: int | None = None) -> None:
+        """Add a document that replaces none. A rebuild gives each the id that it had, in rising order."""
+        if doc_id is None:
+            doc_id = self._last_doc_id = self._last_doc_id + 1
+        rules, body = self.state.rules, record.body
+        searched = rules.texts(record.values)
+        keys, texts = zip(*searched, strict=True) if searched else ((), ())
+        field_ids = tuple([self._field_ids.get(key) or self._field_for(key) for key in keys])
+        cells = attribute_cells(rules.indexed(record.values), body, set(keys))
         name, stamp = origin or (None, None)
-        self._pending[record.key] = (record.key, body, record.source, name, stamp, texts, cells)
-        # Text outside ASCII gives several times the tokens for each character.
-        self._size += len(body) + 4 * len(cells) + (0 if body.isascii() else 4 * (len(body.encode()) - len(body)))
+        self._pending[record.key] = (doc_id, record.key, body, record.source, name, stamp, field_ids, texts, cells)
+        self._size += len(body) + _CELL_BYTES * len(cells)
+        if not body.isascii():
+            self._size += _MULTIBYTE_WEIGHT * (len(body.encode()) - len(body))
         if self._size >= self._limit:
             if not self._bulk:
                 self._begin_bulk()
             self._limit = min(2 * self._limit, BATCH_BYTES)
             self._flush()
 
+    def holders(self, keys: Iterable[str]) -> list[Holder]:
+        return [Holder(*row) for row in self.transaction.rows(_select_holders, keys=json_array(list(keys)))]
+
+    def remove(self, ids: Iterable[int]) -> None:
+        for batch in self._in_batches(sorted(ids)):
+            self._changes.remove(batch)
+            self._changes.bound_memory()
+
+    def finish(self) -> None:
+        self._flush()
+        self._changes.finish(self._last_doc_id)
+
+    def _in_batches(self, ids: list[int]) -> Iterator[list[int]]:
+        batch, size = [], 0
+        for id_, length in self.transaction.rows(_select_lengths, ids=json_array(ids)) if ids else ():
+            batch.append(id_)
+            if (size := size + _BYTES_PER_TOKEN * (length + 1)) >= BATCH_BYTES:
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+    def _field_for(self, key: str) -> int:
+        """The id for a key that has no field yet."""
+        crowded = len(self._field_ids) >= MOST_NESTED_FIELDS
+        name = self.state.rules.field_of(key, self._field_ids) if crowded or self.state.rules.declared else key
+        if name not in self._field_ids:
+            if len(self._field_ids) >= limits.FIELDS:
+                raise DocumentError(
+                    f"the key {name!r} would pass the limit of {limits.FIELDS:,} searched fields; "
+                    "name those to search, or compact the store"
+                )
+            id_ = self._field_ids[name] = min({*range(1, len(self._field_ids) + 2)} - {*self._field_ids.values()})
+            insert_field(self.transaction, id_, name, NAMING_WEIGHT if is_naming(name) else 1.0)
+        return self._field_ids[name]
+
     def _begin_bulk(self) -> None:
-        """Building the index of values anew pays where the store is smaller than even the first batch."""
+        """Building the indexes of values anew pays where the store is smaller than even the first batch."""
         postponed = self.transaction.schema.attributes.indexes if self.state.doc_count < len(self._pending) else ()
         self._cleanup.enter_context(self.transaction.bulk([*postponed]))
         self._bulk = True
 
-    def holders(self, keys: Iterable[str]) -> list[tuple[Any, ...]]:
-        """The (id, key, source) of each stored document that has one of these ids, or is a passage of one."""
-        return self.transaction.rows(_select_holders, keys=json_array(list(keys)))
-
-    def remove(self, ids: Iterable[int]) -> None:
-        batch: list[Stored] = []
-        size = 0
-        for page in pages_of(self.transaction, sorted(ids)):
-            batch += page
-            size += sum(len(each.body) + 4 * each.length for each in page)
-            if size >= BATCH_BYTES:
-                self._batches.remove(batch)
-                batch, size = [], 0
-        if batch:
-            self._batches.remove(batch)
-
-    def finish(self) -> None:
-        self._flush()
-        self._batches.finish()
-
     def _start_batch(self) -> None:
-        self._pending: dict[str, Pending] = {}
-        self._passages: dict[str, list[str]] = {}
+        self._pending: dict[str, tuple[Any, ...]] = {}
         self._replaced: set[str] = set()
-        self._claimed: set[str] = set()
+        self._sources: set[str] = set()
+        """Those of the passages in the batch."""
+        self._claimed: dict[str, str] = {}
+        """The ids that were made up for passages, each with its source."""
         self._size = 0
 
     def _flush(self) -> None:
-        pending, replaced, claimed = list(self._pending.values()), self._replaced, self._claimed
+        pending, replaced, claimed = self._pending, self._replaced, self._claimed
         self._start_batch()
 
         def make_room() -> None:
-            held = self.holders(replaced | claimed)
-            for _, key, source in held if claimed else ():
-                if key in claimed and key not in replaced and source not in replaced:
-                    raise _taken(key)
-            self.remove(id_ for id_, key, source in held if key in replaced or source in replaced)
+            held = self.holders(replaced | claimed.keys())
+            for each in held:
+                if each.key in claimed and each.source not in replaced:
+                    raise DocumentError(
+                        f"a passage would get the id {each.key!r}, which another document has; change that one's id"
+                    )
+            for batch in self._in_batches(sorted(e.id for e in held if e.key in replaced or e.source in replaced)):
+                self._changes.remove(batch)
 
-        if pending or replaced:
-            self._batches.add(pending, make_room)
+        if self._last_doc_id >= blocks.OPEN:
+            raise DatabaseError(f"{self.transaction.name} has used up its document ids; copy it to a new store")
+        self._changes.bound_memory()
+        if pending:
+            self._changes.add(_as_batch(pending.values()), make_room)
+        elif replaced:
+            make_room()
 
 
-def _taken(key: str) -> DocumentError:
-    return DocumentError(f"a passage would get the id {key!r}, which another document has; change that one's id")
+def _as_batch(pending: Iterable[tuple[Any, ...]]) -> Batch:
+    columns = dict(zip(_PENDING, map(list, zip(*pending, strict=True)), strict=True))
+    docs = np.arange(len(columns["id"])).repeat([*map(len, columns["texts"])])
+    texts = Texts(docs, [*chain.from_iterable(columns["field_ids"])], [*chain.from_iterable(columns["texts"])])
+    return Batch({name: columns[name] for name in _ROW}, texts, columns["cells"])
 
 
 def _select_holders(schema: Schema) -> Any:
@@ -141,3 +198,8 @@ def _select_holders(schema: Schema) -> Any:
     return sa.union(
         *(found.select_from(schema.looked_up(column, "keys")) for column in (document.key, document.source))
     )
+
+
+def _select_lengths(schema: Schema) -> Select:
+    document = schema.documents.c
+    return sa.select(document.id, document.length).select_from(schema.looked_up(document.id, "ids"))

@@ -1,63 +1,75 @@
 """Finds the best hits while scoring few others."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
-import numpy as np
-
-from searchstore.arrays import Ints, distinct
-from searchstore.database.transaction import Rows
+from searchstore.arrays import NO_IDS, Ints, as_ids, distinct
+from searchstore.query.logic import And
 from searchstore.search.context import Search
 from searchstore.search.matching import matching
-from searchstore.search.plan import AnyTerm
-from searchstore.search.scoring_sql import select_ranked
+from searchstore.search.pruning.bounds import Candidates, Entries
+from searchstore.search.scoring_sql import ScoredRow, select_ranked
 
 _GROWTH = 4
+_REWARD_MARGIN = 2
+"""With rewards that bounds can only allow for, the first round takes so many times the documents that are wanted."""
 _FEW_DOCUMENTS = 10
 """Scoring so many documents beyond those wanted is as quick as bounding them would be."""
-_FEW_PAIRS = 100
+FEW_PAIRS = 100
 """Without the bounds every term is tried in every document, so their product must be small too."""
 
 
-def best_rows(search: Search, wanted: int) -> Rows:
-    """Score ever more candidates, until none is left whose bound reaches the last score that is wanted."""
-    matches, checks = _matches_and_checks(search)
-    if (matches is not None and not len(matches)) or not (scorer := search.scorer).slots:
+def best_rows(search: Search, wanted: int, among: Ints | None = None) -> list[ScoredRow]:
+    """Score ever more candidates, until none is left whose bound reaches the last score that is wanted.
+
+    With `among`, which are matches, they are ranked by score alone: neither sorted nor collapsed.
+    """
+    matches, checks = _matches_and_checks(search) if among is None else (among, [])
+    if (matches is not None and not len(matches)) or (scorer := search.scorer).scores_nothing:
         return []
-    if matches is not None and len(matches) <= min(wanted + _FEW_DOCUMENTS, _FEW_PAIRS // len(scorer.choices)):
+    ranked = partial(_ranked, search, wanted, among is not None)
+    if matches is not None and len(matches) <= min(wanted + _FEW_DOCUMENTS, FEW_PAIRS // (len(scorer.terms) or 1)):
         for check in checks:
             matches = check(matches)
-        return _ranked(search, scorer.query_for_all(matches))[:wanted]
-    candidates = scorer.candidates(matches)
-    threshold = (search.request.min_score or 0.0) - scorer.rounding
-    count, pool = wanted * _GROWTH if search.sieve else wanted, None
+        return ranked(dict.fromkeys(range(len(scorer.terms)), matches.tolist()), matches)
+    candidates = Candidates(search.snapshot, scorer, matches)
+    threshold = (search.options["min_score"] or 0.0) - scorer.rounding
+    margin = _REWARD_MARGIN if any(reward.allowances for reward in scorer.rewards) else 1
+    count, pool = wanted * (_GROWTH if search.filter and checks else margin), Entries(NO_IDS, NO_IDS)
     while True:
         fresh = candidates.next_round(count, threshold)
         for check in checks:
             fresh = fresh.of(check(distinct(fresh.docs)))
-        pool = pool.merged(fresh) if pool else fresh
+        pool = pool.merged(fresh) if len(pool.docs) else fresh
         if len(pool.docs) >= wanted or not candidates.may_reach(threshold):
-            best = _ranked(search, scorer.query_for(pool))[:wanted] if len(pool.docs) else []
+            best = ranked(pool.holders(), distinct(pool.docs) if scorer.rewards else NO_IDS) if len(pool.docs) else []
             if len(best) == wanted:
-                threshold = best[-1][2] - scorer.rounding
+                threshold = best[-1].score - scorer.rounding
             if not candidates.may_reach(threshold):
                 return best
-            pool = pool.of(np.array(sorted([row[0] for row in best]), np.int64))
+            pool = pool.of(as_ids(row.doc_id for row in best))
         count *= _GROWTH if len(fresh.docs) else _GROWTH**2
 
 
 def _matches_and_checks(search: Search) -> tuple[Ints | None, list[Callable[[Ints], Ints]]]:
     """Documents among which are all matches, and the checks too costly for more than the best of them."""
-    sieve, condition = search.sieve, search.condition
-    if search.known_matches is not None or search.narrowed is not None:
+    filter_, condition = search.filter, search.condition
+    checks: list[Callable[[Ints], Ints]] = [filter_.passing] if filter_ else []
+    if search.narrowed is not None:
         return search.matches(), []
-    checks: list[Callable[[Ints], Ints]] = [sieve.passing] if sieve else []
-    if isinstance(condition, AnyTerm) and condition.fields is None:  # Nearly all that score will match.
-        return None, [partial(matching, search.index, condition), *checks]
-    return None if condition is None else matching(search.index, condition), checks
+    if search.scoring_is_matching and not filter_:
+        return None, []
+    if search.known_matches is not None:
+        return search.known_matches, []
+    if condition is None or search.scoring_is_matching:
+        return None, checks
+    if search.plan.required is None and not isinstance(condition, And):  # Nearly all that score will match.
+        return None, [partial(matching, search.snapshot, condition), *checks]
+    return matching(search.snapshot, condition), checks
 
 
-def _ranked(search: Search, query: str) -> Rows:
+def _ranked(search: Search, wanted: int, plain: bool, holders: Mapping[int, list[int]], docs: Ints) -> list[ScoredRow]:
     """Few of these rows are not wanted, and SQLite sorts faster without a LIMIT."""
-    ranking, values = search.ranking(query)
-    return search.index.transaction.rows(select_ranked, ranking, **values)
+    ranking, values = search.ranking(holders, docs)
+    ranking = ranking._replace(sort=(), collapse=None) if plain else ranking
+    return [*map(ScoredRow._make, search.snapshot.transaction.rows(select_ranked, ranking, **values)[:wanted])]

@@ -1,44 +1,86 @@
-"""The first documents in the order of a key. A page that they can fill needs no others."""
+"""Finds the documents that lead a sort, so that SQL need not score and sort every match."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+import numpy as np
 import sqlalchemy as sa
 
-from searchstore.arrays import Ints
-from searchstore.database import Schema, Select, Transaction, ValueType
+from searchstore.arrays import Ints, as_ids, intersection, union
+from searchstore.database import Schema, Select
 from searchstore.database.statements import constant
 from searchstore.documents import as_number
+from searchstore.index import Snapshot
+from searchstore.index.columns import View, column_for, is_in_memory
 from searchstore.query.filters import Test
+from searchstore.search.context import Search
 from searchstore.search.filtering import DocumentFilter
-from searchstore.search.options import Order
-from searchstore.search.predicates import values_under
-from searchstore.search.scoring_sql import Key
+from searchstore.search.predicates import fetch_ids, select_ids
+from searchstore.search.pruning.rounds import best_rows
+from searchstore.tables import ValueType
 
+FEW_TO_SORT = 20
+"""Sorting so many documents more in SQL is as quick as leaving them out would be."""
 _GROWTH = 5
+_SORTING_COST = 20
+"""Sorting one document in SQL costs as much as reading so many from an index."""
 
 
-def leading_documents(transaction: Transaction, order: Order, count: int, most: int) -> Iterator[Ints]:
-    """About `count` documents that sort before all others, and then ever more."""
-    name, key = order.key, Key(order.key == "id", order.descending)
-    first_type = ValueType.STRING if key.of_id else transaction.rows(_select_first_type, sort=name)[0][0]
-    while first_type in (ValueType.NUMBER, ValueType.STRING) and count <= most:
-        if not (rows := transaction.rows(_select_nth, key, ValueType(first_type), sort=name, n=count)):
+def leading(search: Search, matches: Ints, sort: Sequence[str], count: int) -> Ints:
+    """Matches among which are the first `count` in the order of these keys, and then of the score and the id."""
+    if len(matches) <= count + FEW_TO_SORT:
+        return matches
+    if not sort and not search.listing:
+        return as_ids(row.doc_id for row in best_rows(search, count, matches))
+    key, descending = (sort[0].removeprefix("-"), sort[0].startswith("-")) if sort else ("id", False)
+    if key == "id":
+        tried = _first_by_id(
+            search.snapshot, descending, count * search.snapshot.state.doc_count // len(matches), len(matches)
+        )
+        return next((docs for each in tried if len(docs := intersection(each, matches)) >= count), matches)
+    ranks = column_for(search.snapshot, key, View.ORDER, matches).ranks_of(matches, descending)
+    first = ranks.min()
+    last = first if np.count_nonzero(ranks == first) >= count else np.partition(ranks, count - 1)[count - 1]
+    before = matches[ranks < last]
+    return union([before, leading(search, matches[ranks == last], sort[1:], count - len(before))])
+
+
+def beginnings(search: Search, count: int) -> Iterator[Ints]:
+    """Ever more of the documents that sort before all others, where an index has them in order.
+
+    A listing that they fill needs neither every id nor a whole column, which a new process would have to read.
+    """
+    snapshot, first = search.snapshot, next(iter(search.options["sort"]), "id")
+    key, descending, most = first.removeprefix("-"), first.startswith("-"), snapshot.state.doc_count // _SORTING_COST
+    if key == "id":
+        yield from _first_by_id(snapshot, descending, count, most // _GROWTH)
+    elif not is_in_memory(snapshot, key, View.ORDER) and not snapshot.transaction.rows(_select_truth, sort=key):
+        while (count := count * _GROWTH) <= most and (
+            rows := snapshot.transaction.rows(_select_nth, descending, sort=key, n=count)
+        ):
+            bound = Test(key, "$range", (as_number(rows[0][0]),), ("$gte" if descending else "$lte",))
+            yield DocumentFilter(snapshot.transaction, bound, snapshot.state.doc_count).everything()
+
+
+def _first_by_id(snapshot: Snapshot, descending: bool, count: int, sorted_otherwise: int) -> Iterator[Ints]:
+    while (count := 2 * count) <= _SORTING_COST * sorted_otherwise:
+        yield fetch_ids(snapshot.transaction, _select_first_ids, descending, n=count)
+        if count >= snapshot.state.doc_count:
             return
-        last = as_number(rows[0][0]) if first_type == ValueType.NUMBER else rows[0][0]
-        yield DocumentFilter(transaction, Test(name, "$gte" if key.descending else "$lte", (last,))).everything()
-        count *= _GROWTH
 
 
-def _select_first_type(schema: Schema) -> Select:
-    """Numbers sort before strings in both directions, and a comparison passes only its own type."""
-    values = values_under(schema, "sort", of_id=False)
-    return sa.select(sa.func.min(values.type)).where(values.under_key, values.type >= constant(ValueType.BOOLEAN))
+def _select_first_ids(schema: Schema, descending: bool) -> Select:
+    document = schema.documents.c
+    ordered = sa.select(document.id).order_by(document.key.desc() if descending else document.key)
+    return select_ids(schema, ordered.limit(sa.bindparam("n")))
 
 
-def _select_nth(schema: Schema, key: Key, type_: ValueType) -> Select:
-    values = values_under(schema, "sort", key.of_id)
-    column = values.number if type_ is ValueType.NUMBER else values.short_string
-    found = sa.select(column).where(values.under_key, values.type == constant(type_))
-    if type_ is ValueType.STRING:
-        found = found.where(values.number == constant(0))
-    return found.order_by(column.desc() if key.descending else column).offset(sa.bindparam("n")).limit(1)
+def _select_truth(schema: Schema) -> Select:
+    """True and false sort among the numbers, but a comparison with a number passes neither."""
+    row = schema.attributes.c
+    return sa.select(row.key).where(row.key == sa.bindparam("sort"), row.type == constant(ValueType.BOOLEAN)).limit(1)
+
+
+def _select_nth(schema: Schema, descending: bool) -> Select:
+    row = schema.attributes.c
+    found = sa.select(row.number).where(row.key == sa.bindparam("sort"), row.type == constant(ValueType.NUMBER))
+    return found.order_by(row.number.desc() if descending else row.number).offset(sa.bindparam("n")).limit(1)

@@ -1,0 +1,70 @@
+"""Hangul syllables, the letters that they are made of, and the keys that type those."""
+
+import re
+import unicodedata
+from functools import cache
+
+INITIALS = "ㄱㄲㄴㄷㄸㄹㅁㅂㅃㅅㅆㅇㅈㅉㅊㅋㅌㅍㅎ"
+_VOWELS = "ㅏㅐㅑㅒㅓㅔㅕㅖㅗㅘㅙㅚㅛㅜㅝㅞㅟㅠㅡㅢㅣ"
+_FINALS = ("", *"ㄱㄲㄳㄴㄵㄶㄷㄹㄺㄻㄼㄽㄾㄿㅀㅁㅂㅄㅅㅆㅇㅈㅊㅋㅌㅍㅎ")
+_PER_INITIAL = len(_VOWELS) * len(_FINALS)
+_TWO_KEYS = dict(zip("ㅘㅙㅚㅝㅞㅟㅢ", ["ㅗㅏ", "ㅗㅐ", "ㅗㅣ", "ㅜㅓ", "ㅜㅔ", "ㅜㅣ", "ㅡㅣ"], strict=True))
+
+# The standard two-set keyboard.
+_LATIN_KEYS = "qwertyuiopasdfghjklzxcvbnmQWERTOP"
+KEYS = "ㅂㅈㄷㄱㅅㅛㅕㅑㅐㅔㅁㄴㅇㄹㅎㅗㅓㅏㅣㅋㅌㅊㅍㅠㅜㅡㅃㅉㄸㄲㅆㅒㅖ"
+_TO_HANGUL = str.maketrans(_LATIN_KEYS[:26].upper(), KEYS[:26]) | str.maketrans(_LATIN_KEYS, KEYS)
+_TO_LATIN = str.maketrans(KEYS, _LATIN_KEYS.lower())
+
+
+def is_hangul(word: str) -> bool:
+    first = word[:1]
+    return "가" <= first <= "힣" or "\u1100" <= first <= "\u11ff" or "ㄱ" <= first <= "ㆎ"
+
+
+def final(syllable: str) -> str:
+    """The consonant that closes a syllable, or nothing."""
+    return _FINALS[(ord(syllable) - ord("가")) % len(_FINALS)] if "가" <= syllable <= "힣" else ""
+
+
+def vowel(syllable: str) -> str:
+    return _VOWELS[(ord(syllable) - ord("가")) % _PER_INITIAL // len(_FINALS)] if "가" <= syllable <= "힣" else ""
+
+
+def with_final(syllable: str, consonant: str) -> str:
+    return chr(ord(syllable) - _FINALS.index(final(syllable)) + _FINALS.index(consonant))
+
+
+def with_vowel(syllable: str, other: str) -> str:
+    return chr(ord(syllable) + (_VOWELS.index(other) - _VOWELS.index(vowel(syllable))) * len(_FINALS))
+
+
+def keystrokes(word: str) -> str:
+    return unicodedata.normalize("NFD", word).translate(_keys()) if is_hangul(word) else word
+
+
+@cache
+def _keys() -> dict[int, str]:
+    """Each modern jamo as the keys that type it, so that a final ㅍ equals the ㅍ that begins the next syllable."""
+    keys = {}
+    for code in (*range(0x1100, 0x1113), *range(0x1161, 0x1176), *range(0x11A8, 0x11C3)):
+        names = unicodedata.name(chr(code)).split()[-1].split("-")
+        letters = (unicodedata.lookup(f"HANGUL LETTER {name}") for name in names)
+        keys[code] = "".join(_TWO_KEYS.get(letter, letter) for letter in letters)
+    return keys
+
+
+def in_other_layout(word: str) -> str | None:
+    """What the same keys type in the other layout: `dkssud` is the keystrokes of 안녕, and `ㅗ디ㅣㅐ` is hello."""
+    if word.isascii():
+        return word.translate(_TO_HANGUL) if word.isalpha() else None
+    latin = keystrokes(unicodedata.normalize("NFKC", word)).translate(_TO_LATIN)
+    return latin if is_hangul(word) and latin.isascii() else None
+
+
+def initials_pattern(typed: str) -> re.Pattern[str] | None:
+    """For keystrokes such as ㅅㅅㅈㅈ, a pattern for the lines whose syllables begin with those consonants."""
+    if len(typed) < 2 or typed.strip(INITIALS):
+        return None
+    firsts = (ord("가") + INITIALS.index(key) * _PER_INITIAL for key in typed)
+    return re.compile("^" + "".join(f"[{chr(at)}-{chr(at + _PER_INITIAL - 1)}]" for at in firsts) + ".*", re.MULTILINE)

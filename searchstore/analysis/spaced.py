@@ -1,0 +1,101 @@
+"""Scripts that are written with spaces: stems, and words that have parts, such as `Wi-Fi`, `getUser` or `64GB`."""
+
+import re
+import threading
+from itertools import pairwise
+
+import Stemmer
+
+from searchstore import limits
+from searchstore.analysis.analyzer import Reading, Token, shortened
+from searchstore.analysis.folding import joined, lowered, plain_letters, unaccented
+from searchstore.analysis.grammar import find_parts
+
+MAX_WIDTH = 8
+"""A compound of more parts than this, such as a long path, gets no joined term."""
+
+_CASE_CHANGE = r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z][a-z])(?=[A-Z][a-z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})"
+_DIGIT_CHANGE = re.compile(r"(?<=[A-Za-z])(?=[0-9])|(?<=[0-9])(?=[A-Za-z])(?!(?:st|nd|rd|th|s)$)")
+_SEAM = re.compile(f"{_CASE_CHANGE}|{_DIGIT_CHANGE.pattern}")
+"""Where a word has parts with nothing between them. `iPhone`, `URLs`, `2nd` and `1990s` have no seam."""
+_MOST_DIGIT_CHANGES = 3
+"""A word that changes between letters and digits more often is a hash, whose parts mean nothing."""
+_CLITIC = re.compile(r"'(?:s|d|m|re|ve|ll)$")
+_ELIDED = re.compile(r"(?:[cdjlmnst]|qu|jusqu|lorsqu|un|all|dall|dell|nell|sull)['’ʼ](?=..)", re.IGNORECASE)
+
+
+class SpacedWords:
+    def __init__(self, language: str | None, stop_words: frozenset[str]) -> None:
+        self._language = language
+        self._stop_words = stop_words
+        self._thread = threading.local()  # A Snowball stemmer serves one thread.
+
+    def plain(self, text: str) -> tuple[str, str] | None:
+        if text.isascii() and len(text) <= limits.TERM_CHARACTERS:
+            word = text.lower()
+            if text.isdigit() or (text.isalpha() and (word == text or text.istitle() or text.isupper())):
+                return self.stem(word) or text, word
+        return None
+
+    def tokens(self, word: str) -> list[Token]:
+        """The whole word, then each part, and after a part that has seams each of its pieces."""
+        tokens: list[Token] = []
+        position = parts = 0
+        for parts, part in enumerate(find_parts(word), 1):  # noqa: B007
+            pieces = [*pairwise([part.start(), *(part.start() + at for at in _seams(part[0])), part.end()])]
+            if 1 < len(pieces) <= MAX_WIDTH:
+                tokens.append(self._token(word, *part.span(), position, len(pieces)))
+            for start, end in pieces:
+                tokens.append(self._token(word, start, end, position, 1))
+                position += 1
+        if parts == 1 or position > MAX_WIDTH:
+            return tokens
+        return [self._token(word, 0, len(word), 0, position or 1), *tokens]
+
+    def reading(self, word: str) -> Reading:
+        """Any part of `Wi-Fi` finds a document. The pieces of `mp3` or `JavaScript` find one only side by side."""
+        path = self.tokens(word)
+        if len(path) == 1:
+            return Reading((path[0].term,), (path[0].term,), tuple(path))
+        if (article := _ELIDED.match(word)) and path[0].width > 1:
+            rest = [token._replace(position=token.position - 1) for token in path if token.start >= article.end()]
+            whole, noun = (path[0].term,), self.reading(word[article.end() :])
+            return Reading(whole + noun.terms, whole + noun.finders, tuple(rest), variant=whole)
+        telling = [token for token in path if token.word not in self._stop_words] or path
+        spans = {(0, len(word)), *(part.span() for part in find_parts(word))}
+        finders = tuple(token.term for token in telling if (token.start, token.end) in spans)
+        return Reading(tuple(token.term for token in telling), finders, tuple(path), seams=len(finders) < len(telling))
+
+    def term(self, written: str) -> tuple[str, str]:
+        """The term, and the word for the vocabulary."""
+        word = term = lowered(written)
+        if not word.isalnum():
+            word = _CLITIC.sub("", "".join(word.split()))  # A word that is broken at a line end holds white space.
+            term = joined(word) or word
+        if len(word) > limits.TERM_CHARACTERS:
+            return shortened(unaccented(term)), ""
+        return self.stem(term) or written, word
+
+    def stem(self, word: str) -> str:
+        if self._language is None:
+            return unaccented(word)
+        try:
+            stem = self._thread.stem
+        except AttributeError:
+            stem = self._thread.stem = Stemmer.Stemmer(self._language, 0).stemWord
+        # English accents are decoration, but other languages' suffix rules read them.
+        if self._language == "english":
+            return str(stem(unaccented(word)))
+        return unaccented(stem(plain_letters(word.casefold())))
+
+    def _token(self, word: str, start: int, end: int, position: int, width: int) -> Token:
+        term, written = self.plain(word[start:end]) or self.term(word[start:end])
+        return Token(term, position, width, start, end, written)
+
+
+def _seams(part: str) -> list[int]:
+    if part.isalpha() and (part.islower() or part.istitle()):
+        return []
+    if len(part) > limits.TERM_CHARACTERS or len(_DIGIT_CHANGE.findall(part)) > _MOST_DIGIT_CHANGES:
+        return []
+    return [seam.start() for seam in _SEAM.finditer(part)]

@@ -1,0 +1,36 @@
+"""Synonyms in Solr's format: a line for each group, with commas between its members."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from searchstore.errors import InputError
+from searchstore.readers.source import ReadOptions, open_source
+
+_MEMBER = re.compile(r"(?:\\.|[^,\\])+")
+_ESCAPED = re.compile(r"\\(.)")
+_SPECIAL = re.compile(r"[,\\]|^#|=(?=>)")
+_ONE_WAY = re.compile(r"(?<!\\)=>")
+
+
+def read_synonyms(path: str | Path) -> list[list[str]]:
+    groups = []
+    with open_source(path, ReadOptions()) as source:
+        for number, line in enumerate(source.lines(), 1):
+            if error := source.undecodable(line, place := f"{source.name}:{number}"):
+                raise error
+            if (line := line.strip()).startswith("#") or not line.strip(",; \t\x1a"):
+                continue
+            if _ONE_WAY.search(line):
+                raise InputError(f"{place}: synonyms work in both directions here; write a comma in place of =>")
+            members = [_ESCAPED.sub(r"\1", each).strip() for each in _MEMBER.findall(line) if each.strip()]
+            if len(members) < 2:
+                raise InputError(
+                    f"{place}: a group needs two or more members with commas between them, not {line[:60]!r}"
+                )
+            groups.append(members)
+    return groups
+
+
+def synonym_line(group: Iterable[str]) -> str:
+    return ", ".join(_SPECIAL.sub(r"\\\g<0>", member) for member in group)

@@ -1,0 +1,110 @@
+"""Other words that a stretch of the query stands for: its synonyms, and the same letters with other spaces."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
+
+from searchstore.analysis import Analyzer
+from searchstore.analysis.paths import Path, at_one_position
+from searchstore.index import Snapshot
+from searchstore.search.matching import matching
+from searchstore.search.plan import Kind, PhraseMatch
+from searchstore.search.spelling.lexicon import frequencies
+
+_SHORTEST_PART = 3
+_LONGEST_SPLIT = 30
+RARE = 100
+"""A word that more documents hold is taken to be spelled rightly, and is not tried as two."""
+
+_Key: TypeAlias = tuple[tuple[str, ...], ...]
+
+
+class Equivalent(NamedTuple):
+    replaced: range
+    """The indexes of the query's words that it stands for."""
+    words: tuple[Path, ...]
+    kind: Kind
+
+
+class Synonyms:
+    """The groups of a store, by the terms of each member, so that any form of a word finds them."""
+
+    def __init__(self, analyzer: Analyzer, groups: list[list[str]]) -> None:
+        self._analyzer = analyzer
+        self._groups: dict[_Key, list[list[tuple[str, ...]]]] = {}
+        for group in groups:
+            members = [words for text in group if (words := tuple(analyzer.words(text)))]
+            for words in members:
+                self._groups.setdefault(self._key(words, literal=True), []).append(members)
+        self._beginnings = {key[:size] for key in self._groups for size in range(1, len(key) + 1)}
+
+    def within(self, words: Sequence[str]) -> Iterator[Equivalent]:
+        """A Korean word is tried with an ending that may belong to it, and without."""
+        found: dict[tuple[range, tuple[str, ...]], None] = {}
+        for keys in {self._key(words, literal) for literal in (True, False)}:
+            for start in range(len(keys)):
+                end = start + 1
+                while end <= len(keys) and keys[start:end] in self._beginnings:
+                    for member in (each for group in self._groups.get(keys[start:end], ()) for each in group):
+                        if self._key(member, literal=True) != keys[start:end]:
+                            found[range(start, end), member] = None
+                    end += 1
+        for replaced, member in sorted(found, key=lambda each: (each[0].start, each[0].stop, each[1])):
+            readings = [each for each in map(self._analyzer.known_reading, member) if each.path]
+            yield Equivalent(replaced, tuple(each.path + each.ending for each in readings), Kind.SYNONYM)
+
+    def _key(self, words: Sequence[str], literal: bool) -> _Key:
+        keys = []
+        for word in words:
+            reading = self._analyzer.known_reading(word)
+            ending = tuple(token.term for token in reading.ending[:1] if literal)
+            keys.append((self._analyzer.completion(word, None) or reading.terms) + ending)
+        return tuple(keys)
+
+
+def synonyms_in(snapshot: Snapshot, words: Sequence[str]) -> Iterator[Equivalent]:
+    state, lasting = snapshot.state, snapshot.cache.lasting
+    if state.synonyms not in (None, "[]"):
+        text, synonyms = lasting.get("synonyms", (None, None))
+        if text != state.synonyms:  # Analyzing thousands of groups is too slow to do again after each write.
+            synonyms = Synonyms(state.analyzer, json.loads(state.synonyms or ""))
+            lasting["synonyms"] = state.synonyms, synonyms
+        yield from (each for each in synonyms.within(words) if each.words)
+
+
+def respaced(snapshot: Snapshot, words: Sequence[str], stop_words: set[int], longest: int) -> Iterator[Equivalent]:
+    """`ice cream` as `icecream`, and the reverse, where some document writes it so.
+
+    The lists that the search will need are fetched here too, up to the `longest`, which saves a statement.
+    """
+    analyzer = snapshot.state.analyzer
+    paths = {n: analyzer.known_reading(word).path for n, word in enumerate(words) if n not in stop_words}
+    plain = [n for n, path in paths.items() if len(path) == 1 and path[0].word.isalnum()]
+    joins = {n: analyzer.completion(words[n] + words[m], None) for n, m in pairwise(plain) if m == n + 1}
+    own = (token.term for path in paths.values() for token in path)
+    snapshot.fetch([*own, *(term for terms in joins.values() for term in terms)], longest)
+    for n, terms in joins.items():
+        if terms and all(snapshot.lists[term].doc_freq for term in terms):
+            yield Equivalent(range(n, n + 2), (at_one_position(terms),), Kind.RESPACED)
+
+    doc_freqs = {n: snapshot.lists[paths[n][0].term].doc_freq for n in plain}
+    splits = {n: _splits(paths[n][0].word, analyzer.stop_words) for n in plain if doc_freqs[n] <= RARE}
+    if not (parts := [part for pairs in splits.values() for pair in pairs for part in pair]):
+        return
+    known = frequencies(snapshot, parts)
+    for n, pairs in splits.items():
+        rarer = {pair: min(known[pair[0]], known[pair[1]]) for pair in pairs if pair[0] in known and pair[1] in known}
+        for pair in sorted(rarer, key=rarer.__getitem__, reverse=True)[:2]:
+            phrase = PhraseMatch([analyzer.known_reading(part).path for part in pair], 0, None)
+            snapshot.fetch(phrase.terms, longest=0)
+            if all(phrase.words) and len(matching(snapshot, phrase)):
+                yield Equivalent(range(n, n + 1), tuple(phrase.words), Kind.RESPACED)
+                break
+
+
+def _splits(word: str, stop_words: frozenset[str]) -> list[tuple[str, str]]:
+    if len(word) > _LONGEST_SPLIT or not word.isalpha():
+        return []
+    pairs = [(word[:at], word[at:]) for at in range(_SHORTEST_PART, len(word) - _SHORTEST_PART + 1)]
+    return [pair for pair in pairs if stop_words.isdisjoint(pair)]

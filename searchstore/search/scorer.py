@@ -1,0 +1,67 @@
+"""Everything that one search is scored by, and the statement that scores some documents by it."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from searchstore.arrays import Ints
+from searchstore.database.statements import json_array
+from searchstore.index import Snapshot
+from searchstore.search.options import Options
+from searchstore.search.plan import Plan
+from searchstore.search.scoring_sql import Scoring
+from searchstore.search.signals import Factor, Reward, together, whole_field
+from searchstore.search.weights import weigh, weighting_for
+
+_ROW_COLUMNS = 4
+"""So many of a QueryTerm's columns reach the SQL."""
+
+
+class Scorer:
+    def __init__(self, snapshot: Snapshot, plan: Plan, options: Options) -> None:
+        self.weighting = weighting = weighting_for(snapshot, options["model"], options["weights"])
+        self.terms = terms = weigh(snapshot, plan.slots, weighting)
+        best = {term.slot: 0.0 for term in terms}
+        for term in terms:
+            best[term.slot] = max(best[term.slot], term.weight)
+        found = (
+            (whole_field(snapshot, plan, weighting, 1), together(snapshot, plan, terms, weighting, 1)) if terms else ()
+        )
+        self.rewards: list[Reward] = [reward for reward in found if reward]
+        self.factors = [Factor.of(snapshot, boost) for boost in options["boost"]]
+
+        highest = sum(best.values()) * weighting.ceiling + sum([reward.highest for reward in self.rewards])
+        grid = math.ldexp(1, math.frexp(highest)[1])
+        boosted = math.prod([1 + factor.boost.weight for factor in self.factors])
+        self.rounding = (2 * len(plan.slots) + len(plan.words) + 2) * math.ulp(grid) * boosted + 1e-30
+        """The most by which a score can exceed its bound through rounding to the grid, or underflow."""
+        self._values: dict[str, Any] = {"grid": grid, **weighting.values}
+        for n, factor in enumerate(self.factors):
+            self._values |= factor.parameters(n)
+        by_field = any(term.fields is not None for term in terms)
+        boosts = tuple([type(factor.boost) for factor in self.factors])
+        self._scoring = Scoring(weighting.formula, by_field, len(terms) > len(best), boosts=boosts)
+
+    @property
+    def scores_nothing(self) -> bool:
+        return not self.terms and not self.rewards
+
+    def statement(self, holders: Mapping[int, list[int]] | None, rewarded: Ints) -> tuple[Scoring, dict[str, Any]]:
+        """The shape and the values of the SQL that scores documents, with the rewards of those in `rewarded`.
+
+        `holders` gives, by the index of each term, the documents to try it in. With None, its postings are all read.
+        """
+        terms, signals = self.terms, self.signal_rows(rewarded) if self.rewards else []
+        if holders is None:
+            query = [term[:_ROW_COLUMNS] for term in terms]
+        else:
+            query = [(*terms[n][:_ROW_COLUMNS], docs) for n, docs in holders.items() if n < len(terms)]
+        scoring, values = self._scoring, {"query": json_array(query), **self._values}
+        if signals or holders is None:
+            scoring = scoring._replace(signals=bool(signals), pruned=holders is not None)
+            values["signals"] = json_array(signals)
+        return scoring, values
+
+    def signal_rows(self, docs: Ints) -> list[tuple[int, float]]:
+        earned = (reward.amounts(docs) for reward in self.rewards)
+        return [row for each in earned for row in zip(each.docs.tolist(), each.amounts.tolist(), strict=True)]

@@ -1,0 +1,211 @@
+"""What a score holds besides its terms. A *signal* is a bounded number for each document.
+
+The scoring SQL adds a reward in, from rows that it is handed, and multiplies a boost in, from `attributes`. Pruning
+allows for the highest value of each, and `explain` names it.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+import sqlalchemy as sa
+
+from searchstore.arrays import NO_IDS, Floats, Ints, distinct, intersection, lookup, run_starts
+from searchstore.database import Schema, Select
+from searchstore.database.statements import constant
+from searchstore.fields import digest
+from searchstore.index import Snapshot, blocks
+from searchstore.index.columns import View, column_for
+from searchstore.index.postings import read_places
+from searchstore.query.boosts import DAY_SECONDS, Boost, Recency
+from searchstore.search.matching import matching
+from searchstore.search.plan import Kind, Plan
+from searchstore.search.weights import QueryTerm, Weighting
+from searchstore.tables import ValueType
+
+FARTHEST = 8
+"""Two words earn nothing for standing together at a greater distance."""
+_PAIRS_AT_ONCE = 100_000
+
+
+class Amounts(NamedTuple):
+    """What some documents earn. One may stand here several times."""
+
+    docs: Ints
+    amounts: Floats
+
+
+NOTHING = Amounts(NO_IDS, np.empty(0))
+
+
+@dataclass
+class Reward:
+    """A signal that is added. This kind knows beforehand what every document earns."""
+
+    name: str
+    highest: float
+    listed: Amounts = NOTHING
+    """In the order of the documents, each of which stands here once."""
+    allowances: Mapping[str, float] = field(default_factory=dict)
+    """For a reward that is not listed: no document earns more than the sum of these over the terms that it holds,
+    and one that holds a single term earns nothing."""
+
+    def amounts(self, docs: Ints) -> Amounts:
+        found, places = lookup(docs, self.listed.docs)
+        return Amounts(docs[found], self.listed.amounts[places])
+
+
+def whole_field(snapshot: Snapshot, plan: Plan, weighting: Weighting, scale: float) -> Reward | None:
+    """One idf for a field that is exactly the query, taken from how many documents have that value in that field."""
+    if not (weight := scale * getattr(weighting.model, "exact", 0)) or not plan.texts or plan.condition is None:
+        return None
+    earned = []
+    for text in {*plan.texts}:
+        for key, ids in snapshot.transaction.rows(_select_equal, digest=digest(text)):
+            if key in snapshot.state.fields and weighting.field_weights[snapshot.state.fields[key].id]:
+                docs = distinct(np.array(orjson.loads(f"[{ids}]"), np.int64))
+                idf = weighting.model.idf(len(docs), weighting.statistics.doc_count)
+                earned.append(
+                    Amounts(docs := matching(snapshot, plan.condition, docs), np.full(len(docs), weight * idf))
+                )
+    if not earned:
+        return None
+    docs, amounts = (np.concatenate(column) for column in zip(*earned, strict=True))
+    order = np.lexsort((-amounts, docs))
+    best = order[run_starts(docs[order])]
+    return Reward("a field is exactly the query", float(amounts.max(initial=0)), Amounts(docs[best], amounts[best]))
+
+
+class _Neighbours(NamedTuple):
+    first: QueryTerm
+    second: QueryTerm
+    gap: int
+    """How many positions apart they stand in the query."""
+    weight: float
+
+
+class Together(Reward):
+    """For each two neighbouring words of the query, a share of the lower idf ÷ their least distance in the document.
+
+    The distance is 1 as they stand in the query, and grows by 1 for each further word between them or for the
+    reverse order.
+    """
+
+    def __init__(self, snapshot: Snapshot, pairs: Sequence[_Neighbours]) -> None:
+        allowances: dict[str, float] = {}
+        for first, second, _, weight in pairs:
+            commoner = min(first, second, key=lambda each: each.idf).choice.term
+            allowances[commoner] = allowances.get(commoner, 0) + weight
+        super().__init__("words of the query stand together", sum(allowances.values()), allowances=allowances)
+        self._snapshot, self._pairs = snapshot, pairs
+
+    def amounts(self, docs: Ints) -> Amounts:
+        terms = {each.choice.term for pair in self._pairs for each in pair[:2]}
+        holders = {term: intersection(self._snapshot.covering(term, docs).docs, docs) for term in terms}
+        both = [intersection(holders[pair.first.choice.term], holders[pair.second.choice.term]) for pair in self._pairs]
+        if not len(owners := np.concatenate(both)):
+            return NOTHING
+        pairs = np.arange(len(both)).repeat([*map(len, both)])
+        starts = range(0, len(owners), _PAIRS_AT_ONCE)
+        amounts = np.concatenate(
+            [self._earned(owners[at:][:_PAIRS_AT_ONCE], pairs[at:][:_PAIRS_AT_ONCE]) for at in starts]
+        )
+        return Amounts(owners[amounts > 0], amounts[amounts > 0])
+
+    def _earned(self, docs: Ints, pairs: Ints) -> Floats:
+        """These arrays have an item for each document and each pair of words that it holds."""
+        firsts, seconds, gaps = np.array([(each.first.term_id, each.second.term_id, each.gap) for each in self._pairs])[
+            pairs
+        ].T
+        places = read_places(self._snapshot.transaction, np.concatenate([firsts << 32 | docs, seconds << 32 | docs]))
+        if (fields := self._pairs[0].first.fields) is not None:
+            places = places[np.isin(blocks.fields_of(places), fields)]
+        # Moved to the same owners, the places of the two words can be compared. Two ends keep every search in range.
+        cut = places.searchsorted(len(docs) << blocks.OWNER_SHIFT)
+        first = places[:cut]
+        second = np.concatenate([[-(2**62)], places[cut:] - (len(docs) << blocks.OWNER_SHIFT), [2**62]])
+        owners, following = first >> blocks.OWNER_SHIFT, second.searchsorted(first)
+        in_order = np.maximum(second[following] - first - gaps[owners], 0) + 1
+        in_reverse = np.maximum(first - second[following - 1] - gaps[owners], 0) + 2
+        distances = np.full(len(docs), FARTHEST + 1)
+        np.minimum.at(distances, owners, np.minimum(in_order, in_reverse))
+        weights = np.array([each.weight for each in self._pairs])[pairs]
+        return np.where(distances <= FARTHEST, weights / distances, 0)
+
+
+def together(
+    snapshot: Snapshot, plan: Plan, terms: Sequence[QueryTerm], weighting: Weighting, scale: float
+) -> Reward | None:
+    if not (weight := scale * getattr(weighting.model, "together", 0)) or len(plan.words) < 2:
+        return None
+    placed = [*_anchors(plan, terms)]
+    pairs = [
+        _Neighbours(
+            first, second, max(1, later - earlier), weight * min(first.idf, second.idf, first.weight, second.weight)
+        )
+        for (first, earlier), (second, later) in pairwise(placed)
+        if first.term_id != second.term_id and first.fields == second.fields == placed[0][0].fields
+    ]
+    return Together(snapshot, pairs) if pairs else None
+
+
+def _anchors(plan: Plan, terms: Sequence[QueryTerm]) -> Iterator[tuple[QueryTerm, int]]:
+    """For each word that some document holds, its rarest term and that term's position in the query."""
+    by_text = {each.choice.term: each for each in reversed(terms) if each.choice.kind is Kind.TYPED}
+    for word in plan.words:
+        if held := [token for token in word.path if token.term in by_text]:
+            rarest = max(held, key=lambda token: by_text[token.term].idf) if held[1:] else held[0]
+            yield by_text[rarest.term], word.position + (rarest.position if rarest.start else 0)
+
+
+class Factor(NamedTuple):
+    """A signal that is multiplied in: a boost, with all of its numbers settled."""
+
+    boost: Boost
+    pivot: float
+    now: float
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, boost: Boost) -> "Factor":
+        if isinstance(boost, Recency):
+            return cls(boost, boost.days * DAY_SECONDS, boost.moment())
+        median = boost.pivot or snapshot.remembered(("median", boost.key), lambda: (_median(snapshot, boost.key), 0))
+        return cls(boost, median, 0.0)
+
+    def parameters(self, n: int) -> dict[str, object]:
+        values = {"key": self.boost.key, "weight": self.boost.weight, "pivot": self.pivot, "now": self.now}
+        return {f"boost_{name}{n}": value if name == "key" else float(value) for name, value in values.items()}  # type: ignore[arg-type]
+
+    def factors(self, snapshot: Snapshot, docs: Ints) -> Floats:
+        """Only for bounds. The SQL computes those that count."""
+        is_age = isinstance(self.boost, Recency)
+        column = column_for(snapshot, self.boost.key, View.TIME if is_age else View.AMOUNT, docs)
+        ranks, highest_first = column.ranks_of(docs, descending=True), column.numbers[::-1]
+        values = np.append(highest_first, -np.inf if is_age else 0).take(ranks)
+        factors: Floats = self.boost.factor(
+            np.maximum(self.now - values, 0) if is_age else values, self.boost.weight, self.pivot
+        )
+        return factors
+
+
+def _median(snapshot: Snapshot, key: str) -> float:
+    rows = snapshot.transaction.rows(_select_median, key=key)
+    return float(rows[0][0]) if rows else 1.0
+
+
+def _select_median(schema: Schema) -> Select:
+    row = schema.attributes.c
+    above_zero = (row.key == sa.bindparam("key"), row.type == constant(ValueType.NUMBER), row.number > constant(0))
+    half = (
+        sa.select((sa.func.count() - constant(1)) // constant(2)).where(*above_zero).correlate(None).scalar_subquery()
+    )
+    return sa.select(row.number).where(*above_zero).order_by(row.number).limit(constant(1)).offset(half)
+
+
+def _select_equal(schema: Schema) -> Select:
+    row = schema.attributes.c
+    equal = sa.select(row.key, row.doc_id).where(row.digest == sa.bindparam("digest")).offset(constant(0)).subquery()
+    return sa.select(equal.c.key, schema.dialect.concatenated(equal.c.doc_id, ",")).group_by(equal.c.key)
