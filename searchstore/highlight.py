@@ -95,7 +95,7 @@ class Highlighter:
 
     def _best_in(self, key: str, text: str, size: int) -> "_Found":
         start, end = self._best_section(text) if len(text) > max(size, SECTION_CHARACTERS) else (0, len(text))
-        marks = self._marks(key, text[start:end], start) if self.terms else []
+        marks = self._marks(key, text[start:end], start, whole=end - start == len(text)) if self.terms else []
         return _Found(key, text, marks, *_best_window(marks, size))
 
     def _best_section(self, text: str) -> tuple[int, int]:
@@ -116,14 +116,15 @@ class Highlighter:
             start = end
         return best
 
-    def _marks(self, field: str, text: str, offset: int) -> list[_Mark]:
+    def _marks(self, field: str, text: str, offset: int, whole: bool) -> list[_Mark]:
         marks, terms, tokens = [], self.terms, self.analyzer.known_tokens
         in_phrases = self._in_phrases([*self.analyzer.analyze(text)]) if self.phrases else ()
+        quoted = self.quoted_terms if whole or in_phrases else ()  # A phrase may be longer than a section.
         for match in self.analyzer.find(text):
             for token in tokens(match[0]):
                 if (wanted := terms.get(token.term)) and (wanted.fields is None or field in wanted.fields):
                     start = match.start() + token.start
-                    if token.term not in self.quoted_terms or start in in_phrases:
+                    if token.term not in quoted or start in in_phrases:
                         marks.append(_Mark(offset + start, offset + match.start() + token.end, wanted))
         return marks
 

@@ -55,7 +55,7 @@ class BM25F:
 
     k1: float = 1.2
     b: float = 0.75
-    together: float = 0.25
+    together: float = 0.2
     exact: float = 1.0
 
     name = "bm25f"

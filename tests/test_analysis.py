@@ -7,7 +7,7 @@ from support import fill, ids
 
 from searchstore import SearchStore, SettingsError
 from searchstore.analysis import get_analyzer
-from searchstore.index.write import lexemes as chunks
+from searchstore.index.write import lexemes
 
 AWKWARD = "aZé09 .,-_'’&+#/ \n가책을ㄱ猫のーｶﾞก้İßﬁ①㈜\u0301\u00ad\u200d\u3164\u1100\u1161🎉"
 texts = st.text(AWKWARD, max_size=40) | st.text(
@@ -20,7 +20,7 @@ texts = st.text(AWKWARD, max_size=40) | st.text(
 @settings(max_examples=300)
 def test_the_quick_first_cut_changes_no_term(name, text):
     analyzer = get_analyzer(name)
-    words = [word for chunk in analyzer.chunked(text).split() for word in analyzer.words(chunk.decode())]
+    words = [word for chunk in analyzer.lexemes(text).split() for word in analyzer.words(chunk.decode())]
     tokens = list(analyzer.analyze(text))
     assert [token.term for word in words for token in analyzer.tokens(word)] == [token.term for token in tokens]
     assert all(token.term and 0 <= token.start < token.end <= len(text) for token in tokens)
@@ -43,12 +43,12 @@ def test_any_text_finds_itself_as_a_phrase_and_leaves_nothing_behind(documents):
 
 
 @given(st.lists(st.text("ab책", min_size=1, max_size=3) | st.text("ab", min_size=15, max_size=18), max_size=60))
-def test_chunks_are_numbered_alike_with_and_without_the_cache(monkeypatch, words):
-    monkeypatch.setattr(chunks, "_LEXEMES_AT_ONCE", 7)
-    monkeypatch.setattr(chunks, "_SLOT_BITS", 2)
-    monkeypatch.setattr(chunks, "_FEW_BYTES", 0)
+def test_lexemes_are_numbered_alike_with_and_without_the_cache(monkeypatch, words):
+    monkeypatch.setattr(lexemes, "_LEXEMES_AT_ONCE", 7)
+    monkeypatch.setattr(lexemes, "_SLOT_BITS", 2)
+    monkeypatch.setattr(lexemes, "_FEW_BYTES", 0)
     written = [each.encode() for word in words * 2 for each in (word, word[:16], "\0")]
-    numbers, new = chunks.Chunks().number(b"  ".join(written))
+    numbers, new = lexemes.Lexemes().number(b"  ".join(written))
     assert new == [chunk for chunk in dict.fromkeys(written) if chunk != b"\0"]
     assert [[b"\0", *new][n] for n in numbers] == written
 
@@ -100,7 +100,7 @@ def test_another_snowball_language_stems_its_own_way():
 
 def test_korean_uses_morphemes():
     with SearchStore(":memory:", analyzer="korean") as store:
-        assert store.analyze("도서관에서 책을 먹었다") == ["도서관", "책", "먹"]
+        assert {"도서", "서관", "걷·"} <= {*store.analyze("도서관에서 걷는다")}
         fill(store, "어제 김밥을 먹었다", "무선 이어폰을 샀다 with cables")
         assert ids(store.search("먹는다")) == ["1"]
         assert ids(store.search("이어포", prefix=True)) == ids(store.search("cable")) == ["2"]

@@ -7,7 +7,7 @@ from support import fill, finished, ids, python
 from support.crashes import KINDS, crash_once, documents
 
 from searchstore import DatabaseError, SearchStore
-from searchstore.index.write import writer as writing
+from searchstore.index.write import writer
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -19,7 +19,7 @@ def test_a_killed_writer_loses_nothing_acknowledged_and_leaves_nothing_half_done
 
 @pytest.mark.parametrize("first_batch", [10_000, 10**9], ids=["second thread", "one thread"])
 def test_a_full_disk_leaves_the_same_store_usable(file_store, monkeypatch, first_batch):
-    monkeypatch.setattr(writing, "FIRST_BATCH_BYTES", first_batch)
+    monkeypatch.setattr(writer, "FIRST_BATCH_BYTES", first_batch)
     with fill(file_store, "oak").database.reading() as transaction:
         connection = transaction.driver
     connection.execute("PRAGMA max_page_count = 60")
@@ -56,8 +56,8 @@ def test_ctrl_c_at_any_moment_leaves_the_same_store_usable_and_right(tmp_path, i
     code = """
         import random, signal, sys, time
         from searchstore import SearchStore
-        from searchstore.index.write import writer as writing
-        writing.FIRST_BATCH_BYTES = 5_000
+        from searchstore.index.write import writer
+        writer.FIRST_BATCH_BYTES = 5_000
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         store, rng = SearchStore(sys.argv[1], timeout=5), random.Random(0)
         def load(n):

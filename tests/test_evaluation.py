@@ -6,7 +6,7 @@ import pytest
 from ir_measures import AP, RR, P, R, nDCG
 from support import fill
 
-from searchstore import BM25, InputError, QueryError, SearchStore, TfIdf
+from searchstore import BM25, BM25F, InputError, QueryError, SearchStore, TfIdf
 from searchstore.readers.judgments import read_qrels, read_queries
 
 MEASURES = [RR @ 10, RR, P @ 10, P @ 3, R @ 100, R @ 5, AP, AP @ 5, nDCG @ 10, nDCG]
@@ -66,7 +66,7 @@ def test_tuning_reports_the_gain_on_unseen_queries_and_can_be_saved(judged):
     tuning = store.tune(queries, qrels, b=[0, 0.75, 1])
     assert tuning.baseline == pytest.approx(store.evaluate(queries, qrels).metrics["nDCG@10"])
     assert tuning.grid[tuning.model.k1, tuning.model.b] == max(tuning.grid.values()) > tuning.cross_validated
-    assert store.model == BM25()
+    assert store.model == BM25F()
     saved = store.tune(queries, qrels, k1=[3], b=[0.1], save=True).model
     with SearchStore(store.database.path) as again:
         assert again.search("w1 w2") == store.search("w1 w2", model=saved) != store.search("w1 w2", model=BM25())

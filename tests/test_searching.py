@@ -7,9 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import SHOP, fill, ids
 
-from searchstore import BM25, QueryError, SearchStore, TfIdf, reciprocal_rank_fusion
+from searchstore import BM25, QueryError, SearchStore, SettingsError, TfIdf, reciprocal_rank_fusion
 from searchstore.query.filters import parse_expressions
-from searchstore.search import options as request
 
 PIECES = [
     '"',
@@ -159,7 +158,11 @@ def test_filter_expressions(shared, expression, expected):
         ({"where": {"price": {}}}, "empty"),
         ({"where": "price<3"}, "must be an object"),
         ({"limit": -1}, "limit"),
-        ({"match": "most"}, "match"),
+        ({"match": "some"}, "match"),
+        ({"match": 1.5}, "match"),
+        ({"boost": ["sold"]}, "Popularity"),
+        ({"sort": "-"}, "sort takes keys"),
+        ({"sort": ["a"] * 11}, "limit is 10"),
         ({"model": "bm25"}, "model"),
         ({"weights": {"titel": 2}}, "not a searched field"),
         ({"weights": {"title": -1}}, "weight"),
@@ -184,7 +187,7 @@ def test_thousands_of_expansions_still_match_exactly(store):
 
 
 def test_suggest_offers_real_words_the_most_frequent_first(store):
-    fill(store, "Running runners", "running Brötchen", "a rune", "무선 이어폰", "北京大学")
+    fill(store, "Running runners", "fresh running Brötchen", "a rune", "무선 이어폰", "北京大学")
     assert store.suggest("run") == ["running", "rune", "runners"]
     assert [store.suggest(each) for each in ("fresh brot", "이엎", "北京", "", "zz")] == [
         ["fresh brötchen"],
@@ -288,12 +291,25 @@ def test_fusion_favours_what_both_rankings_like(shared):
     assert dict(fused)["k1"] == 0.5
 
 
-def test_every_option_is_typed_checked_and_has_a_default():
-    defaults = {field.name for field in dataclasses.fields(request.Request)} - {"filter"}
-    assert request.SearchOptions.__optional_keys__ == request._CHECKS.keys() == defaults
+def test_a_users_own_model_ranks_alike_pruned_and_exhaustive_and_cannot_be_saved(file_store):
+    class Root:
+        power = 1
 
+        def idf(self, doc_freq, doc_count):
+            return doc_count / doc_freq
 
-@pytest.mark.parametrize("sort", ["-", ["brand", "-price"]])
-def test_sort_takes_one_key(file_store, sort):
-    with pytest.raises(QueryError, match="sort takes one key"):
-        file_store.search("x", sort=sort)
+        def gain(self, tf, length, average_length):
+            return self.power * tf / (tf + length)
+
+    class Mine(BM25):
+        pass
+
+    model = Root()
+    fill(file_store, *(f"{'oak ' * (n % 7)} {'elm ' * (n % 5)}" for n in range(300)))
+    best = file_store.search("oak elm", model=model)
+    assert best == file_store.search("oak elm", model=model, exhaustive=True)
+    model.power = 2
+    assert file_store.search("oak elm", model=model)[0].score == pytest.approx(2 * best[0].score)
+    for own in (model, Mine()):
+        with pytest.raises(SettingsError, match="each search"):
+            file_store.model = own

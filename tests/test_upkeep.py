@@ -19,7 +19,7 @@ from searchstore import BM25, DatabaseError, DocumentError, SearchStore, Setting
 from searchstore.analysis import get_analyzer
 from searchstore.analysis.standard import StandardAnalyzer
 from searchstore.database import migrate
-from searchstore.index.write import writer as writing
+from searchstore.index.write import writer
 
 
 def by_hand(store, statement):
@@ -218,7 +218,7 @@ def test_the_migrations_equal_the_table_definitions(store, target):
 def test_a_repair_and_a_first_bulk_load_leave_the_definitions_as_the_migrations_made_them(file_store, monkeypatch):
     definitions = "SELECT name, sql FROM sqlite_master ORDER BY name"
     migrated = file_store.sql(definitions)
-    monkeypatch.setattr(writing, "FIRST_BATCH_BYTES", 100)
+    monkeypatch.setattr(writer, "FIRST_BATCH_BYTES", 100)
     file_store.add_many(SHOP)
     by_hand(file_store, "DROP VIEW named_postings")
     assert file_store.check(repair=True).repaired
@@ -226,7 +226,7 @@ def test_a_repair_and_a_first_bulk_load_leave_the_definitions_as_the_migrations_
 
 
 def test_a_first_bulk_load_that_fails_leaves_every_index(file_store, monkeypatch):
-    monkeypatch.setattr(writing, "FIRST_BATCH_BYTES", 100)
+    monkeypatch.setattr(writer, "FIRST_BATCH_BYTES", 100)
     with file_store.transaction():
         with pytest.raises(ZeroDivisionError):
             file_store.add_many(each or 1 / 0 for each in [*SHOP, None])

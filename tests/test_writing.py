@@ -91,9 +91,9 @@ def test_the_documents_being_added_cannot_write_or_search(store):
     assert len(store) == 0
 
 
-def test_by_default_every_top_level_string_is_searched(store):
+def test_by_default_every_string_at_any_depth_is_searched(store):
     store.add({"id": "oak", "name": "elm", "tags": ["ash"], "nested": {"tree": "fir"}, "year": 1999})
-    assert [word for word in ("oak", "elm", "ash", "fir", "1999") if store.search(word)] == ["elm", "ash"]
+    assert [word for word in ("oak", "elm", "ash", "fir", "1999") if store.search(word)] == ["elm", "ash", "fir"]
 
 
 def test_a_declared_field_may_be_nested_or_a_number(target):
@@ -127,7 +127,7 @@ def test_bad_fields_are_refused(fields):
 
 @pytest.mark.parametrize(
     "document",
-    [["list"], {"id": 1.5}, {"id": True}, {"id": ""}, {1: "key"}, {"at": datetime.date.min}, {"x": b"bytes"}],
+    [["list"], {"id": 1.5}, {"id": True}, {"id": ""}, {1: "key"}, {"at": datetime.timedelta(1)}, {"x": b"bytes"}],
 )
 def test_what_is_no_json_document_is_refused(file_store, document):
     with pytest.raises(DocumentError):

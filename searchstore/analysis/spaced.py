@@ -15,9 +15,9 @@ MAX_WIDTH = 8
 """A compound of more parts than this, such as a long path, gets no joined term."""
 
 _CASE_CHANGE = r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z][a-z])(?=[A-Z][a-z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})"
-_DIGIT_CHANGE = re.compile(r"(?<=[A-Za-z])(?=[0-9])|(?<=[0-9])(?=[A-Za-z])(?!(?:st|nd|rd|th|s)$)")
+_DIGIT_CHANGE = re.compile(r"(?<=[A-Za-z0-9][A-Za-z])(?=[0-9])|(?<=[0-9])(?=[A-Za-z])(?!(?:st|nd|rd|th|s)$)")
 _SEAM = re.compile(f"{_CASE_CHANGE}|{_DIGIT_CHANGE.pattern}")
-"""Where a word has parts with nothing between them. `iPhone`, `URLs`, `2nd` and `1990s` have no seam."""
+"""Where a word has parts with nothing between them. `iPhone`, `URLs`, `B12`, `2nd` and `1990s` have no seam."""
 _MOST_DIGIT_CHANGES = 3
 """A word that changes between letters and digits more often is a hash, whose parts mean nothing."""
 _CLITIC = re.compile(r"'(?:s|d|m|re|ve|ll)$")

@@ -3,8 +3,9 @@
 A term's documents are cut into blocks, in order. A block's id is the term's id in the high 32 bits and, in the low
 32, an id that no document in the block exceeds and every later one does. The last block, which grows, has OPEN.
 
-`entries` has seven bytes for each posting: the document's id, and classes of its field's length, of its field and tf,
-and of the document's length. All of a document's postings are in one block.
+`entries` has a 64-bit number for each posting: the document's id in the high half, and two 16-bit *codes*. Each code
+has the class of the field (4 bits), of the tf (4 bits) and of a length (8 bits): the document's in the higher code,
+and the field's in the lower. A code indexes a table of gains. All of a document's postings are in one block.
 `positions` has a 16-bit unit for each occurrence. Bit 0 marks a document's first occurrence. If bit 1 is clear, the
 rest is a small field id and position. If it is set, the occurrence takes three such units, of 14 bits each, for its
 field, position and width. Neither column has a header, so blocks join by concatenation.
@@ -14,20 +15,15 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from searchstore.arrays import Ints
 
 OPEN = 2**32 - 1
-FULL_ENTRIES = 96
+FULL_ENTRIES = 112
 """A single add rewrites a block for each of its terms, so a block stays well within one page."""
 FULL_POSITION_BYTES = 16_000
 
-ENTRY = np.dtype([("doc", "<u4"), ("field_length", "u1"), ("field_and_tf", "u1"), ("length", "u1")])
-CODES = np.dtype(
-    {"names": ["doc", "by_field", "by_document"], "formats": ["<u4", "<u2", ">u2"], "offsets": [0, 4, 5], "itemsize": 7}
-)
-"""The same bytes as two *codes*, which index tables of gains. Each is `field_and_tf` × 256 plus one of the lengths."""
+ENTRY = np.dtype("<u8")
 LAST_FIELD_CLASS = 15
 """The field with the id n has the class n − 1, and all later fields share this one."""
 UNIT = np.dtype("<u2")
@@ -51,11 +47,11 @@ LENGTH_CORNERS: Ints = np.array(
         *(n << shift for shift in range(8, 16) for n in range(4, 8)),
     ]
 ).clip(1)
-_TF_CLASSES = TF_CORNERS.searchsorted(np.arange(TF_CORNERS[-2] + 2)).astype(np.uint8)
+_TF_BITS = (TF_CORNERS.searchsorted(np.arange(TF_CORNERS[-2] + 2)) * 0x0100_0100).astype(ENTRY)
 
 
 def length_classes(lengths: Ints) -> Ints:
-    classes: Ints = (LENGTH_CORNERS.searchsorted(lengths, "right") - 1).astype(np.uint8)
+    classes: Ints = LENGTH_CORNERS.searchsorted(lengths, "right") - 1
     return classes
 
 
@@ -63,10 +59,23 @@ def field_class(field_id: Any) -> Any:
     return np.minimum(field_id - 1, LAST_FIELD_CLASS)
 
 
-def with_tf(entries: NDArray[np.void], term_freqs: Ints) -> bytes:
-    """The bytes of entries that have all but their tf."""
-    entries["field_and_tf"] = entries["field_and_tf"] * len(TF_CORNERS) + _TF_CLASSES.take(term_freqs, mode="clip")
-    return entries.tobytes()
+def pack_entries(docs: Ints, field_ids: Ints, field_lengths: Ints, lengths: Ints) -> Ints:
+    """Entries that lack only their tf."""
+    both_codes = field_class(field_ids) * 0x1000_1000 + (length_classes(lengths) << 16) + length_classes(field_lengths)
+    entries: Ints = docs.astype(ENTRY) << 32 | both_codes.astype(ENTRY)
+    return entries
+
+
+def with_tf(entries: Ints, term_freqs: Ints) -> bytes:
+    return (entries | _TF_BITS.take(term_freqs, mode="clip")).tobytes()
+
+
+def owners_of(entries: Ints) -> Ints:
+    return (entries >> 32).view(np.int64)
+
+
+def codes_of(entries: Ints, by_field: bool) -> Ints:
+    return (entries & 0xFFFF if by_field else entries >> 16 & 0xFFFF).view(np.int64)
 
 
 def pack_positions(occurrences: Ints, firsts: Ints) -> tuple[bytes, Ints]:

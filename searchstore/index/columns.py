@@ -5,20 +5,21 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 import sqlalchemy as sa
 
+from searchstore.analysis.folding import folded
 from searchstore.arrays import Floats, Ints, distinct, ranges, run_starts
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Expression
 from searchstore.database.statements import constant, json_array
-from searchstore.documents import as_number
+from searchstore.documents import as_number, as_time
 from searchstore.index.snapshot import Snapshot
 from searchstore.index.values import values_under
-from searchstore.tables import ValueType
+from searchstore.tables import SORTED_CHARACTERS, ValueType
 
 LOOKUP_SHARE = 10
 """Documents are looked up one by one until that has been done for one in so many. Then the whole column is read."""
@@ -33,6 +34,9 @@ class View(Enum):
     ORDER = "numbers, then strings without case or accents"
     AMOUNT = "numbers above 0"
     TIME = "ISO dates and times, and numbers, as seconds since 1970"
+
+
+_WITH_PROSE = (View.EXACT, View.ORDER)
 
 
 class Value(NamedTuple):
@@ -150,38 +154,54 @@ def _whole(snapshot: Snapshot, name: Hashable, key: str, view: View) -> Column:
 
 
 def _read(transaction: Transaction, key: str, view: View, **among: object) -> Column:
-    rows = transaction.rows(_select_holders, key == "id", view, *among, key=key, **among)
-    holders = sorted((Value(type_, as_number(number), string), ids) for type_, number, string, ids in rows)
-    ids = np.array(orjson.loads(f"[{','.join([each for _, each in holders])}]"), np.int64)
-    codes = np.arange(len(holders)).repeat([each.count(",") + 1 for _, each in holders])
-    pairs = distinct(ids << _CODE_BITS | codes)
-    return Column([value for value, _ in holders], pairs >> _CODE_BITS, pairs & 2**_CODE_BITS - 1)
+    holders: dict[Value, list[str]] = {}
+    for type_, number, string, ids in transaction.rows(
+        _select_holders, key == "id", view in _WITH_PROSE, *among, key=key, **among
+    ):
+        if value := _seen_as(view, Value(type_, as_number(number), string)):
+            holders.setdefault(value, []).append(ids)
+    values = sorted(holders)
+    lists = [",".join(holders[value]) for value in values]
+    codes = np.arange(len(values)).repeat([each.count(",") + 1 for each in lists])
+    pairs = distinct(np.array(orjson.loads(f"[{','.join(lists)}]"), np.int64) << _CODE_BITS | codes)
+    return Column(values, pairs >> _CODE_BITS, pairs & 2**_CODE_BITS - 1)
 
 
-def _select_holders(schema: Schema, of_id: bool, view: View, among: str | None = None) -> Select:
-    """Each value with the ids of the documents that hold it."""
-    values = values_under(schema, "key", of_id)
-    is_string, empty = values.type >= constant(ValueType.STRING), sa.literal_column("''", sa.Text)
-    as_numbers = (sa.cast(constant(ValueType.NUMBER), sa.Integer), sa.cast(empty, sa.Text))
-    type_: Expression
-    number: Expression = sa.case((is_string, constant(0)), else_=values.number)
+def _seen_as(view: View, value: Value) -> Value | None:
+    type_, number, string = value
     if view is View.EXACT:
-        type_ = sa.case((is_string, constant(ValueType.STRING)), else_=values.type)
-        wanted, string = values.type != constant(ValueType.NOTHING), values.string
-    elif view is View.ORDER:
-        type_ = sa.case((is_string, constant(ValueType.STRING)), else_=constant(ValueType.NUMBER))
-        wanted, string = values.type >= constant(ValueType.BOOLEAN), values.sort_key
-    else:
-        (type_, string), number = as_numbers, values.amount if view is View.AMOUNT else values.time
-        wanted = number.is_not(None)
-    source = values.table
+        return value if type_ != ValueType.NOTHING else None
+    if view is View.ORDER and type_ == ValueType.STRING:
+        return Value(type_, 0, folded(string[:SORTED_CHARACTERS]))
+    if view is View.TIME and (time := as_time(string)) is not None:
+        return Value(ValueType.NUMBER, time, "")
+    if view is View.ORDER and type_ == ValueType.BOOLEAN:
+        return Value(ValueType.NUMBER, number, "")
+    return value if type_ == ValueType.NUMBER and (view is not View.AMOUNT or number > 0) else None
+
+
+def _select_holders(schema: Schema, of_id: bool, with_long: bool, among: str | None = None) -> Any:
+    """Each value with the ids of the documents that hold it. The index of values has all but the long strings."""
+    values = values_under(schema, "key", of_id)
+    source, wanted, type_ = values.table, values.under_key, values.type
     if among == "docs":
         docs, doc_id = schema.dialect.elements(sa.bindparam("docs", type_=sa.Text), sa.BigInteger)
         source = schema.dialect.join_in_order(docs, source, values.doc_id == doc_id)
     elif among == "after":
-        later = sa.select(schema.documents.c.id).where(schema.documents.c.id > sa.bindparam("after"))
-        wanted &= values.doc_id.in_(later)
-    columns = (type_.label("type"), number.label("number"), string.label("string"), values.doc_id.label("id"))
-    rows = sa.select(*columns).select_from(source).where(values.under_key, wanted).subquery()
-    value = (rows.c.type, rows.c.number, rows.c.string)
-    return sa.select(*value, schema.dialect.concatenated(rows.c.id, ",")).group_by(*value)
+        source = schema.dialect.join_in_order(schema.documents, source, values.doc_id == schema.documents.c.id)
+        wanted &= schema.documents.c.id > sa.bindparam("after")
+    if among:  # Adding 0 keeps the planner from scanning a range of values for each document that it is given.
+        type_ = type_ + constant(0)
+
+    def grouped(of_type: Expression, *value: Expression) -> Select:
+        columns = [each.label(f"column{n}") for n, each in enumerate((*value, values.doc_id))]
+        *row, id_ = sa.select(*columns).select_from(source).where(wanted, of_type).subquery().c
+        return sa.select(*row, schema.dialect.concatenated(id_, ",")).group_by(*row)
+
+    short = grouped(type_ <= constant(ValueType.STRING), values.type, values.number, values.short_string)
+    as_string = (sa.cast(constant(each), sa.Integer) for each in (ValueType.STRING, 0))
+    return (
+        short.union_all(grouped(type_ == constant(ValueType.LONG_STRING), *as_string, values.string))
+        if with_long
+        else short
+    )

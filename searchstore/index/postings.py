@@ -4,16 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import sqlalchemy as sa
-from numpy.typing import NDArray
 
-from searchstore.arrays import NO_IDS, Ints, overlap, ranges, run_starts
+from searchstore.arrays import Ints, ranges, run_starts
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Expression
 from searchstore.database.statements import constant, json_array
 from searchstore.index import blocks
 from searchstore.index.state import damaged
 
-_NO_ENTRIES = np.empty(0, blocks.CODES)
+_NO_ENTRIES = np.empty(0, blocks.ENTRY)
 _PICKING_COST = 2
 """Picking one block out costs as much as reading so many in a row."""
 _STATEMENT_COST = 8
@@ -26,9 +25,8 @@ class PostingList:
 
     term_id: int
     doc_freq: int
-    entries: NDArray[np.void]
-    owners: Ints
-    """The document of each entry. One that holds the term in several fields has several."""
+    entries: Ints
+    """A document that holds the term in several fields has several."""
     complete: bool
     positions: bytes | None = None
     offsets: Ints | None = None
@@ -37,18 +35,18 @@ class PostingList:
 
     @classmethod
     def of(cls, term_id: int, doc_freq: int, data: bytes, complete: bool, positions: bytes | None) -> "PostingList":
-        entries = np.frombuffer(data, blocks.CODES)
-        return cls(term_id, doc_freq, entries, entries["doc"].astype(np.int64), complete, positions)
+        return cls(term_id, doc_freq, np.frombuffer(data, blocks.ENTRY), complete, positions)
 
     @property
     def docs(self) -> Ints:
         if self._docs is None:
-            self._docs = self.owners[run_starts(self.owners)] if self.may_repeat else self.owners
+            owners = blocks.owners_of(self.entries)
+            self._docs = owners[run_starts(owners)] if self.may_repeat else owners
         return self._docs
 
     @property
     def may_repeat(self) -> bool:
-        return not self.complete or len(self.owners) != self.doc_freq
+        return not self.complete or len(self.entries) != self.doc_freq
 
     def is_whole(self, positions: bool = False) -> bool:
         return self.complete and not (positions and self.positions is None)
@@ -58,7 +56,7 @@ class PostingList:
         return docs is not None and (len(docs) + _STATEMENT_COST) * _PICKING_COST * blocks.FULL_ENTRIES < self.doc_freq
 
 
-_NOWHERE = PostingList(0, 0, _NO_ENTRIES, NO_IDS, True, b"")
+_NOWHERE = PostingList(0, 0, _NO_ENTRIES, True, b"")
 
 
 def read_lists(transaction: Transaction, terms: list[str], longest: int, positions: bool) -> dict[str, PostingList]:
@@ -68,7 +66,7 @@ def read_lists(transaction: Transaction, terms: list[str], longest: int, positio
     rows = transaction.rows(_select_lists, positions, terms=json_array(terms), longest=longest)
     for term, term_id, doc_freq, entries, units in rows:
         if doc_freq > longest:
-            found[term] = PostingList(term_id, doc_freq, _NO_ENTRIES, NO_IDS, False)
+            found[term] = PostingList(term_id, doc_freq, _NO_ENTRIES, False)
         elif not entries or len(entries) % blocks.ENTRY.itemsize or len(entries) < doc_freq * blocks.ENTRY.itemsize:
             raise damaged(transaction)
         else:
@@ -89,7 +87,7 @@ def read_places(transaction: Transaction, pairs: Ints) -> Ints:
     The owner of a place is its pair's index. One statement serves many terms, which `Snapshot.occurrences` cannot.
     """
     block_ids, entries, positions = zip(*transaction.rows(_select_blocks, pairs=json_array(pairs)), strict=True)
-    held = np.frombuffer(b"".join(entries), blocks.CODES)["doc"].astype(np.int64)
+    held = blocks.owners_of(np.frombuffer(b"".join(entries), blocks.ENTRY))
     held |= (np.array(block_ids) & ~blocks.OPEN).repeat([len(each) // blocks.ENTRY.itemsize for each in entries])
     units = np.frombuffer(b"".join(positions), blocks.UNIT)
     offsets, found = blocks.position_offsets(units), held[run_starts(held)].searchsorted(pairs)
@@ -99,11 +97,9 @@ def read_places(transaction: Transaction, pairs: Ints) -> Ints:
 
 
 def entries_among(held: PostingList, docs: Ints) -> Ints:
-    """The indexes of these documents' entries."""
-    if not held.may_repeat:
-        return overlap(docs, held.owners)[1]
-    firsts = held.owners.searchsorted(docs)
-    return ranges(firsts, held.owners.searchsorted(docs, "right") - firsts)
+    lowest = docs.astype(blocks.ENTRY) << 32
+    firsts = held.entries.searchsorted(lowest)
+    return held.entries[ranges(firsts, held.entries.searchsorted(lowest | blocks.OPEN) - firsts)]
 
 
 def holds_a_pair(schema: Schema) -> Expression:

@@ -19,8 +19,8 @@ ANY_LENGTH = 2**31 - 1
 
 BUDGET_BYTES = 128 * 1024 * 1024
 _OBJECT_BYTES = 500
-_DECODED_ENTRY_BYTES = 31
-"""An entry, its owner, its document and its offset into the positions."""
+_DECODED_ENTRY_BYTES = 24
+"""An entry, its document and its offset into the positions."""
 _ATTEMPTS = 100
 
 
@@ -63,7 +63,7 @@ class Snapshot:
         if missing:
             read, size = read_lists(self.transaction, [*missing], longest, positions), 0
             for held in read.values():
-                size += _OBJECT_BYTES + _DECODED_ENTRY_BYTES * len(held.owners) + len(held.positions or b"")
+                size += _OBJECT_BYTES + _DECODED_ENTRY_BYTES * len(held.entries) + len(held.positions or b"")
             self.cache.make_room(size)
             self.cache.lists.update(read)
             self.lists.update(read)

@@ -198,16 +198,16 @@ class _Audit:
         expected = iter(sorted(postings))
         checksum = bound = 0
         for block_id, entries, positions in rows:
-            if not entries or len(entries) % 7 or len(positions) % 2:
+            if not entries or len(entries) % 8 or len(positions) % 2:
                 return False
             docs: dict[int, None] = {}
-            for doc, field_length, field_and_tf, length in struct.iter_unpack("<IBBB", entries):
+            for field_length, field_and_tf, length, repeated, doc in struct.iter_unpack("<BBBBI", entries):
                 posted, field_id, freq = next(expected, (0, 0, 0))
                 if not (bound < doc == posted <= block_id & blocks.OPEN and field_and_tf >> 4 == min(field_id - 1, 15)):
                     return False
                 if _TFS[field_and_tf & 15] < freq or _LENGTHS[length] > self._lengths[doc]:
                     return False
-                if _LENGTHS[field_length] > self._field_lengths[doc, field_id]:
+                if repeated != field_and_tf or _LENGTHS[field_length] > self._field_lengths[doc, field_id]:
                     return False
                 docs[doc] = None
             bound, owners, owner = block_id & blocks.OPEN, iter(docs), 0

@@ -29,6 +29,8 @@ class Search:
         self.listing = plan.wordless and (where is not None or bool(options["sort"]))
         self.asks_nothing = plan.wordless and not self.listing
         self.known_matches: Ints | None = None
+        self.known_holders: Mapping[int, list[int]] | None = None
+        """For the hits on the page and some others, the documents that hold each of the scorer's terms."""
         self.known_page: list[ScoredRow] | None = None
         self._scorer: Scorer | None = None
 

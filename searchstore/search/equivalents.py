@@ -8,14 +8,15 @@ from typing import NamedTuple, TypeAlias
 from searchstore.analysis import Analyzer
 from searchstore.analysis.paths import Path, at_one_position
 from searchstore.index import Snapshot
-from searchstore.search.matching import matching
+from searchstore.search.matching import fetch_lists, matching
 from searchstore.search.plan import Kind, PhraseMatch
 from searchstore.search.spelling.lexicon import frequencies
 
 _SHORTEST_PART = 3
 _LONGEST_SPLIT = 30
-RARE = 100
-"""A word that more documents hold is taken to be spelled rightly, and is not tried as two."""
+SPLIT_BUDGET = 3_000_000
+"""Trying a word as two costs more the larger the store, and gains less the more documents hold the word as it is.
+It is tried while the product of those two numbers is within this."""
 
 _Key: TypeAlias = tuple[tuple[str, ...], ...]
 
@@ -89,21 +90,28 @@ def respaced(snapshot: Snapshot, words: Sequence[str], stop_words: set[int], lon
             yield Equivalent(range(n, n + 2), (at_one_position(terms),), Kind.RESPACED)
 
     doc_freqs = {n: snapshot.lists[paths[n][0].term].doc_freq for n in plain}
-    splits = {n: _splits(paths[n][0].word, analyzer.stop_words) for n in plain if doc_freqs[n] <= RARE}
+    splits = {
+        n: _splits(paths[n][0].word, analyzer.stop_words)
+        for n in plain
+        if doc_freqs[n] * snapshot.state.doc_count <= SPLIT_BUDGET
+    }
     if not (parts := [part for pairs in splits.values() for pair in pairs for part in pair]):
         return
     known = frequencies(snapshot, parts)
     for n, pairs in splits.items():
         rarer = {pair: min(known[pair[0]], known[pair[1]]) for pair in pairs if pair[0] in known and pair[1] in known}
+        rarer = {pair: doc_freq for pair, doc_freq in rarer.items() if 2 * doc_freq >= doc_freqs[n]}
         for pair in sorted(rarer, key=rarer.__getitem__, reverse=True)[:2]:
             phrase = PhraseMatch([analyzer.known_reading(part).path for part in pair], 0, None)
-            snapshot.fetch(phrase.terms, longest=0)
+            fetch_lists(snapshot, [phrase])
             if all(phrase.words) and len(matching(snapshot, phrase)):
                 yield Equivalent(range(n, n + 1), tuple(phrase.words), Kind.RESPACED)
                 break
 
 
 def _splits(word: str, stop_words: frozenset[str]) -> list[tuple[str, str]]:
+    if word[0].isalpha() and word[1:].isdigit():
+        return [(word[0], word[1:])]
     if len(word) > _LONGEST_SPLIT or not word.isalpha():
         return []
     pairs = [(word[:at], word[at:]) for at in range(_SHORTEST_PART, len(word) - _SHORTEST_PART + 1)]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from searchstore.arrays import Ints, as_ids, distinct
 from searchstore.database import Schema, Select
@@ -11,6 +11,7 @@ from searchstore.highlight import Highlighter, Wanted
 from searchstore.index import Snapshot, State
 from searchstore.index.stored import decoded, read_bodies, read_sources
 from searchstore.query.filters import without_key
+from searchstore.query.logic import And
 from searchstore.results import Hit, Results
 from searchstore.search.context import Search
 from searchstore.search.exhaustive import exhaustive
@@ -18,7 +19,7 @@ from searchstore.search.facets import count_groups, count_values
 from searchstore.search.filtering import filter_for
 from searchstore.search.matching import held_counts
 from searchstore.search.options import Options
-from searchstore.search.plan import Plan
+from searchstore.search.plan import AnyTerm, PhraseMatch, Plan
 from searchstore.search.predicates import Parameters, fetch_ids, select_ids
 from searchstore.search.pruning.bounds import Candidates
 from searchstore.search.pruning.rounds import best_rows
@@ -59,11 +60,21 @@ def ranked_ids(search: Search) -> list[tuple[str, float]]:
 
 def coverage(search: Search, ids: list[int]) -> dict[int, float]:
     """The share of the query's words that each of these hits holds."""
-    words = search.words
-    if not words or (len(words) == 1 and words[0] is search.condition):
+    words, condition = search.words, search.condition
+    required = condition.operands if isinstance(condition, And) else (condition,)
+    if isinstance(condition, PhraseMatch) or {*map(id, words)} <= {*map(id, required)}:
         return dict.fromkeys(ids, 1.0)
-    docs, counts = held_counts(search.snapshot, words, as_ids(ids))
-    return dict.fromkeys(ids, 0.0) | dict(zip(docs.tolist(), (counts / len(words)).tolist(), strict=True))
+    counts, holders = dict.fromkeys(ids, 0), search.known_holders
+    if holders is not None and search.scoring_is_matching and all(type(word) is AnyTerm for word in words):
+        # Pruning has found out who holds each term, and asking the lists again would add a tenth to a search.
+        by_term = {
+            search.scorer.terms[n].choice.term: docs for n, docs in holders.items() if n < len(search.scorer.terms)
+        }
+        held = [{doc for term in cast(AnyTerm, word).terms for doc in by_term.get(term, ())} for word in words]
+        return {id_: sum([id_ in each for each in held]) / len(words) for id_ in ids}
+    docs, found = held_counts(search.snapshot, words, as_ids(ids))
+    counts |= zip(docs.tolist(), found.tolist(), strict=True)
+    return {id_: count / len(words) for id_, count in counts.items()}
 
 
 def page(search: Search) -> list[ScoredRow]:

@@ -132,12 +132,10 @@ def _in_fields(snapshot: Snapshot, terms: Sequence[str], fields: frozenset[int],
         return fetch_ids(
             snapshot.transaction, _select_in_fields, bool(among), terms=term_ids, fields=json_array([*fields]), **among
         )
-    wanted = np.zeros((blocks.LAST_FIELD_CLASS + 1, len(blocks.TF_CORNERS)), np.bool_)
+    wanted = np.zeros(blocks.LAST_FIELD_CLASS + 1, np.bool_)
     wanted[[blocks.field_class(id_) for id_ in fields]] = True
-    lists = (snapshot.covering(term, within) for term in terms)
-    return distinct(
-        np.concatenate([NO_IDS, *(each.owners[wanted.take(each.entries["by_field"] >> 8)] for each in lists)])
-    )
+    entries = np.concatenate([np.empty(0, blocks.ENTRY), *(snapshot.covering(term, within).entries for term in terms)])
+    return distinct(blocks.owners_of(entries[wanted.take(blocks.codes_of(entries, by_field=True) >> 12)]))
 
 
 def _size(snapshot: Snapshot, condition: Condition) -> float:

@@ -115,7 +115,7 @@ MODEL_PARAMETERS = (
     Parameter("model", str, f"{', '.join(MODEL_NAMES)}. Default: the store's, at first bm25f.", "NAME"),
     Parameter("k1", float, "How slowly repeats of a term saturate. Default: the store's, at first 1.2."),
     Parameter("b", float, "How much length counts, from 0 to 1. Default: the store's, at first 0.75."),
-    Parameter("together", float, "bm25f's reward for words that stand together. At first 0.25."),
+    Parameter("together", float, "bm25f's reward for words that stand together. At first 0.2."),
     Parameter("exact", float, "bm25f's reward for a field that is exactly the query. At first 1."),
 )
 

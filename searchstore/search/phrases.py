@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from searchstore.analysis.paths import Path, edges, walk
-from searchstore.arrays import NO_IDS, Ints, intersection, lookup, run_starts, union
+from searchstore.arrays import NO_IDS, Ints, difference, intersection, lookup, run_starts, union
 from searchstore.index import Snapshot, blocks
 from searchstore.search.plan import PhraseMatch
 
@@ -30,11 +30,20 @@ def phrase_holders(snapshot: Snapshot, phrase: PhraseMatch, within: Ints | None)
     """The documents that hold the phrase."""
     rarest_first = sorted(phrase.words, key=lambda word: snapshot.lists[word[-1].term].doc_freq)
     docs = suspects(PhraseMatch(rarest_first, None, None), within, partial(_narrowed, snapshot))
-    if len(docs) <= _AT_ONCE:
-        return _holding(snapshot, phrase, docs) if len(docs) else NO_IDS
-    return np.concatenate(
-        [_holding(snapshot, phrase, some) for some in np.array_split(docs, len(docs) // _AT_ONCE + 1)]
-    )
+    certain = _holding_joined(snapshot, phrase, docs)
+    if not len(docs := difference(docs, certain) if len(certain) else docs):
+        return certain
+    parts = np.array_split(docs, len(docs) // _AT_ONCE + 1) if len(docs) > _AT_ONCE else [docs]
+    return union([*(_holding(snapshot, phrase, some) for some in parts), *([certain] if len(certain) else [])])
+
+
+def _holding_joined(snapshot: Snapshot, phrase: PhraseMatch, docs: Ints) -> Ints:
+    """Where a phrase is one compound, the documents that have its joined term need no look at their positions."""
+    if len(phrase.words) > 1 or phrase.fields is not None or not len(docs):
+        return NO_IDS
+    route = edges(phrase.words[0])
+    direct = next((edge for edge in route if (edge.start, edge.end) == (0, route[-1].end) and not edge.terms[1:]), None)
+    return intersection(snapshot.covering(direct.terms[0], docs).docs, docs) if direct else NO_IDS
 
 
 def _holding(snapshot: Snapshot, phrase: PhraseMatch, docs: Ints) -> Ints:

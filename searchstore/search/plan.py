@@ -55,6 +55,7 @@ class Kind(StrEnum):
 
     TYPED = "as typed"
     ENDING = "an ending that may be a particle"
+    VARIANT = "a morpheme of the word"
     COMPLETION = "completed"
     TYPO = "one typo away"
     COMPLETED_TYPO = "completed, after one typo"

@@ -34,6 +34,8 @@ from searchstore.search.spelling.expansion import Expansion, Wildness, expand
 
 INEXACT = 0.5
 """What a stand-in for a typed word is worth. Each further kind of completion or typo is worth that much of the last."""
+VARIANT = 0.25
+"""What a morpheme adds to the syllable pairs of the same word."""
 
 
 @dataclass(slots=True)
@@ -242,7 +244,7 @@ class _Share(NamedTuple):
 def _word(word: str, reading: Reading, scope: _Scope, strict: bool) -> _Part:
     """Any of a word's finders makes a match, unless `strict` asks for the whole word."""
     terms, fields, boost = reading.terms, scope.fields, scope.boost
-    if len(reading.path) == len(terms) == 1 and not reading.ending:
+    if len(reading.path) == len(terms) == 1 and not reading.ending and not reading.variant:
         return _Part(AnyTerm(terms, fields), [Slot((Choice(terms[0]),), fields, boost, word)])
     routes = [reading.path, *([at_one_position(reading.variant)] if reading.variant else [])]
     wholly = [whole(path, fields) for path in routes]
@@ -250,6 +252,11 @@ def _word(word: str, reading: Reading, scope: _Scope, strict: bool) -> _Part:
     if strict or reading.seams:
         terms += tuple({token.term: None for token in reading.path if token.term not in terms})
     slots = [Slot((Choice(term),), fields, boost, word) for term in terms]
+    slots += [
+        Slot((Choice(term, VARIANT, Kind.VARIANT),), fields, boost, word)
+        for term in reading.variant
+        if term not in terms
+    ]
     if reading.ending and (term := reading.ending[0].term) not in terms:
         slots.append(Slot((Choice(term, INEXACT, Kind.ENDING),), fields, boost, word))
     return _Part(condition, slots, either([whole(path, fields, slop=None) for path in routes]))

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from searchstore import SearchStore
 from searchstore.database import migrate
-from searchstore.index.write import writer as writing
+from searchstore.index.write import writer
 
 KINDS = ("add", "bulk", "delete", "reindex", "migrate")
 SECOND_REVISION = """
@@ -104,7 +104,7 @@ def crash_once(folder, kind, rng):
 
 def _write_until_killed(path, kind, scripts, pipe):
     try:
-        migrate.SCRIPTS, writing.FIRST_BATCH_BYTES = scripts, 10_000
+        migrate.SCRIPTS, writer.FIRST_BATCH_BYTES = scripts, 10_000
         os.write(pipe, b"started\n")
         store = SearchStore(path)
         for step in range(1, 10**6):

@@ -35,6 +35,7 @@ def shrink_thresholds(monkeypatch):
     monkeypatch.setattr(sorted_pages, "_SORTING_COST", 2)
     monkeypatch.setattr(bounds, "PROBE_COST", 1)
     monkeypatch.setattr(bounds, "PROBE_OVERHEAD", 5)
+    monkeypatch.setattr(bounds, "FEW_STAND_INS", 5)
     monkeypatch.setattr(bounds, "SPARE_PLACES", 2)
     monkeypatch.setattr(columns, "LOOKUP_SHARE", 1)
     monkeypatch.setattr(filtering, "PROBE_COST", 2)
@@ -69,7 +70,7 @@ batches_of_documents = st.builds(make_documents, st.integers(0, 10**6), st.sampl
 keys = st.integers(0, 199).map(str)
 variants = st.sampled_from(["lucene", "atire", "robertson", "l", "plus"])
 _k1, _b = st.sampled_from([1.2, 0, 0.5, 9]), st.sampled_from([0.75, 0, 1])
-_rewarding = st.builds(BM25F, _k1, _b, st.sampled_from([0.25, 0, 3]), st.sampled_from([1, 0]))
+_rewarding = st.builds(BM25F, _k1, _b, st.sampled_from([0.2, 0, 3]), st.sampled_from([1, 0]))
 models = st.one_of(st.just(BM25F()), _rewarding, st.just(TfIdf()), st.builds(BM25, _k1, _b, variants))
 boosts = st.lists(
     st.builds(Popularity, st.sampled_from(["rank", "absent"]), st.sampled_from([1, 5]), st.sampled_from([None, 3]))

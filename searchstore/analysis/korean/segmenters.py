@@ -131,4 +131,4 @@ class PairsAndMorphemes(Pairs):
 
     def reading(self, written: str) -> Reading:
         pairs, morphemes = super().reading(written), tuple(self._morphemes(lowered(written)))
-        return pairs._replace(terms=pairs.terms + morphemes, finders=pairs.finders + morphemes, variant=morphemes)
+        return pairs._replace(finders=pairs.finders + morphemes, variant=morphemes)

@@ -47,7 +47,7 @@ class FileDatabase(Database):
             if not transaction.table_names():  # An application's file keeps its own mode.
                 patiently(lambda: transaction.execute("PRAGMA journal_mode = WAL"), self.timeout)
             engine = sa.create_engine("sqlite://", creator=lambda: transaction.driver, poolclass=sa.StaticPool)
-            with engine.connect() as connection, _immediate(transaction):
+            with engine.begin() as connection, _immediate(transaction):
                 yield Migration(transaction, connection)
 
     def overwrite_with(self, source: Database) -> bool:

@@ -22,10 +22,8 @@ def append(transaction: Transaction, postings: Postings, sections: Sections, doc
     """Add documents whose ids are above all others. `doc_ids` and `lengths` have an item for each of them."""
     if not len(postings.term_ids):
         return
-    of_section = np.empty(len(sections.docs), blocks.ENTRY)
-    of_section["doc"], of_section["field_and_tf"] = doc_ids[sections.docs], blocks.field_class(sections.field_ids)
-    of_section["field_length"] = blocks.length_classes(sections.lengths)
-    of_section["length"] = blocks.length_classes(lengths)[sections.docs]
+    owners = sections.docs
+    of_section = blocks.pack_entries(doc_ids[owners], sections.field_ids, sections.lengths, lengths[owners])
     entries = blocks.with_tf(of_section.take(postings.sections), postings.term_freqs)
 
     # From here on an array has an item for each pair of a term and a document, for each term, or for each block.
@@ -68,7 +66,7 @@ def remove(transaction: Transaction, pairs: Ints) -> None:
     entries = np.frombuffer(b"".join(packed_entries), blocks.ENTRY)
     units = np.frombuffer(b"".join(packed_positions), blocks.UNIT)
 
-    held = (ids & ~blocks.OPEN).repeat(np.diff(cuts)) | entries["doc"]
+    held = (ids & ~blocks.OPEN).repeat(np.diff(cuts)) | blocks.owners_of(entries)
     sizes = np.zeros(len(entries), np.int64)  # All of a document's units count under its first entry.
     sizes[run_starts(held)] = np.diff(blocks.position_offsets(units))
     kept = np.ones(len(entries), np.bool_)

@@ -23,6 +23,8 @@ PROBE_OVERHEAD = 200
 _CLEARING_COST = 20
 """Clearing one place of the scratch array by its index costs as much as clearing so many in a row."""
 _USUAL_ENTRIES_PER_SLOT = 3
+FEW_STAND_INS = 100
+"""Where a slot has only so many entries beyond its first list, their bounds may as well be added to the others."""
 _ROUNDING = 1e-6
 """A bound is raised by this share for each 32-bit operation that may have lowered it."""
 SPARE_PLACES = 4
@@ -72,24 +74,23 @@ class Candidates:
     def __init__(self, snapshot: Snapshot, scorer: Scorer, matches: Ints | None) -> None:
         """With no `matches`, every document of every list is one."""
         self._snapshot, self._scorer = snapshot, scorer
-        column = "by_field" if scorer.weighting.by_field else "by_document"
         lists = [snapshot.covering(term.choice.term, matches) for term in scorer.terms]
-        docs, codes = [each.owners for each in lists], [each.entries[column] for each in lists]
+        entries = [each.entries for each in lists]
         listed = [reward.listed for reward in scorer.rewards if len(reward.listed.docs)]
-        if matches is not None and (PROBE_COST * len(matches) + PROBE_OVERHEAD) * len(lists) < sum(map(len, docs)):
-            for n, held in enumerate(lists):
-                kept = entries_among(held, matches)
-                docs[n], codes[n] = docs[n][kept], codes[n][kept]
+        if matches is not None and (PROBE_COST * len(matches) + PROBE_OVERHEAD) * len(lists) < sum(map(len, entries)):
+            entries = [entries_among(held, matches) for held in lists]
             listed, matches = [reward.amounts(matches) for reward in scorer.rewards if len(reward.listed.docs)], None
 
-        self._sizes = [*map(len, docs), *(len(each.docs) for each in listed)]
+        self._sizes = [*map(len, entries), *(len(each.docs) for each in listed)]
         self._ends = [*accumulate(self._sizes)]
-        self._docs = np.concatenate([*docs, *(each.docs for each in listed)])
-        bounds, further = self._gains(codes, any(each.may_repeat for each in lists))
+        joined = np.concatenate([np.empty(0, blocks.ENTRY), *entries])
+        self._docs = blocks.owners_of(joined)
+        bounds, further = self._gains(joined, any(each.may_repeat for each in lists))
         bounds *= np.array([term.weight for term in scorer.terms], np.float32).repeat(self._sizes[: len(lists)])
-        self._bounds = (
-            np.concatenate([bounds, *(each.amounts for each in listed)], dtype=np.float32) if listed else bounds
-        )
+        self._bounds = bounds
+        if listed:
+            self._docs = np.concatenate([self._docs, *(each.docs for each in listed)])
+            self._bounds = np.concatenate([bounds, *(each.amounts for each in listed)], dtype=np.float32)
         slots = [term.slot for term in scorer.terms]
         if len(self._sizes) > 1:
             self._add_up(slots, further)
@@ -105,14 +106,14 @@ class Candidates:
         """As many as a good document is likely to have."""
         self._cut = np.inf
 
-    def _gains(self, codes: list[Ints], may_repeat: bool) -> tuple[Floats, Ints]:
+    def _gains(self, entries: Ints, may_repeat: bool) -> tuple[Floats, Ints]:
         """A document's first entry in a list gets the gain of all of them. The indexes of the further ones follow."""
-        if not codes:
+        if not len(entries):
             return np.empty(0, np.float32), NO_IDS
         weighting = self._scorer.weighting
         classes = self._snapshot.remembered(weighting, lambda: (each := _Classes.of(weighting), 2 * each.tfs.nbytes))
-        joined = np.concatenate(codes, dtype=np.intp)
-        gains, docs = classes.gains.take(joined), self._docs[: len(joined)]
+        codes, docs = blocks.codes_of(entries, weighting.by_field), self._docs
+        gains = classes.gains.take(codes, mode="clip")
         if not may_repeat:
             return gains, NO_IDS
         begins = run_starts(docs)
@@ -120,8 +121,8 @@ class Candidates:
         if len(further := (~begins).nonzero()[0]):
             runs = begins[further - 1].nonzero()[0]
             firsts = further[runs] - 1
-            first_codes = joined[firsts]
-            tfs = classes.tfs[first_codes] + np.add.reduceat(classes.tfs[joined[further]], runs)
+            first_codes = codes[firsts]
+            tfs = classes.tfs[first_codes] + np.add.reduceat(classes.tfs[codes[further]], runs)
             gains[firsts] = weighting.gain(tfs + np.float32(1e-30), blocks.LENGTH_CORNERS[first_codes & 255])
             gains[further] = 0
         return gains, further
@@ -161,7 +162,7 @@ class Candidates:
         start = 0
         for _, run in groupby(zip(slots, self._ends, strict=False), key=lambda pair: pair[0]):
             ends = [end for _, end in run]
-            if len(ends) > 1:
+            if ends[-1] - ends[0] > FEW_STAND_INS:
                 docs, own = places[start : ends[-1]], self._bounds[start : ends[-1]]
                 np.maximum.at(scratch, docs, own)
                 best, numbers = scratch.take(docs), np.arange(len(docs), dtype=np.int32)

@@ -42,7 +42,9 @@ def best_rows(search: Search, wanted: int, among: Ints | None = None) -> list[Sc
             fresh = fresh.of(check(distinct(fresh.docs)))
         pool = pool.merged(fresh) if len(pool.docs) else fresh
         if len(pool.docs) >= wanted or not candidates.may_reach(threshold):
-            best = ranked(pool.holders(), distinct(pool.docs) if scorer.rewards else NO_IDS) if len(pool.docs) else []
+            holders = pool.holders()
+            search.known_holders = holders if among is None else None
+            best = ranked(holders, distinct(pool.docs) if scorer.rewards else NO_IDS) if len(pool.docs) else []
             if len(best) == wanted:
                 threshold = best[-1].score - scorer.rounding
             if not candidates.may_reach(threshold):
