@@ -52,17 +52,23 @@ class ValueType(IntEnum):
     """It is in `long_string`, or else `number` locates it in `documents.body`, as start × LOCATOR_BASE + size."""
 
 
+class Column(sa.Column[Any]):
+    """A column of the store. Its own class lets a dialect write it differently, also in an application's statement."""
+
+    inherit_cache = True
+
+
 def is_long(text: str) -> bool:
     """Prose is long, and is seldom filtered on. A name, a path or a URL of any usual size is not."""
     return len(text) > 400 or (len(text) > 40 and text.count(" ", 0, 200) > 5)
 
 
 def _key(name: str, type_: Any, *references: sa.ForeignKey) -> sa.Column[Any]:
-    return sa.Column(name, type_, *references, primary_key=True, autoincrement=False)
+    return Column(name, type_, *references, primary_key=True, autoincrement=False)
 
 
 def _required(name: str, type_: Any) -> sa.Column[Any]:
-    return sa.Column(name, type_, nullable=False)
+    return Column(name, type_, nullable=False)
 
 
 class Tables:
@@ -74,9 +80,9 @@ class Tables:
             _key("id", BIG),  # Internal, and never used again.
             _required("key", TEXT),  # The user's id.
             _required("length", sa.Integer),  # The sum of its postings' term_freq.
-            sa.Column("source", TEXT),  # For a passage, the id of the document that it was cut from.
-            sa.Column("origin", TEXT),  # The folder or table that it mirrors,
-            sa.Column("stamp", sa.Text),  # and what its file or row looked like then.
+            Column("source", TEXT),  # For a passage, the id of the document that it was cut from.
+            Column("origin", TEXT),  # The folder or table that it mirrors,
+            Column("stamp", sa.Text),  # and what its file or row looked like then.
             _required("body", sa.Text),  # The JSON.
         )
         self.terms = self._table(
@@ -116,14 +122,14 @@ class Tables:
             _required("total_length", BIG),
             _required("last_doc_id", BIG),
             _required("fields_declared", sa.Integer),
-            sa.Column("analyzer", sa.Text),
-            sa.Column("fingerprint", sa.Text),  # Which release of the analyzer made the terms.
-            sa.Column("model", sa.Text),
-            sa.Column("changes", BIG, nullable=False, server_default="0"),  # Counts the writes.
-            sa.Column("epoch", BIG, nullable=False, server_default="0"),  # Drawn anew when a row changes under its id.
-            sa.Column("synonyms", sa.Text),
-            sa.Column("unindexed", sa.Text),
-            sa.Column("embedder", sa.Text),
+            Column("analyzer", sa.Text),
+            Column("fingerprint", sa.Text),  # Which release of the analyzer made the terms.
+            Column("model", sa.Text),
+            Column("changes", BIG, nullable=False, server_default="0"),  # Counts the writes.
+            Column("epoch", BIG, nullable=False, server_default="0"),  # Drawn anew when a row changes under its id.
+            Column("synonyms", sa.Text),
+            Column("unindexed", sa.Text),
+            Column("embedder", sa.Text),
         )
         self.words = self._table(
             "words",
@@ -146,10 +152,10 @@ class Tables:
             _required("type", sa.SmallInteger),  # A ValueType.
             _required("number", sa.Numeric),
             _required("string", TEXT),
-            sa.Column("digest", sa.Integer),  # A checksum by which a whole field or a long string is found.
-            sa.Column("sort_key", TEXT),  # The string without case or accents, where SQL's lower() does not give that.
-            sa.Column("time", sa.Double),  # For an ISO date or time, the seconds since 1970.
-            sa.Column("long_string", TEXT),
+            Column("digest", sa.Integer),  # A checksum by which a whole field or a long string is found.
+            Column("sort_key", TEXT),  # The string without case or accents, where SQL's lower() does not give that.
+            Column("time", sa.Double),  # For an ISO date or time, the seconds since 1970.
+            Column("long_string", TEXT),
         )
         self.blocks = self._table(  # A packed copy of `postings`, with positions. index/blocks.py gives the format.
             "blocks", _key("id", BIG), _required("entries", sa.LargeBinary), _required("positions", sa.LargeBinary)
@@ -183,6 +189,11 @@ class Tables:
         """Every table and view of the store."""
         tables = (table.name for table in self.metadata.sorted_tables)
         return {*tables, *(self.prefix + name for name in (VERSION_TABLE, *VIEWS))}
+
+    @property
+    def definitions(self) -> set[str]:
+        """Every table, view and index."""
+        return self.names | {str(index.name) for table in self.metadata.sorted_tables for index in table.indexes}
 
     @property
     def derived(self) -> list[sa.Table]:

@@ -117,7 +117,7 @@ def test_readers_never_wait_for_a_writer_and_writers_wait_only_so_long(store, ta
 
 def test_nothing_remembered_outlives_a_commit_or_a_rollback(store, target):
     def seen():
-        results = store.search('"red oak" stoen~', syntax=True, facets=["tag"])
+        results = store.search('"red oak" OR stoen~', syntax=True, facets=["tag"])
         return ids(results), results.facets["tag"]
 
     fill(store, {"text": "red oak", "tag": "a"})

@@ -1,6 +1,5 @@
 import random
 import signal
-import time
 
 import pytest
 from support import fill, finished, ids, python
@@ -81,9 +80,11 @@ def test_ctrl_c_at_any_moment_leaves_the_same_store_usable_and_right(tmp_path, i
 def test_ctrl_c_during_the_add_command_adds_nothing(tmp_path):
     with SearchStore(tmp_path / "x.db") as store:
         fill(store, "oak")
-    (tmp_path / "big.jsonl").write_text("".join(f'{{"text": "word{n} and more words"}}\n' for n in range(300_000)))
-    process = python("from searchstore.commands import main; main()", "add", "big.jsonl", "--db", "x.db", cwd=tmp_path)
-    time.sleep(2)
+    process = python(
+        "from searchstore.commands import main; main()", "add", "-", "--db", "x.db", cwd=tmp_path, stdin=-1
+    )
+    # A pipe holds little, so when this returns the command has read several batches and is waiting for more.
+    process.stdin.writelines(f'{{"text": "word{n} and more words"}}\n' for n in range(100_000))
     process.send_signal(signal.SIGINT)
     assert (process.communicate()[1].strip(), process.returncode) == ("Aborted!", 1)
     with SearchStore(tmp_path / "x.db") as store:

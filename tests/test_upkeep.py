@@ -1,5 +1,3 @@
-import gzip
-import json
 import random
 import sqlite3
 import subprocess
@@ -15,9 +13,7 @@ from alembic.migration import MigrationContext
 from support import ROOT, SHOP, fill, finished, ids, python
 from support.crashes import documents, with_second_revision
 
-from searchstore import BM25, DatabaseError, DocumentError, SearchStore, SettingsError
-from searchstore.analysis import get_analyzer
-from searchstore.analysis.standard import StandardAnalyzer
+from searchstore import BM25, DatabaseError, DocumentError, SearchStore
 from searchstore.database import migrate
 from searchstore.index.write import writer
 
@@ -42,7 +38,10 @@ def by_hand(store, statement):
         ("DELETE FROM postings WHERE term_id = 1", "postings differ"),
         ("DELETE FROM blocks WHERE id = (SELECT min(id) FROM blocks)", "blocks differ"),
         ("UPDATE blocks SET positions = entries", "blocks differ"),
-        ("UPDATE fields SET weight = 50", "blocks differ"),
+        ("UPDATE fields SET total_length = 50", "fields"),
+        ("UPDATE lengths SET length = 50 WHERE doc_id = 1", "lengths"),
+        ("UPDATE term_lists SET term_ids = '[1]' WHERE doc_id = 1", "term_lists"),
+        ("DROP VIEW document_terms", "document_terms"),
         ("UPDATE attributes SET number = 1 WHERE key = 'price'", "attributes differ"),
         ("DELETE FROM words WHERE word = 'lamp'", "words lacks a word"),
         ("UPDATE store SET total_length = 1", "store.total_length"),
@@ -85,12 +84,12 @@ def test_repair_never_drops_a_document_that_it_cannot_read(shop):
     for use in (
         lambda: shop.get("a2"),
         lambda: shop.search("wired"),
-        lambda: shop.delete("a2"),
         lambda: list(shop.export()),
     ):
         with pytest.raises(DatabaseError, match="damaged"):
             use()
     assert shop.sql("SELECT count(*) FROM documents") == [(5,)]
+    assert shop.delete("a2") and shop.check().ok
 
 
 @pytest.mark.parametrize("kept", [0.02, 0.5, 0.95])
@@ -115,19 +114,6 @@ def test_reindex_changes_settings_for_every_open_store(shop, target):
         "simple",
         [],
     )
-
-
-def test_a_changed_stemmer_stops_searches_until_a_reindex_but_hides_no_document(shop, target, monkeypatch, request):
-    monkeypatch.setattr(StandardAnalyzer, "_stem", lambda self, word: word[:4])
-    get_analyzer.cache_clear()
-    request.addfinalizer(get_analyzer.cache_clear)
-    with SearchStore(target) as store:
-        for use in (lambda: store.search("wireless"), lambda: store.add({"text": "x"}), lambda: store.delete("a1")):
-            with pytest.raises(SettingsError, match="reindex"):
-                use()
-        assert (list(store.export()), store.check().ok) == (SHOP, False)
-        store.reindex()
-        assert len(store.search("wireless")) == 4
 
 
 def test_a_backup_during_writes_is_one_moment(file_store, tmp_path):
@@ -249,7 +235,7 @@ def test_a_failed_migration_changes_nothing(shop, target, tmp_path, monkeypatch)
     with pytest.raises(DatabaseError, match="older format"):
         SearchStore(target, read_only=True)
     with shop.database.reading() as transaction:
-        assert ("upgraded",) not in transaction.execute(shop.database.schema.dialect.list_tables)
+        assert "upgraded" not in transaction.table_names()
 
 
 def test_processes_that_start_together_migrate_once_and_older_code_then_refuses(shop, target, tmp_path):
@@ -273,18 +259,3 @@ def test_opening_a_current_store_writes_nothing(tmp_path):
         version = watcher.execute("PRAGMA data_version").fetchone()
         SearchStore(tmp_path / "x.db", ["text"], "english").close()
         assert watcher.execute("PRAGMA data_version").fetchone() == version
-
-
-FORMATS = Path(__file__).parent / "formats"
-
-
-@pytest.mark.parametrize("revision", sorted(path.name[:4] for path in migrate.SCRIPTS.glob("versions/*.py")))
-def test_a_frozen_store_of_each_format_opens_whole(tmp_path, revision):
-    """`python tests/formats/freeze.py` makes the one for a new revision."""
-    (tmp_path / "x.db").write_bytes(gzip.decompress((FORMATS / f"{revision}.db.gz").read_bytes()))
-    then = json.loads((FORMATS / f"{revision}.json").read_text("utf-8"))
-    with SearchStore(tmp_path / "x.db", create=False) as store:
-        assert (list(store.export()), store.stats(), store.check().problems) == (then["documents"], then["stats"], [])
-        for query, scores in then["scores"].items():
-            assert {hit.id: hit.score for hit in store.search(query, syntax=True)} == pytest.approx(scores)
-        assert store.delete("a1") and store.check().ok

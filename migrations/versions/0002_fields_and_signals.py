@@ -81,7 +81,10 @@ def upgrade() -> None:
 
 
 def _recreate_tables(prefix: str) -> None:
-    """SQLite can add a foreign key only by creating its table again."""
+    """SQLite can add a foreign key only by creating its table again. Its indexes and triggers may be a user's."""
+    attached = sa.text("SELECT tbl_name, sql FROM sqlite_master WHERE type IN ('index', 'trigger') AND sql NOT NULL")
+    dropped = {prefix + name for name in TABLES}
+    definitions = [sql for table, sql in op.get_bind().execute(attached) if table.lower() in dropped]
     fields = op.get_bind().execute(sa.text(f"SELECT id, name, weight FROM {prefix}fields")).mappings().all()
     op.execute(f"DROP VIEW IF EXISTS {prefix}named_postings")
     for table in TABLES:
@@ -89,8 +92,8 @@ def _recreate_tables(prefix: str) -> None:
         created = _create(prefix, table, foreign_keys=True)
         if table == "fields":
             op.bulk_insert(created, [{**field, "doc_count": 0, "total_length": 0} for field in fields])
-    op.create_index(f"{prefix}fields_by_name", f"{prefix}fields", ["name"], unique=True)
-    op.create_index(f"{prefix}attributes_by_value", f"{prefix}attributes", ["key", "type", "number", "string"])
+    for sql in definitions:
+        op.get_bind().exec_driver_sql(sql)
 
 
 def _alter_tables(prefix: str) -> None:

@@ -52,6 +52,14 @@ class Allowance(NamedTuple):
     bytes: int
 
 
+class Merge(NamedTuple):
+    """What an insert does to the columns of a row that exists already."""
+
+    added_to: tuple[str, ...]
+    """These are summed or concatenated."""
+    replaced: tuple[str, ...]
+
+
 class Dialect(ABC):
     compiler: sa.Dialect
     errors: type[Exception]
@@ -93,8 +101,8 @@ class Dialect(ABC):
         """An inner join that looks `right` up for each row of `left`."""
 
     @abstractmethod
-    def inserting(self, driver: Driver, table: sa.Table, columns: Columns, add_to: tuple[str, ...]) -> Job:
-        """Prepare to insert many rows. Where one exists already, the columns in `add_to` are summed or concatenated."""
+    def inserting(self, driver: Driver, table: sa.Table, columns: Columns, merge: Merge) -> Job:
+        """Prepare to insert many rows."""
 
     @abstractmethod
     def in_transaction(self, driver: Driver) -> bool: ...
@@ -164,11 +172,11 @@ def as_list(column: Sequence[Any] | Ints) -> Sequence[Any]:
     return column.tolist() if isinstance(column, np.ndarray) else column
 
 
-def on_conflict(table: sa.Table, add_to: Sequence[str], concatenate: Callable[[str, str], str]) -> str:
-    if not add_to:
+def on_conflict(table: sa.Table, merge: Merge, concatenate: Callable[[str, str], str]) -> str:
+    if not any(merge):
         return ""
-    changes = []
-    for name in add_to:
+    changes = [f"{name} = excluded.{name}" for name in merge.replaced]
+    for name in merge.added_to:
         old, new = f"{table.name}.{name}", f"excluded.{name}"
         binary = isinstance(table.c[name].type, sa.LargeBinary)
         changes.append(f"{name} = {concatenate(old, new) if binary else f'{old} + {new}'}")

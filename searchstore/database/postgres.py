@@ -9,7 +9,7 @@ from typing import Any
 import psycopg
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
-from sqlalchemy.dialects.postgresql.psycopg import PGCompiler_psycopg, PGDialect_psycopg
+from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 from sqlalchemy.ext.compiler import compiles
 
 from searchstore.database.dialect import (
@@ -19,6 +19,7 @@ from searchstore.database.dialect import (
     Driver,
     Expression,
     Job,
+    Merge,
     Select,
     Table,
     as_list,
@@ -27,6 +28,7 @@ from searchstore.database.dialect import (
     on_conflict,
 )
 from searchstore.errors import BusyError, DatabaseError, QueryError
+from searchstore.tables import Column
 
 _MIGRATION_LOCK = 0x5EA2C45702E
 _POLL_SECONDS = 0.05
@@ -54,20 +56,16 @@ def _compile_lateral_join(join: _LateralJoin, compiler: Any, **options: Any) -> 
     return f"{left}\nCROSS JOIN LATERAL (SELECT * FROM {table} WHERE {on} OFFSET 0) AS {name}"
 
 
-class _Compiler(PGCompiler_psycopg):
-    def visit_column(self, column: Any, *arguments: Any, **options: Any) -> str:
-        """A column goes by its table's bare name, which a lateral join can stand in for. FROM names the schema."""
-        sql = super().visit_column(column, *arguments, **options)
-        namespace = getattr(column.table, "schema", None)
-        return sql.removeprefix(f"{self.preparer.quote_schema(namespace)}.") if namespace else sql
-
-
-class _Psycopg(PGDialect_psycopg):
-    statement_compiler = _Compiler
+@compiles(Column, "postgresql")
+def _compile_column(column: Column, compiler: Any, **options: Any) -> str:
+    """A column goes by its table's bare name, which a lateral join can stand in for. FROM names the schema."""
+    sql: str = compiler.visit_column(column, **options)
+    namespace = getattr(column.table, "schema", None)
+    return sql.removeprefix(f"{compiler.preparer.quote_schema(namespace)}.") if namespace else sql
 
 
 class PostgreSQL(Dialect):
-    compiler = _Psycopg(paramstyle="pyformat")  # type: ignore[no-untyped-call, unused-ignore]
+    compiler = PGDialect_psycopg(paramstyle="pyformat")  # type: ignore[no-untyped-call, unused-ignore]
     errors = psycopg.Error
     list_tables = "SELECT table_name FROM information_schema.tables WHERE table_schema = %(namespace)s"
     list_indexes = "SELECT indexname FROM pg_indexes WHERE schemaname = %(namespace)s"
@@ -102,17 +100,17 @@ class PostgreSQL(Dialect):
     def join_in_order(self, left: sa.FromClause, right: sa.FromClause, on: Expression) -> sa.Join:
         return _LateralJoin(left, right, on) if isinstance(right, sa.Table) else left.join(right, on)
 
-    def inserting(self, driver: Driver, table: sa.Table, columns: Columns, add_to: tuple[str, ...]) -> Job:
-        return partial(self._insert, driver, table, columns, add_to)
+    def inserting(self, driver: Driver, table: sa.Table, columns: Columns, merge: Merge) -> Job:
+        return partial(self._insert, driver, table, columns, merge)
 
-    def _insert(self, driver: Driver, table: sa.Table, columns: Columns, add_to: tuple[str, ...]) -> None:
+    def _insert(self, driver: Driver, table: sa.Table, columns: Columns, merge: Merge) -> None:
         target = f"{self.compiler.identifier_preparer.format_table(table)} ({', '.join(columns)})"
         values = [as_list(column) for column in columns.values()]
         with driver.cursor() as cursor:
-            if add_to:  # COPY cannot update.
+            if any(merge):  # COPY cannot update.
                 types = [table.c[name].type.compile(self.compiler).split()[0] for name in columns]
                 arrays = ", ".join(f"%b::{type_}[]" for type_ in types)
-                tail = on_conflict(table, add_to, "{} || {}".format)
+                tail = on_conflict(table, merge, "{} || {}".format)
                 cursor.execute(f"INSERT INTO {target} SELECT * FROM unnest({arrays}){tail}", [*map(list, values)])
                 return
             with cursor.copy(f"COPY {target} FROM STDIN") as copy:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 
-from searchstore.database.dialect import Columns, Driver, Job
+from searchstore.database.dialect import Columns, Driver, Job, Merge
 from searchstore.database.statements import Builder, Schema
 from searchstore.database.stopping import STOP, refuse_if_stopped
 from searchstore.errors import DatabaseError
@@ -76,9 +76,12 @@ class Transaction:
         sql, constants = self.schema.compiled(builder, *shape)
         self._in_order(lambda: self.driver.execute(sql, constants | values))
 
-    def insert(self, table: sa.Table, columns: Columns, add_to: tuple[str, ...] = ()) -> None:
+    def insert(
+        self, table: sa.Table, columns: Columns, add_to: tuple[str, ...] = (), replace: tuple[str, ...] = ()
+    ) -> None:
+        """Where a row exists already, the columns in `add_to` grow, and those in `replace` take the new values."""
         if len(next(iter(columns.values()))):
-            self._in_order(self.schema.dialect.inserting(self.driver, table, columns, add_to))
+            self._in_order(self.schema.dialect.inserting(self.driver, table, columns, Merge(add_to, replace)))
 
     def create(self, table: sa.Table) -> None:
         """Create whatever is missing of a table and its indexes."""

@@ -30,7 +30,8 @@ class Fingerprint(NamedTuple):
 
     def should_yield_to(self, analyzer: Analyzer) -> bool:
         """Whether to rebuild the index with this analyzer. Of two that differ, only one is ever told so for good."""
-        pairs = [(_number(ours), _number(self.releases.get(name, ""))) for name, ours in analyzer.releases.items()]
+        shared = analyzer.releases.keys() & self.releases.keys()  # Each would look newer by what only it lists.
+        pairs = [(_number(analyzer.releases[name]), _number(self.releases[name])) for name in shared]
         newer, older = any(ours > theirs for ours, theirs in pairs), any(ours < theirs for ours, theirs in pairs)
         if newer != older:
             return newer

@@ -59,8 +59,7 @@ class _Audit:
 
     def problems(self) -> Iterator[tuple[str, object]]:
         schema, present = self._schema, self._transaction.table_names() | self._transaction.index_names()
-        indexes = {str(index.name) for table in schema.metadata.sorted_tables for index in table.indexes}
-        yield from (("a table, view or index is missing", name) for name in sorted((schema.names | indexes) - present))
+        yield from (("a table, view or index is missing", name) for name in sorted(schema.definitions - present))
         tables, rows_seen = (schema.attributes, schema.lengths, schema.term_lists, schema.vectors), Counter[str]()
         for page in stored_pages(self._transaction):
             rows: dict[int, dict[sa.Table, list[Any]]] = defaultdict(lambda: defaultdict(list))

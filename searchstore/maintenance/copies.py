@@ -14,7 +14,7 @@ from searchstore.index.settings import Settings, write_settings
 from searchstore.index.state import begin_change, begin_epoch, read_state
 from searchstore.index.stored import stored_pages
 from searchstore.index.write import open_writer
-from searchstore.maintenance.rebuild import append_stored, upgrade
+from searchstore.maintenance.rebuild import append_stored, prepare_to_rebuild, upgrade
 from searchstore.results import Progress, unwatched
 
 _CARRIED_OVER = ("model", "synonyms", "embedder", "last_doc_id")
@@ -90,8 +90,9 @@ def restore(database: Database, given: str | Path, progress: Progress = unwatche
                     raise DatabaseError(f"{given} is damaged, so nothing was restored: {damage[0]}")
                 count = begin_change(transaction).doc_count
                 begin_epoch(transaction)
-            if not (source.holds_only_the_store() and database.overwrite_with(source)):
+            if not database.overwrite_with(source):
                 upgrade(database, create=True)
                 with database.writing() as destination, source.reading() as transaction:
+                    prepare_to_rebuild(destination)
                     _replace_contents(transaction, destination, progress)
     return count

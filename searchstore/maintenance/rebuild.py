@@ -1,8 +1,10 @@
 """Builds the index again from the stored documents: to change its settings, to upgrade it, or to repair it."""
 
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import orjson
 import sqlalchemy as sa
@@ -10,7 +12,6 @@ import sqlalchemy as sa
 from searchstore.analysis import get_analyzer
 from searchstore.database import Database, Schema, Select, Transaction
 from searchstore.database.migrate import ensure_current
-from searchstore.database.statements import json_array
 from searchstore.documents import record
 from searchstore.errors import BusyError, DatabaseError, DocumentError, MissingExtraError, SettingsError
 from searchstore.fields import MOST_NESTED_FIELDS
@@ -19,7 +20,6 @@ from searchstore.index.settings import Settings, write_settings
 from searchstore.index.state import begin_change, begin_epoch, read_state
 from searchstore.index.stored import Stored, stored_pages
 from searchstore.index.write import Origin, Writer, open_writer
-from searchstore.index.write.apply import delete_by_document
 from searchstore.results import Progress, unwatched
 from searchstore.tables import VIEWS
 
@@ -47,14 +47,31 @@ def _is_outdated(state: State) -> bool:
 
 
 def _reindex_if_outdated(transaction: Transaction) -> None:
-    if _is_outdated(state := begin_change(transaction)):
-        from tqdm import tqdm
+    if not _is_outdated(state := begin_change(transaction)):
+        return
+    with _progress_bar(f"Upgrading {transaction.name}", state.doc_count) as progress:
+        try:
+            reindex(transaction, Settings(), progress)
+        except DocumentError:
+            if state.rules.declared or not state.fields:
+                raise
+            # This release searches more keys by default, and they do not all fit. So the store keeps those it had.
+            transaction.create(transaction.schema.attributes)
+            reindex(transaction, Settings({name: field.weight for name, field in state.fields.items()}), progress)
 
-        hidden = not (sys.stderr and sys.stderr.isatty())
-        with tqdm(
-            desc=f"Upgrading {transaction.name}", total=state.doc_count, unit=" documents", leave=False, disable=hidden
-        ) as bar:
-            reindex(transaction, Settings(), bar.update)
+
+@contextmanager
+def _progress_bar(title: str, documents: int) -> Iterator[Progress]:
+    """Even a hidden bar would start a thread and fix the process's start method for multiprocessing."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield unwatched
+        return
+    from tqdm import tqdm
+
+    bar_type: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
+    bar_type.set_lock(threading.RLock())
+    with bar_type(desc=title, total=documents, unit=" documents", leave=False) as bar:
+        yield bar.update
 
 
 def reindex(transaction: Transaction, settings: Settings, progress: Progress = unwatched) -> None:
@@ -69,7 +86,6 @@ def reindex(transaction: Transaction, settings: Settings, progress: Progress = u
     transaction.run(schema.store.update().values(doc_count=0, total_length=0, last_doc_id=last_doc_id))
     with open_writer(transaction) as target:
         for page in stored_pages(transaction):
-            transaction.change(delete_by_document, "documents", ids=json_array([stored.id for stored in page]))
             append_stored(target, page)
             progress(len(page))
 
@@ -86,13 +102,21 @@ def append_stored(target: Writer, page: Iterable[Stored]) -> None:
 
 
 def repair(transaction: Transaction) -> list[str]:
-    """Put back what a reindex takes for granted, then reindex. Returns what had to be guessed."""
+    """Returns what had to be guessed."""
+    guesses = prepare_to_rebuild(transaction)
+    reindex(transaction, Settings())
+    return [f"{guess}; `reindex` changes that" for guess in guesses]
+
+
+def prepare_to_rebuild(transaction: Transaction) -> list[str]:
+    """Put back the tables and settings that a rebuild takes for granted. Returns what had to be guessed."""
     schema, guesses = transaction.schema, []
-    for table in schema.metadata.sorted_tables:
-        transaction.create(table)
-    for view in VIEWS:
-        transaction.execute(f"DROP VIEW IF EXISTS {schema.quoted(schema.prefix + view)}")
-        transaction.execute(schema.view_definition(view))
+    if schema.definitions - transaction.table_names() - transaction.index_names():
+        for table in schema.metadata.sorted_tables:
+            transaction.create(table)
+    for view in VIEWS:  # One that is there stays, since a user's views and grants may depend on it.
+        if schema.prefix + view not in transaction.table_names():
+            transaction.execute(schema.view_definition(view))
     last = next((id_ for (id_,) in transaction.run(sa.select(schema.store.c.last_doc_id))), None)
     counts = {
         "doc_count": 0,
@@ -118,8 +142,7 @@ def repair(transaction: Transaction) -> list[str]:
         guesses.append("the default model was lost, and is now bm25f")
     if state.rules.declared and transaction.run(_select_orphan(schema)):
         guesses.append(f"a field may have been lost; only {', '.join(state.fields)} are searched")
-    reindex(transaction, Settings())
-    return [f"{guess}; `reindex` changes that" for guess in guesses]
+    return guesses
 
 
 def drop_unused_fields(transaction: Transaction) -> None:

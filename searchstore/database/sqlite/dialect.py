@@ -9,7 +9,18 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.compiler import compiles
 
-from searchstore.database.dialect import Allowance, Columns, Dialect, Driver, Expression, Job, Select, Table, join_parts
+from searchstore.database.dialect import (
+    Allowance,
+    Columns,
+    Dialect,
+    Driver,
+    Expression,
+    Job,
+    Merge,
+    Select,
+    Table,
+    join_parts,
+)
 from searchstore.database.sqlite.insertions import insertions
 from searchstore.database.sqlite.sandbox import run_sandboxed
 from searchstore.errors import BusyError, DatabaseError
@@ -83,8 +94,8 @@ class SQLite(Dialect):
     def join_in_order(self, left: sa.FromClause, right: sa.FromClause, on: Expression) -> sa.Join:
         return _CrossJoin(left, right, on)
 
-    def inserting(self, driver: Driver, table: sa.Table, columns: Columns, add_to: tuple[str, ...]) -> Job:
-        statements = insertions(table, columns, add_to, driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER))
+    def inserting(self, driver: Driver, table: sa.Table, columns: Columns, merge: Merge) -> Job:
+        statements = insertions(table, columns, merge, driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER))
         return lambda: [driver.executemany(*statement) for statement in statements]
 
     def in_transaction(self, driver: Driver) -> bool:

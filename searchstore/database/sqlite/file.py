@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -13,6 +13,7 @@ from searchstore.database.sqlite.pipeline import PipelinedTransaction
 from searchstore.database.sqlite.pool import FilePool, MemoryPool
 from searchstore.database.statements import Schema
 from searchstore.database.transaction import Transaction
+from searchstore.errors import BusyError
 
 _STEPS_BETWEEN_CHECKS = 200_000
 
@@ -52,14 +53,38 @@ class FileDatabase(Database):
 
     def overwrite_with(self, source: Database) -> bool:
         """It reads no table of the store, so it works on a damaged file too."""
-        self.refuse_if_moved()
-        with self.autocommitting() as own, source.reading() as theirs, own.explaining_errors():
-            page_sizes = {each.execute("PRAGMA page_size")[0] for each in (own, theirs)}
-            if self.path is None or len(page_sizes) > 1 or not own.table_names() <= self.schema.names:
-                return False
-            theirs.driver.backup(own.driver)
-            own.execute("PRAGMA journal_mode = WAL")
+        if not (isinstance(self._pool, FilePool) and self._lock):
+            return False
+        try:
+            with (
+                self._lock.held(),
+                closing(self._pool.connect_despite_damage()) as own,
+                source.reading() as theirs,
+            ):
+                if not self._may_overwrite(own, theirs):
+                    return False
+                self.refuse_if_moved()
+                theirs.driver.backup(own, progress=self._give_up_if_busy)
+                own.execute("PRAGMA journal_mode = WAL")
+        except sqlite3.Error as error:
+            raise self.schema.dialect.explain_error(error, self.name) from error
         return True
+
+    def _may_overwrite(self, own: sqlite3.Connection, theirs: Transaction) -> bool:
+        if own.execute("PRAGMA page_size").fetchall() != theirs.execute("PRAGMA page_size"):
+            return False
+        try:
+            names = {name for (name,) in own.execute(self.schema.dialect.list_tables)}
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_CORRUPT or self.schema.prefix:
+                raise
+            return True  # Nothing in the file can be reached, and a store with no prefix has its file to itself.
+        return names | theirs.table_names() <= self.schema.names
+
+    def _give_up_if_busy(self, status: int, *_: int) -> None:
+        """SQLite has waited for the timeout by now, and the sqlite3 module would try again for ever."""
+        if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            raise BusyError(f"{self.name} is held by another writer; try again, or raise the timeout")
 
     def close(self) -> None:
         self._pool.close()

@@ -11,7 +11,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from searchstore.arrays import Ints
-from searchstore.database.dialect import Columns, as_list, on_conflict
+from searchstore.database.dialect import Columns, Merge, as_list, on_conflict
 from searchstore.database.statements import json_array
 
 Insertion: TypeAlias = tuple[str, Sequence[Sequence[Any]]]
@@ -22,22 +22,22 @@ _FEW_ROWS = 500
 _PACKED_ROWS = 200_000
 
 
-def insertions(table: sa.Table, columns: Columns, add_to: tuple[str, ...], most_parameters: int) -> list[Insertion]:
-    head, row, tail = _clauses(table, tuple(columns), add_to)
+def insertions(table: sa.Table, columns: Columns, merge: Merge, most_parameters: int) -> list[Insertion]:
+    head, row, tail = _clauses(table, tuple(columns), merge)
     values = [*columns.values()]
     if len(values[0]) < _FEW_ROWS:
         return [(f"{head} VALUES {row}{tail}", [*zip(*map(as_list, values), strict=True)])]
     arrays = [column for column in values if isinstance(column, np.ndarray)]
-    if len(arrays) == len(values) and not add_to and (packed := _packed(head, arrays)):
+    if len(arrays) == len(values) and not any(merge) and (packed := _packed(head, arrays)):
         return [packed]
     pieces = _pieces(values, min(_MAX_PARAMETERS, most_parameters) // len(values))
     return [(f"{head} VALUES {','.join([row] * rows)}{tail}", parameters) for rows, parameters in pieces]
 
 
 @lru_cache(64)
-def _clauses(table: sa.Table, names: tuple[str, ...], add_to: tuple[str, ...]) -> tuple[str, str, str]:
+def _clauses(table: sa.Table, names: tuple[str, ...], merge: Merge) -> tuple[str, str, str]:
     """OR FAIL spares SQLite a journal for each statement. A failure rolls back the whole write anyway."""
-    tail = on_conflict(table, add_to, "CAST({} || {} AS BLOB)".format)
+    tail = on_conflict(table, merge, "CAST({} || {} AS BLOB)".format)
     return f"INSERT OR FAIL INTO {table.name} ({', '.join(names)})", f"({','.join('?' * len(names))})", tail
 
 

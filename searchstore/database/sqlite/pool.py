@@ -74,17 +74,25 @@ class FilePool:
         status = self._path.stat()
         return status.st_mtime_ns, status.st_size
 
-    def _connect(self, immutable: bool) -> sqlite3.Connection:
+    def connect_despite_damage(self) -> sqlite3.Connection:
+        """A connection for the caller to close, which takes a truncated file or an unreadable schema as it is."""
+        return self._connect(immutable=False, first="PRAGMA writable_schema = ON")
+
+    def _connect(self, immutable: bool, first: str = "") -> sqlite3.Connection:
         if self._path in _INHERITED:
             raise DatabaseError(
                 f"this process was forked while {self._path} was in use, and SQLite could lose its writes; "
                 "fork outside a transaction, or use the spawn start method"
             )
         self._check_path()
-        mode = "immutable=1" if immutable else "mode=ro" if self._read_only else "mode=rwc"
+        # Under mode=ro, the last connection to close would leave the log behind, to spoil a file that is put here.
+        reading = "mode=rw" if is_writable(self._path) else "mode=ro"
+        mode = "immutable=1" if immutable else reading if self._read_only else "mode=rwc"
         connection = _connect(f"{file_uri(self._path)}?{mode}", self._timeout)
         try:
             self._check_path()
+            connection.execute(first)
+            connection.execute(f"PRAGMA query_only = {int(self._read_only)}")
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync does not reach the disk.
             connection.execute(f"PRAGMA mmap_size = {0 if immutable else _MAPPED_BYTES}")

@@ -82,7 +82,11 @@ class Changes:
         make_room()
         term_ids, word_ids = vocabulary.terms.assign_ids(), vocabulary.words.assign_ids()
 
-        insert(schema.documents, _without_empty({**batch.rows, "length": lengths}))
+        rows: Columns = {**batch.rows, "length": lengths}
+        if doc_ids[0] > self._state.last_doc_id:
+            insert(schema.documents, _without_empty(rows))
+        else:  # A rebuild leaves each row in its place, since deleting it could cascade to an application's rows.
+            insert(schema.documents, rows, replace=("length", "source", "body"))
         insert(schema.attributes, _without_empty(attributes))
         filled = Sections(*(column[sections.lengths > 0] for column in sections))
         insert(schema.lengths, {"doc_id": doc_ids[filled.docs], "field_id": filled.field_ids, "length": filled.lengths})
