@@ -30,6 +30,7 @@ TABLES: dict[str, tuple[dict[str, Any], ...]] = {
     "vectors": ({"doc_id": BIG, "part": INTEGER}, {"digest": BIG, "vector": sa.LargeBinary()}, {}),
     "sources": ({"origin": TEXT}, {"options": sa.Text()}, {}),
 }
+NEW_TABLES = ("lengths", "term_lists", "vectors", "sources")
 PARENTS = {"term_id": "terms", "doc_id": "documents", "field_id": "fields"}
 USERS_TEXT = {
     "documents": ("key", "source", "origin", "body"),
@@ -78,6 +79,8 @@ def upgrade() -> None:
     elements = f"json_each({ids})" if on_sqlite else f"json_array_elements_text(CAST({ids} AS json))"
     for name in VIEWS if on_sqlite else ["document_terms"]:
         op.execute(f"CREATE VIEW {prefix}{name} AS" + VIEWS[name].format(prefix=prefix, elements=elements))
+    if not on_sqlite:
+        _extend_grants(prefix)
 
 
 def _recreate_tables(prefix: str) -> None:
@@ -104,11 +107,23 @@ def _alter_tables(prefix: str) -> None:
     op.add_column(f"{prefix}words", sa.Column("id", INTEGER, nullable=False))
     for name, type_ in TABLES["attributes"][2].items():
         op.add_column(f"{prefix}attributes", sa.Column(name, type_))
-    for table in ("lengths", "term_lists", "vectors", "sources"):
+    for table in NEW_TABLES:
         _create(prefix, table, foreign_keys=False)
     for table, columns in USERS_TEXT.items():
         for name in columns:  # The planner's samples would keep deleted text.
             op.execute(f"ALTER TABLE {prefix}{table} ALTER {name} SET STATISTICS 0")
+
+
+def _extend_grants(prefix: str) -> None:
+    """The new tables get the owner and the grants of `documents`, so that every role can go on as before."""
+    bind, of_documents = op.get_bind(), f"WHERE oid = '{prefix}documents'::regclass"
+    owner = bind.scalar(sa.text(f"SELECT relowner::regrole::text FROM pg_class {of_documents}"))
+    grantee = "CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END"
+    grants = bind.execute(sa.text(f"SELECT privilege_type, {grantee} FROM pg_class, aclexplode(relacl) {of_documents}"))
+    actions = [f"GRANT {privilege} ON {{}} TO {role}" for privilege, role in grants]
+    for name in (*NEW_TABLES, "document_terms"):
+        for action in (f"ALTER TABLE {{}} OWNER TO {owner}", *actions):
+            op.execute(action.replace("{}", prefix + name, 1).replace(":", r"\:"))
 
 
 def _create(prefix: str, table: str, foreign_keys: bool) -> sa.Table:

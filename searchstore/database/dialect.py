@@ -20,6 +20,8 @@ Driver: TypeAlias = Any
 """A DB-API connection."""
 Job: TypeAlias = Callable[[], object]
 
+WRONG_ENCODING = "uses the encoding {}, and a store needs a database with ENCODING 'UTF8'"
+
 
 class Table(list[tuple[Any, ...]]):
     """The rows of a statement that a user wrote."""
@@ -113,6 +115,10 @@ class Dialect(ABC):
 
     @abstractmethod
     def autocommits(self, driver: Driver) -> bool: ...
+
+    @abstractmethod
+    def interrupt(self, driver: Driver) -> None:
+        """Make the statement that another thread is running fail."""
 
     @abstractmethod
     def explain_error(self, error: BaseException, name: str) -> DatabaseError: ...

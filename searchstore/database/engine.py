@@ -5,15 +5,17 @@ import sqlite3
 import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
 from searchstore.database.base import Database, Migration
-from searchstore.database.dialect import Allowance, Table
+from searchstore.database.dialect import WRONG_ENCODING, Allowance, Table
 from searchstore.database.sqlite.file import FileDatabase
 from searchstore.database.statements import Schema
+from searchstore.database.stopping import Stop
 from searchstore.database.transaction import Rows, Transaction
 from searchstore.errors import BusyError, DatabaseError
 
@@ -85,9 +87,12 @@ class EngineDatabase(Database):
 
     @contextmanager
     def _on_own_connection(self, write: bool) -> Iterator[EngineTransaction]:
+        dialect = self.schema.dialect
         with self._pointing_to_using(), ExitStack() as outer:
             with ExitStack() as inner:
                 transaction = self._started(outer, inner, write)
+                if not write and isinstance(transaction.stop, Stop):
+                    inner.enter_context(transaction.stop.calling(partial(dialect.interrupt, transaction.driver)))
                 yield transaction
             with explaining_errors(self.schema, self.name):
                 transaction.connection.commit()
@@ -109,7 +114,12 @@ class EngineDatabase(Database):
     @contextmanager
     def _connected(self) -> Iterator[sa.Connection]:
         with explaining_errors(self.schema, self.name):
-            connection = self.engine.connect()
+            try:
+                connection = self.engine.connect()
+            except TypeError as error:  # SQLAlchemy stumbles over the bytes that psycopg returns under SQL_ASCII.
+                if "bytes-like" not in str(error):
+                    raise
+                raise DatabaseError(f"{self.name} {WRONG_ENCODING.format('SQL_ASCII')}") from None
         try:
             yield connection
         finally:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 from sqlalchemy.ext.compiler import compiles
 
 from searchstore.database.dialect import (
+    WRONG_ENCODING,
     Allowance,
     Columns,
     Dialect,
@@ -126,16 +128,23 @@ class PostgreSQL(Dialect):
     def autocommits(self, driver: Driver) -> bool:
         return bool(driver.autocommit)
 
+    def interrupt(self, driver: Driver) -> None:
+        with suppress(psycopg.Error):  # A statement on a server that cannot be reached fails by itself.
+            driver.cancel_safe()
+
     def explain_error(self, error: BaseException, name: str) -> DatabaseError:
         if isinstance(error, psycopg.errors.LockNotAvailable):
             return BusyError(f"{name} is held by another writer; try again, or raise the timeout")
         pooled = isinstance(error, psycopg.errors.DuplicatePreparedStatement | psycopg.errors.InvalidSqlStatementName)
         hint = '; behind PgBouncer, create the Engine with connect_args={"prepare_threshold": None}' if pooled else ""
+        if isinstance(error, psycopg.errors.InsufficientPrivilege):
+            hint = "; grant that right or, to upgrade the store, run `searchstore upgrade` as the role that owns it"
         return DatabaseError(f"{name}: {str(error).strip().splitlines()[0]}{hint}")
 
     def unsupported_encoding(self, driver: Driver) -> str | None:
-        found = {driver.info.parameter_status(name) for name in ("server_encoding", "client_encoding")} - {"UTF8"}
-        return f"uses the encoding {found.pop()}, and a store needs a database with ENCODING 'UTF8'" if found else None
+        names = (driver.info.parameter_status(name) for name in ("server_encoding", "client_encoding"))
+        found = {name.upper().replace("-", "") for name in names} - {"UTF8"}  # A pooler repeats the client's spelling.
+        return WRONG_ENCODING.format(found.pop()) if found else None
 
     def run_untrusted(self, driver: Driver, namespace: str | None, sql: str, allowance: Allowance) -> Table:
         try:

@@ -15,7 +15,7 @@ from fastapi.staticfiles import StaticFiles
 
 from searchstore.errors import DatabaseError, SearchStoreError, SettingsError
 from searchstore.repository import SearchStore
-from searchstore.web.admission import Admission
+from searchstore.web.admission import Admission, end
 from searchstore.web.api import add_routes, reply
 from searchstore.web.guard import Guard, is_loopback
 
@@ -32,6 +32,16 @@ class _Static(StaticFiles):
         return response
 
 
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Uvicorn would wait for the searches, and cancelling their tasks does not reach their threads."""
+        app: Any = self.config.app
+        for server in self.servers:
+            server.close()
+        await end([*app.state.admitted])
+        await super().shutdown(sockets)
+
+
 def create_app(store: SearchStore, token: str | None = None, any_host: bool = False) -> FastAPI:
     if any_host and not token:
         raise SettingsError("listening beyond loopback needs a token; give --token or set SEARCHSTORE_TOKEN")
@@ -40,7 +50,8 @@ def create_app(store: SearchStore, token: str | None = None, any_host: bool = Fa
     add_routes(app, store)
     app.get("/", include_in_schema=False)(lambda: FileResponse(_STATIC / "index.html"))
     app.mount("/static", _Static(directory=_STATIC))
-    app.add_middleware(Admission)
+    app.state.admitted = set()
+    app.add_middleware(Admission, admitted=app.state.admitted)
     app.add_middleware(Guard, token=token, any_host=any_host)
 
     @app.exception_handler(SearchStoreError)
@@ -64,4 +75,4 @@ def serve(store: SearchStore, host: str, port: int, token: str | None, announce:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/")
         config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
-        uvicorn.Server(config).run([listener])
+        _Server(config).run([listener])

@@ -5,9 +5,12 @@ import shutil
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
+
+PGBOUNCER = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
 
 
 class Cluster:
@@ -56,6 +59,31 @@ class Cluster:
             while not standby.execute("SELECT pg_last_wal_replay_lsn() >= %s", position).fetchone()[0]:
                 time.sleep(0.05)
         return url.replace("port=5432", "port=5433")
+
+    def restart(self):
+        self._run("pg_ctl", "-D", "primary", "-m", "fast", "-l", "primary.log", "-w", "restart")
+
+    def fail_over(self):
+        self._started.remove("primary")
+        self._run("pg_ctl", "-D", "primary", "-m", "fast", "stop")
+        self._run("pg_ctl", "-D", "standby", "-w", "promote")
+
+    @contextmanager
+    def pgbouncer(self, url):
+        """The same database through PgBouncer in transaction mode, with one server connection for all clients."""
+        (self.folder / "users").write_text('"tester" ""')
+        (self.folder / "bouncer.ini").write_text(
+            f"[databases]\n* = host={self.folder} port=5432\n[pgbouncer]\nunix_socket_dir = {self.folder}\n"
+            "listen_port = 6432\nauth_type = trust\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 1\n"
+            "log_connections = 0\nlog_disconnections = 0\n"
+        )
+        command = [PGBOUNCER, "bouncer.ini"]
+        with subprocess.Popen(command, cwd=self.folder, user=self._user, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                assert any("process up" in line for line in process.stderr)
+                yield url.replace("port=5432", "port=6432")
+            finally:
+                process.kill()
 
     def _start(self, name, port):
         options = f"-k {self.folder} -p {port} -c listen_addresses='' {self._settings}"

@@ -107,6 +107,9 @@ class SQLite(Dialect):
     def autocommits(self, driver: Driver) -> bool:
         return driver.isolation_level is None or getattr(driver, "autocommit", None) is True
 
+    def interrupt(self, driver: Driver) -> None:
+        driver.interrupt()
+
     def explain_error(self, error: BaseException, name: str) -> DatabaseError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
