@@ -3,6 +3,7 @@
 from typing import Final
 
 DOCUMENT_BYTES: Final = 32 * 1024 * 1024
+PAIRED_CHARACTERS: Final = 2_000_000
 DOCUMENT_DEPTH: Final = 64
 DOCUMENT_VALUES: Final = 100_000
 ID_BYTES: Final = 2_000

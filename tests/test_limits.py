@@ -45,6 +45,19 @@ def test_a_document_past_a_limit_is_refused_and_nothing_is_lost(file_store, make
     assert (len(file_store), file_store.check().ok) == (1, True)
 
 
+def test_a_text_with_too_many_paired_characters_is_refused_whole_but_is_still_rebuilt(store, tmp_path, monkeypatch):
+    document = {"id": "novel", "title": "红楼梦", "text": "满纸荒唐言，一把辛酸泪。" * 10}
+    store.add(document)
+    monkeypatch.setattr(limits, "PAIRED_CHARACTERS", 102)
+    with pytest.raises(DocumentError, match="'novel'.*limit of 102.*chunk"):
+        store.add_many([{"text": "oak"}, document])
+    store.reindex()
+    assert store.copy(tmp_path / "copy.db") == len(store.search("荒唐")) == 1
+    store.add(document, chunk=60)
+    store.add({"text": "Ελληνικά " * 50})
+    assert (len(store), store.check().problems) == (3, [])
+
+
 def test_what_is_just_inside_the_limits_works(store):
     longest = "".join(chr(0x4E00 + n * 7) for n in range(limits.ID_BYTES // 3))
     wide = "".join(chr(0x20000 + n * 11) for n in range(400))

@@ -22,7 +22,7 @@ from searchstore.index import State, blocks
 from searchstore.index.state import damaged
 from searchstore.index.write import packing
 from searchstore.index.write.attributes import Cells, attribute_columns
-from searchstore.index.write.inversion import Holdings, Sections, Texts, holdings, invert, tokenize
+from searchstore.index.write.inversion import Holdings, Sections, Texts, holdings, invert, refuse_costly, tokenize
 from searchstore.index.write.vocabulary import Numbering, Vocabulary
 
 VOCABULARY_TOKENS = 1_000_000
@@ -75,6 +75,8 @@ class Changes:
 
         # All that needs no database comes first, because the last batch may still be on its way there.
         doc_ids = np.array(batch.rows["id"], np.int64)
+        if is_new := doc_ids[0] > self._state.last_doc_id:  # What was once accepted can always be rebuilt.
+            refuse_costly(batch.rows["key"], batch.texts)
         sections, tokens = tokenize(vocabulary, batch.texts)
         lengths = np.bincount(sections.docs, sections.lengths, len(doc_ids)).astype(np.int64)
         terms, words = holdings(sections, tokens)
@@ -83,7 +85,7 @@ class Changes:
         term_ids, word_ids = vocabulary.terms.assign_ids(), vocabulary.words.assign_ids()
 
         rows: Columns = {**batch.rows, "length": lengths}
-        if doc_ids[0] > self._state.last_doc_id:
+        if is_new:
             insert(schema.documents, _without_empty(rows))
         else:  # A rebuild leaves each row in its place, since deleting it could cascade to an application's rows.
             insert(schema.documents, rows, replace=("length", "source", "body"))

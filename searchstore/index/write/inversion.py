@@ -10,11 +10,15 @@ A *section* is one field of one document. Take a batch of two documents, {title:
 
 from array import array
 from collections.abc import Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 
+from searchstore import limits
+from searchstore.analysis.grammar import SCRIPT
 from searchstore.arrays import Ints, ranges, run_lengths, run_starts
+from searchstore.errors import DocumentError
 from searchstore.index.blocks import FIELD_SHIFT, POSITION_SHIFT
 from searchstore.index.write.lexemes import END
 from searchstore.index.write.vocabulary import NO_WORD, Vocabulary
@@ -59,6 +63,21 @@ class Holdings(NamedTuple):
 
     docs: Ints
     numbers: Ints
+
+
+def refuse_costly(keys: Sequence[str], given: Texts) -> None:
+    """A document is indexed in one piece, and a character that is indexed in pairs takes up to 700 bytes for that."""
+    if sum(map(len, given.texts)) <= limits.PAIRED_CHARACTERS:
+        return
+    sizes = np.bincount(given.docs, [*map(len, given.texts)])
+    for doc in (sizes > limits.PAIRED_CHARACTERS).nonzero()[0].tolist():
+        texts = (given.texts[n] for n in (np.asarray(given.docs) == doc).nonzero()[0].tolist())
+        paired = chain.from_iterable(SCRIPT.finditer(text) for text in texts if not text.isascii())
+        if next(islice(paired, limits.PAIRED_CHARACTERS, None), None):
+            raise DocumentError(
+                f"document {keys[doc]!r} passes the limit of {limits.PAIRED_CHARACTERS:,} searched characters of "
+                "Chinese, Japanese, Korean, Thai and the like; split it into passages with `chunk`"
+            )
 
 
 def tokenize(vocabulary: Vocabulary, given: Texts) -> tuple[Sections, Tokens]:
