@@ -1,28 +1,30 @@
 """Splits long documents into passages, at the largest natural break that fits."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import orjson
 
 from searchstore import limits
-from searchstore.documents import PASSAGE, Document, Record, as_scalar, record
-from searchstore.errors import DocumentError, SettingsError
+from searchstore.documents import FILE, PAGE_BREAK, PASSAGE, Document, Record, as_scalar, record
+from searchstore.errors import DocumentError, QueryError, SettingsError
+from searchstore.headings import Heading, headings_of
 from searchstore.tables import is_long
 
 _LARGE_BYTES = 2_000
+_HEADING_CHARACTERS = 200
 _BREAKS = [
     re.compile(pattern)
     for pattern in (
-        r"\n(?=#{1,6}[ \t]|[^\n]{1,200}\n(?:={3,}|-{3,})[ \t\r]*\n)",  # before a heading
         r"\n[ \t\r\f]*\n",  # between paragraphs
         r"[.!?][\"'”’)]?\s|[。！？]",  # after a sentence
         r"\n",
         r"\s",
     )
 ]
-_HEADING = re.compile(r"\s*#{1,6}[ \t][^\n]*\s*")
+_WITHOUT_HEADINGS = ("text", "html", "pdf", "pptx", "xlsx", "hwpx", "rtf", "eml")
+"""In a file of these formats, a line that begins with # is no heading."""
 
 
 def prepare(document: Mapping[str, Any], chunk: int | None) -> tuple[str, list[Record]]:
@@ -30,21 +32,69 @@ def prepare(document: Mapping[str, Any], chunk: int | None) -> tuple[str, list[R
     whole = record(document)
     if not chunk or whole.source is not None:
         return whole.key, [whole]
-    strings = {key: value for key, value in whole.document.items() if isinstance(value, str) and key != "id"}
-    field = "text" if "text" in strings else max(strings, key=lambda key: len(strings[key]), default=None)
-    text = strings[field] if field else ""
-    spans = list(split(text, chunk)) if len(text) > chunk else []
+    field = cut_key(whole.document)
+    text = whole.document[field] if field else ""
+    is_plain = next(iter(whole.values.get(f"{FILE}.format", ())), None) in _WITHOUT_HEADINGS
+    headings = [] if is_plain or len(text) <= chunk else headings_of(text)
+    spans = list(split(text, chunk, headings)) if len(text) > chunk else []
     rest = {key: value for key, value in whole.document.items() if key != field}
     shared = _shared(whole.key, rest) if spans[1:] else rest
-    records, line, at = [], 1, 0
+    records, line, page, at, outline = [], 1, 1, 0, _Outline(headings)
     for number, (start, end) in enumerate(spans or [(0, len(text))], 1):
-        line, at = line + text.count("\n", at, start), start
+        line, page, at = line + text.count("\n", at, start), page + text.count(PAGE_BREAK, at, start), start
         passage = dict(whole.document) if number == 1 else {"id": "", **({field: ""} if field else {}), **shared}
         passage[PASSAGE] = {"source": whole.key, "start": start, "end": end, "line": line}
+        passage[PASSAGE] |= {"page": page} if page > 1 else {}
+        passage[PASSAGE] |= {"headings": above} if (above := outline.above(start)) else {}
         if field and spans:
             passage |= {"id": f"{whole.key}#{number}", field: text[start:end]}
         records.append(record(passage))
     return whole.key, records
+
+
+def cut_key(document: Document) -> str | None:
+    """The key whose string is, or was, cut into passages."""
+    sizes = {key: len(value) for key, value in document.items() if isinstance(value, str) and key != "id"}
+    if "text" in sizes:
+        return "text"
+    passage = document.get(PASSAGE)
+    size = passage.get("end", 0) - passage.get("start", 0) if isinstance(passage, dict) else None
+    return max(sizes, key=lambda key: (sizes[key] == size, sizes[key]), default=None)
+
+
+def with_neighbours(
+    fetch: Callable[[list[str]], Sequence[Document | None]], id_: str, document: Document, before: int, after: int
+) -> str:
+    """The text of a passage between that of its neighbours, with a blank line between each two."""
+    if not (
+        isinstance(before, int) and isinstance(after, int) and 0 <= before <= limits.HITS and 0 <= after <= limits.HITS
+    ):
+        raise QueryError(f"before and after are numbers of passages, not {before!r} and {after!r}")
+    key, (source, _, number) = cut_key(document), id_.rpartition("#")
+    passages: Sequence[Document | None] = [document]
+    if number.isdecimal() and _source_of(document) == source:
+        passages = fetch([f"{source}#{n}" for n in range(max(1, int(number) - before), int(number) + after + 1)])
+    return "\n\n".join(
+        each.get(key, "") for each in passages if key and each and _source_of(each) == _source_of(document)
+    )
+
+
+def _source_of(document: Document) -> object:
+    return passage.get("source") if isinstance(passage := document.get(PASSAGE), dict) else None
+
+
+class _Outline:
+    """The headings in force at ever later places of a text."""
+
+    def __init__(self, headings: list[Heading]) -> None:
+        self._coming, self._open = headings[::-1], list[Heading]()
+
+    def above(self, start: int) -> list[str]:
+        """A heading with which the passage itself begins is not above it, but ends the section before."""
+        while self._coming and self._coming[-1].start <= start:
+            heading = self._coming.pop()
+            self._open = [*(each for each in self._open if each.level < heading.level), heading]
+        return [each.text[:_HEADING_CHARACTERS] for each in self._open if each.end <= start and each.text]
 
 
 def _shared(key: str, rest: Document) -> Document:
@@ -83,27 +133,33 @@ def check_chunk(chunk: object) -> None:
         raise SettingsError(f"chunk is a number of characters, or 0 for whole documents; not {chunk!r}")
 
 
-def split(text: str, size: int) -> Iterator[tuple[int, int]]:
-    """Spans of at most `size` characters that leave out only white space."""
-    for start, end in _split(text, 0, len(text), size, 0):
-        piece = text[start:end]
-        if stripped := piece.strip():
-            start += len(piece) - len(piece.lstrip())
-            yield start, start + len(stripped)
+def split(text: str, size: int, headings: Sequence[Heading] = ()) -> Iterator[tuple[int, int]]:
+    """Spans of at most `size` characters that leave out only white space. Each section and each page begins one."""
+    cuts = {*(each.start for each in headings), *(match.end() for match in re.finditer(PAGE_BREAK, text)), len(text)}
+    ends = {each.start: each.end for each in headings}
+    begin = previous = 0
+    for cut in sorted(cuts):
+        body, previous = ends.get(previous, previous), cut
+        if text[body:cut].strip() or cut == len(text):  # A heading is not parted from what follows it.
+            for start, end in _split(text, begin, cut, size, 0, body):
+                if stripped := (piece := text[start:end]).strip():
+                    start += len(piece) - len(piece.lstrip())
+                    yield start, start + len(stripped)
+            begin = cut
 
 
-def _split(text: str, start: int, end: int, size: int, level: int) -> Iterator[tuple[int, int]]:
+def _split(text: str, start: int, end: int, size: int, level: int, body: int) -> Iterator[tuple[int, int]]:
+    """What lies before `body` is a heading."""
     if level == len(_BREAKS):
         yield from ((at, min(at + size, end)) for at in range(start, end, size))
         return
     fits = start  # text[start:fits] is waiting to become a passage.
     for cut in (*(match.end() for match in _BREAKS[level].finditer(text, start, end)), end):
-        # Sections are not packed together, and a heading is not parted from what follows it.
-        if (cut - start > size or level == 0) and fits > start and not _HEADING.fullmatch(text, start, fits):
+        if cut - start > size and text[max(start, body) : fits].strip():
             yield start, fits
             start = fits
         if cut - start > size:
-            yield from _split(text, start, cut, size, level + 1)
+            yield from _split(text, start, cut, size, level + 1, body if level < len(_BREAKS) - 2 else 0)
             start = cut
         fits = cut
     yield start, end

@@ -2,8 +2,10 @@
 
 import copy
 import json
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
@@ -16,20 +18,21 @@ from searchstore.database import Target, connect
 from searchstore.database.dialect import Allowance, Table
 from searchstore.database.engine import BorrowedDatabase
 from searchstore.documents import Document, as_key
+from searchstore.errors import InputError
 from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation, Grid, Tuning
 from searchstore.evaluation.metrics import DEFAULT_METRICS
 from searchstore.index import Snapshot
 from searchstore.index.settings import FieldChoice, Settings, configure, write_model, write_synonyms, write_tuned
 from searchstore.index.snapshot import Reader
 from searchstore.index.state import begin_change
-from searchstore.index.stored import decoded, find, require, stored_pages
-from searchstore.index.write import Writer, open_writer
+from searchstore.index.stored import decoded, find, find_bodies, require, stored_pages
+from searchstore.index.write import Writer, open_writer, updates
 from searchstore.inspection import statistics
 from searchstore.inspection.explain import explain
 from searchstore.inspection.measuring import experiment
 from searchstore.maintenance import copies, rebuild
 from searchstore.models import Model
-from searchstore.passages import check_chunk, prepare
+from searchstore.passages import check_chunk, prepare, with_neighbours
 from searchstore.query.filters import Where, checked_key, parse_filter, parse_narrowing_filter
 from searchstore.results import (
     CheckReport,
@@ -151,32 +154,57 @@ class SearchStore:
         **options: Any,
     ) -> ImportReport:
         """Add the documents of all the files or of none. `options` are those of `readers.ReadOptions`."""
-        from searchstore.ingest.files import import_files
+        from searchstore.ingest.files import Import
 
         check_chunk(chunk)
-        return import_files(self.database, paths, options, chunk, skip_bad, progress)
+        return Import(self.database, options, chunk, skip_bad, progress).of_files(paths)
+
+    def follow(
+        self,
+        path: str | Path,
+        *,
+        stop: threading.Event | None = None,
+        chunk: int | None = None,
+        skip_bad: bool = False,
+        progress: Progress = unwatched,
+        **options: Any,
+    ) -> ImportReport:
+        """Add the rows of a pipe or a growing file as they come, until the pipe closes or `stop` is set."""
+        from searchstore.ingest.files import Import
+
+        check_chunk(chunk)
+        return Import(self.database, options, chunk, skip_bad, progress).of_feed(path, stop or threading.Event())
 
     def sync(
         self,
-        folder: str | Path,
+        folder: str | Path | None = None,
         *,
         glob: str | Sequence[str] = (),
         chunk: int | None = None,
         dry_run: bool = False,
         progress: Progress = unwatched,
+        **options: Any,
     ) -> SyncReport:
-        """Add a folder's new files, replace the changed ones, and remove those that are gone."""
-        from searchstore.ingest.folders import sync
+        """Mirror a folder's files or a file's rows. With no path, every source is synced again."""
+        from searchstore.ingest import sync
 
         check_chunk(chunk)
-        return sync(
-            self.database,
-            Path(folder).expanduser(),
-            [glob] if isinstance(glob, str) else glob,
-            chunk,
-            dry_run,
-            progress,
-        )
+        options |= {"glob": [glob] if isinstance(glob, str) else glob, "chunk": chunk}
+        given = {
+            name: list(value) if isinstance(value, tuple | set) else value
+            for name, value in options.items()
+            if value not in (None, ())
+        }
+        if folder is not None:
+            return sync.sync(self.database, Path(folder).expanduser(), given, dry_run, progress)
+        if given:
+            raise InputError(f"every source is read as it was the last time; name the one that {min(given)!r} is for")
+        return sync.sync_all(self.database, dry_run, progress)
+
+    def update(self, id: Id, changes: Mapping[str, Any]) -> None:
+        """Set some keys of a document, and keep the others."""
+        with self.database.writing() as transaction:
+            updates.update(transaction, as_key(id), changes)
 
     def delete(self, id: Id) -> bool:
         """Remove a document, or all the passages of one. Returns whether there was any."""
@@ -202,7 +230,7 @@ class SearchStore:
 
     def delete_folder(self, folder: str | Path) -> int:
         """Remove the files that were synced from a folder, as after moving it, and return how many there were."""
-        from searchstore.ingest.folders import forget
+        from searchstore.ingest.sync import forget
 
         return forget(self.database, Path(folder).expanduser())
 
@@ -216,6 +244,12 @@ class SearchStore:
     def get(self, id: Id) -> Document | None:
         stored = self._read(lambda snapshot: find(snapshot.transaction, id))
         return decoded(stored.body) if stored else None
+
+    def get_many(self, ids: Iterable[Id]) -> list[Document | None]:
+        """The documents as of one moment, in the order of the ids, with None for each that is missing."""
+        keys = [as_key(id_) for id_ in ([ids] if isinstance(ids, str) else ids)]
+        bodies = self._read(lambda snapshot: find_bodies(snapshot.transaction, keys))
+        return [decoded(bodies[key]) if key in bodies else None for key in keys]
 
     def __getitem__(self, id: Id) -> Document:
         """Like `get`, but a missing document is an error."""
@@ -242,7 +276,7 @@ class SearchStore:
 
     def search(self, query: str = "", **options: Unpack[SearchOptions]) -> Results:
         def run(search: Search) -> Results:
-            results, words, where = execute.results(search), search.plan.words, search.where
+            results, words, where = self._results(search), search.plan.words, search.where
             results.respell = lambda: self._read(
                 lambda later: suggestions.respell(later, query, words, filter_for(later, where))
             )
@@ -254,7 +288,7 @@ class SearchStore:
         """The documents most like this one. It takes the options of `search`."""
         checked = checked_options(options)
         return self._read(
-            lambda snapshot: execute.results(similar_to(snapshot, require(snapshot.transaction, id), checked))
+            lambda snapshot: self._results(similar_to(snapshot, require(snapshot.transaction, id), checked))
         )
 
     def suggest(self, prefix: str, limit: int = 10, *, where: Where | None = None) -> list[str]:
@@ -280,6 +314,9 @@ class SearchStore:
         with self.database.writing() as transaction:
             begin_change(transaction)
             write_synonyms(transaction, groups)
+
+    def _results(self, search: Search) -> Results:
+        return execute.results(search).with_context(partial(with_neighbours, self.get_many))
 
     def _read(self, job: Callable[[Snapshot], T]) -> T:
         return self._reader.run(self.database, job)
@@ -317,7 +354,11 @@ class SearchStore:
         return self._read(lambda snapshot: statistics.term(snapshot, word, limit))
 
     def stats(self) -> dict[str, Any]:
-        return self._read(statistics.stats)
+        from searchstore.ingest.sources import describe_sources
+
+        return self._read(
+            lambda snapshot: statistics.stats(snapshot) | {"sources": describe_sources(snapshot.transaction)}
+        )
 
     def has_key(self, key: str) -> bool:
         """Whether any document has this key, which tells a filter that passes nothing from a mistyped one."""

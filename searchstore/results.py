@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
-from searchstore.documents import PASSAGE, Document, Scalar
+from searchstore.documents import FILE, PAGE_BREAK, PASSAGE, Document, Scalar
+from searchstore.errors import DatabaseError
 from searchstore.highlight import SNIPPET_CHARACTERS, Highlighter, Snippet
 
 Progress = Callable[[int], object]
@@ -16,11 +17,32 @@ def unwatched(count: int) -> None:
     """The progress that nobody looks at."""
 
 
+_UNITS = {
+    "pdf": "page",
+    "pptx": "slide",
+    **dict.fromkeys(["docx", "xlsx", "hwpx", "odt", "rtf", "epub", "eml", "ipynb"]),
+}
+"""What a place is counted in, where that is not lines. A format with None has no place that a reader could find."""
+
+
+class Place(NamedTuple):
+    unit: str
+    number: int
+
+    def __str__(self) -> str:
+        return str(self.number) if self.unit == "line" else f"{self.unit} {self.number}"
+
+
+def _without_store(*_: object) -> str:
+    raise DatabaseError("this hit is a copy, and has no store to read its neighbours from")
+
+
 @dataclass(init=False)
 class Hit:
     id: str
     score: float
     document: Document
+    _context = staticmethod(_without_store)
 
     def __init__(
         self, id: str, score: float, document: Document, coverage: float, highlighter: Callable[[], Highlighter]
@@ -32,22 +54,48 @@ class Hit:
 
     def snippet(self, size: int = SNIPPET_CHARACTERS, field: str | None = None) -> Snippet:
         """The best passage of about `size` characters, from any searched field or from the one named."""
+        return self._highlighter().snippet(self.document, size, field, self._passage.get("line", 1))
+
+    def place(self, snippet: Snippet | None = None) -> Place | None:
+        """Where the match is in the document's file: a PDF's page, a slide's number, or a text's line."""
+        if not isinstance(file := self.document.get(FILE), dict):
+            return None
+        snippet, kind = (
+            snippet or self.snippet(),
+            file.get("format") or str(file.get("name")).rpartition(".")[2].lower(),
+        )
+        if (unit := _UNITS.get(kind, "line")) is None:
+            return None
+        if unit == "line":
+            return Place(unit, snippet.line if snippet.field == "text" else self._passage.get("line", 1))
+        before = snippet.start + (snippet.spans[0][0] if snippet.spans else 0) if snippet.field == "text" else 0
+        return Place(unit, self._passage.get("page", 1) + str(self.document.get("text")).count(PAGE_BREAK, 0, before))
+
+    def context(self, before: int = 1, after: int = 1) -> str:
+        """The text of a passage with that of its neighbours. They are read now, so the store must be open."""
+        return self._context(self.id, self.document, before, after)
+
+    @property
+    def _passage(self) -> dict[str, int]:
         passage = self.document.get(PASSAGE)
-        line = passage.get("line") if isinstance(passage, dict) else None
-        return self._highlighter().snippet(self.document, size, field, line if isinstance(line, int) else 1)
+        return (
+            {name: value for name, value in passage.items() if isinstance(value, int)}
+            if isinstance(passage, dict)
+            else {}
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled copy has no store to ask later."""
+        return {name: value for name, value in vars(self).items() if name != "_context"}
 
     def marks(self, size: int = SNIPPET_CHARACTERS) -> dict[str, list[Snippet]]:
         """For each key whose values hold a word of the query, a snippet of each such value."""
         return self._highlighter().marks(self.document, size)
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            "id": self.id,
-            "score": self.score,
-            "document": self.document,
-            "coverage": self.coverage,
-            "snippet": self.snippet().as_json(),
-        }
+        place = self.place(snippet := self.snippet())
+        found = {"id": self.id, "score": self.score, "coverage": self.coverage, "document": self.document}
+        return {**found, "snippet": snippet.as_json(), "place": place and place._asdict()}
 
 
 @dataclass(eq=False)
@@ -70,6 +118,11 @@ class Results(Sequence[Hit]):
     def suggestion(self) -> str | None:
         """The query with its unknown words respelled. It is worked out when first read, so the store must be open."""
         return self.respell()
+
+    def with_context(self, context: Callable[[str, Document, int, int], str]) -> "Results":
+        for hit in self.hits:
+            vars(hit)["_context"] = context
+        return self
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled copy has no store to ask later."""
@@ -213,7 +266,7 @@ class CheckReport:
 
 @dataclass
 class SyncReport:
-    """How many files met each fate."""
+    """How many files or rows met each fate."""
 
     added: int = 0
     updated: int = 0
@@ -222,7 +275,16 @@ class SyncReport:
     errors: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     changes: dict[str, str] = field(default_factory=dict)
-    """`added`, `updated` or `removed`, by path within the folder."""
+    """`added`, `updated` or `removed`, by path within the folder or by a row's id."""
+    skipped: dict[str, list[str]] = field(default_factory=dict)
+    """The paths that were passed over, by the reason."""
+
+    def include(self, other: "SyncReport", prefix: str) -> None:
+        for name in ("added", "updated", "removed", "unchanged", "errors", "notes"):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.changes |= {prefix + path: fate for path, fate in other.changes.items()}
+        for reason, paths in other.skipped.items():
+            self.skipped.setdefault(reason, []).extend(prefix + path for path in paths)
 
 
 @dataclass
@@ -232,3 +294,8 @@ class ImportReport:
     skipped: list[str] = field(default_factory=list)
     """The place and the fault of each bad row that `skip_bad` passed over."""
     notes: list[str] = field(default_factory=list)
+    new: int = 0
+    replaced: int = 0
+    searched: list[str] = field(default_factory=list)
+    unsearched: list[str] = field(default_factory=list)
+    """The documents' keys."""

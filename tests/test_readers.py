@@ -1,8 +1,11 @@
+import csv
 import datetime
 import gzip
 import json
+import zipfile
 
 import openpyxl
+import pyarrow.parquet
 import pytest
 from matplotlib.figure import Figure
 from support import SHOP, ids
@@ -220,7 +223,13 @@ def test_pdf(tmp_path):
         ("x.jsonl.gz", gzip.compress(b'{"a": "b"}\n' * 9999)[:-20], "x.jsonl.gz: .*ended"),
         ("x.xlsx", "no workbook", "x.xlsx: not a readable xlsx"),
         ("x.pdf", "no pdf", "x.pdf: not a readable PDF"),
-        ("x.docx", b"PK\3\4\0", "x.docx: this kind of file cannot be read"),
+        ("x.docx", b"PK\3\4\0", "x.docx: not a readable docx file"),
+        ("x.docx", b"\xd0\xcf\x11\xe0" + bytes(600), "x.docx: .* encrypted"),
+        ("x.pptx", b"PK\3\4\0", "x.pptx: not a readable pptx"),
+        ("x.hwpx", b"PK\3\4\0", "x.hwpx: not a readable hwpx"),
+        ("x.parquet", b"PAR1", "x.parquet: not a readable Parquet"),
+        ("x.csv", b"id,a\n1,b\n2,\x805\n", "x.csv:3: .*--encoding"),
+        ("x.bin", b"PK\3\4\0", "x.bin: this kind of file cannot be read"),
     ],
     ids=lambda each: "",
 )
@@ -265,8 +274,8 @@ def test_input_that_nothing_could_find_is_refused(tmp_path):
 )
 def test_a_column_is_numbers_when_the_user_insists(read, cells, expected):
     table, notes = "id,price\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells)), []
-    assert [row["price"] for row in read("a.csv", table, note=notes.append)] == [cell.strip('"') for cell in cells]
-    assert "--number overrides" in notes.pop()
+    assert [row["price"] for row in read("a.csv", table, note=notes.append)] == (cells if "2-3" in cells else expected)
+    assert "overrides" in notes.pop()
     assert [row["price"] for row in read("a.csv", table, numbers=["price"], note=notes.append)] == expected
     assert ["such as 2-3" in note for note in notes] == [True] * ("2-3" in cells)
 
@@ -294,3 +303,81 @@ def test_an_import_points_out_missing_ids_a_mistyped_field_and_an_unknown_option
         assert "--id" in without_id and "'description'; 'Description' is not searched" in mistyped
         with pytest.raises(InputError, match="unknown option 'number'.*numbers"):
             store.add_files(path, number=["Name"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ([".097", "1.5"], [0.097, 1.5]),
+        (["$199.50", "$5"], [199.5, 5]),
+        (["１２０", "３"], [120, 3]),
+        (["$5", "€5"], ["$5", "€5"]),
+        (["5/19/2006", "1/2/2007", ""], ["2006-05-19", "2007-01-02", None]),
+        (["19/5/2006 3:04 PM", "1/2/2007"], ["2006-05-19T15:04:00", "2007-02-01"]),
+        (["2006. 5. 19.", "2007년 1월 2일"], ["2006-05-19", "2007-01-02"]),
+        (["1.2.2007"], ["2007-02-01"]),
+        (["2006-05-19 10:00", ""], ["2006-05-19 10:00", ""]),
+    ],
+)
+def test_amounts_and_dates_become_values_that_compare_rightly(read, cells, expected):
+    table = "id,v\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells))
+    assert [row["v"] for row in read("a.csv", table)] == expected
+
+
+def test_a_date_that_can_be_read_two_ways_is_not_guessed(read):
+    notes, table = [], "id,v\n1,1/2/2007\n"
+    assert read("a.csv", table, note=notes.append)[0]["v"] == "1/2/2007" and "--dates" in notes[0]
+    assert read("a.csv", table, dates="dmy")[0]["v"] == "2007-02-01"
+
+
+@pytest.mark.parametrize(("word", "encoding"), [("りんご", "cp932"), ("大米", "gbk"), ("사과", "cp949")])
+def test_one_word_after_many_ascii_rows_is_read_in_its_own_encoding(read, word, encoding):
+    assert read("a.csv", ("id,n\n" + "1,plain\n" * 500 + f"2,{word}\n").encode(encoding))[-1]["n"] == word
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding", "text"),
+    [("iso-8859-1", "cp1252", "l’été"), ("windows-949", "cp949", "똠방"), ("shift_jis", "cp932", "①検索")],
+)
+def test_html_is_decoded_as_a_browser_does(read, label, encoding, text):
+    assert read("p.html", f'<meta charset="{label}"><p>{text}'.encode(encoding))[0]["text"].strip() == text
+
+
+def test_a_quote_and_a_later_inch_mark_do_not_merge_rows_of_tsv(read):
+    rows = read("a.tsv", 'id\tname\n1\t"Big one\n2\tplain\n3\tscreen 27"\n')
+    assert [row["name"] for row in rows] == ['"Big one', "plain", 'screen 27"']
+
+
+def test_reading_csv_leaves_the_limit_of_the_csv_module_alone(read):
+    before = csv.field_size_limit()
+    assert len(read("x.csv", f"id,text\n1,{'x' * (before + 1)}\n")[0]["text"]) > csv.field_size_limit() == before
+
+
+def test_xlsx_with_a_note_beside_it_an_escape_and_an_east_asian_date(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["id", "name", "since"], [1, "a_x000D_\nb", 45293], [2, "c", None, None, "check this"]):
+        book.active.append(row)
+    book.active["C2"].number_format = "0.00"
+    book.save(tmp_path / "plain.xlsx")
+    with zipfile.ZipFile(tmp_path / "plain.xlsx") as plain, zipfile.ZipFile(tmp_path / "x.xlsx", "w") as asian:
+        for name in plain.namelist():
+            asian.writestr(name, plain.read(name).replace(b'numFmtId="2"', b'numFmtId="31"'))
+    first, second = read_documents(tmp_path / "x.xlsx")
+    assert (first, second["column_5"]) == ({"id": "1", "name": "a\nb", "since": "2024-01-02"}, "check this")
+
+
+def test_parquet_is_a_table(tmp_path, file_store):
+    columns = {
+        "id": [1, 2],
+        "name": ["lamp", None],
+        "price": [1.5, float("nan")],
+        "on": [datetime.date(2026, 1, 2)] * 2,
+    }
+    pyarrow.parquet.write_table(pyarrow.table(columns), tmp_path / "x.parquet")
+    file_store.add_files(tmp_path / "x.parquet")
+    assert file_store.get_many([2, 3]) == [{"id": "2", "name": None, "price": None, "on": "2026-01-02"}, None]
+
+
+def test_markdown_with_toml_front_matter_and_a_picture_inside(read):
+    (note,) = read("n.md", '+++\ntitle = "Kiln"\ntags = ["a"]\n+++\n![](data:image/png;base64,iVBORw0KGgo=) fire')
+    assert (note["title"], note["tags"], note["text"]) == ("Kiln", ["a"], "\n\n\n\n![](data:) fire")

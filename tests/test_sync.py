@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from support import ids
 
 from searchstore import DocumentError, InputError, SearchStore
+from searchstore.headings import headings_of
 from searchstore.passages import split
 
 BOOK = (
@@ -155,7 +156,7 @@ def test_passages_know_their_source_and_go_with_it(store):
     st.integers(1, 80),
 )
 def test_passages_fit_and_lose_nothing(text, size):
-    spans = list(split(text, size))
+    spans = list(split(text, size, headings_of(text)))
     assert all(0 < end - start <= size for start, end in spans)
     assert "".join("".join(text[start:end].split()) for start, end in spans) == "".join(text.split())
 

@@ -13,8 +13,9 @@ from click.core import ParameterSource
 from searchstore.commands import options
 from searchstore.commands.options import Location, QueryCommand, located
 from searchstore.commands.output import counted, harmless, print_json, print_lines, tell
-from searchstore.commands.writing import Fields, add_files, sync_folder
+from searchstore.commands.writing import Fields, add_files, sync_source
 from searchstore.documents import FILE
+from searchstore.highlight import Snippet
 from searchstore.query.filters import parse_expressions, parse_filter
 from searchstore.query.logic import leaves
 from searchstore.repository import SearchStore
@@ -85,11 +86,11 @@ def _indexed(location: Location, source: str, fields: Fields, analyzer: str | No
     context = click.get_current_context()
     if context.get_parameter_source("db") is not ParameterSource.COMMANDLINE:
         location = replace(location, schema=None, db=f"{context.with_resource(TemporaryDirectory())}/searchstore.db")
-    store = location.open(create=True)
+    store, settings = location.open(create=True), {"fields": fields, "analyzer": analyzer}
     if Path(source).is_dir():
-        sync_folder(store, source, fields, analyzer, chunk=chunk)
+        sync_source(store, source, settings, chunk=chunk)
     else:
-        add_files(store, (source,), fields, analyzer, chunk=chunk)
+        add_files(store, (source,), settings, chunk=chunk)
     return store
 
 
@@ -168,7 +169,7 @@ def _print_results(store: SearchStore, results: Results, chosen: SearchOptions, 
 
 def _print_hit(rank: int, hit: Hit, sort: str) -> None:
     snippet, title = hit.snippet(), hit.document.get("title")
-    place = _place(hit, snippet.line)
+    place = _place(hit, snippet)
     if not sys.stdout.isatty():
         click.echo("\t".join(map(harmless, (place, f"{hit.score:.4f}", " ".join(snippet.text.split())))))
         return
@@ -197,12 +198,13 @@ def _print_wrapped(styled: str) -> None:
     click.echo(f"   {line}\n")
 
 
-def _place(hit: Hit, line: int) -> str:
-    """`path:line` for a document that is a file, as an editor takes it. Otherwise the id."""
+def _place(hit: Hit, snippet: Snippet) -> str:
+    """For a file `path:line`, as an editor takes it, or `path:page 3`. Otherwise the id."""
     if FILE not in hit.document:
         return hit.id
     path = Path(str(hit.document.get("path")))
-    return f"{path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}:{line}"
+    shown, place = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path, hit.place(snippet)
+    return f"{shown}:{place}" if place else str(shown)
 
 
 COMMANDS = [search, similar, suggest, synonyms]

@@ -1,14 +1,20 @@
 """Commands that put documents in and take them out."""
 
+import json
+import signal
 import sys
+import threading
+import time
+from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
 import click
 
 from searchstore.commands import options
-from searchstore.commands.options import Location, located
+from searchstore.commands.options import Location, located, together
 from searchstore.commands.output import counted, harmless, json_text, print_json, print_lines, progress, tell
+from searchstore.errors import BusyError, InputError
 from searchstore.query.filters import parse_expressions
 from searchstore.repository import SearchStore
 from searchstore.results import ImportReport, SyncReport
@@ -32,46 +38,92 @@ def init(location: Location, **settings: Any) -> None:
     tell(f"{store.database.name} is ready, with {counted(len(store), 'document')}.")
 
 
+_SETTINGS = ("fields", "analyzer", "unindexed")
+_WATCH_SECONDS = 1
+_KEYS_SHOWN = 12
+_reading = together(
+    options.settings,
+    options.unindexed,
+    options.chunk,
+    click.option("--id", metavar="KEY", help="The key or column that holds the ids. Default: id, _id or ID."),
+    click.option(
+        "--format", metavar="NAME", help="Such as jsonl, csv, markdown, or lines for a log. Default: detected."
+    ),
+    click.option("--encoding", metavar="NAME", help="Such as cp949. Default: detected."),
+    click.option("--delimiter", metavar="CHARACTER", help="Of a table. Default: detected."),
+    click.option("--header", metavar="ROW", type=int, help="The row that names a table's columns. Default: detected."),
+    click.option("--string", "strings", metavar="COLUMN", multiple=True, help="Keep a column as text. Repeatable."),
+    click.option(
+        "--number", "numbers", metavar="COLUMN", multiple=True, help="Read a column's numbers as such. Repeatable."
+    ),
+    click.option(
+        "--dates", type=click.Choice(["dmy", "mdy"]), help="Whether day or month is first. Default: detected."
+    ),
+)
+
+
 @click.command()
 @located
 @click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True))
-@options.settings
-@options.chunk
-@click.option("--id", metavar="KEY", help="The key or column that holds the ids. Default: id, _id or ID.")
-@click.option("--format", metavar="NAME", help="jsonl, json, csv, tsv, xlsx, trec, text, markdown, html or pdf.")
-@click.option("--encoding", metavar="NAME", help="Such as cp949. Default: detected.")
-@click.option("--delimiter", metavar="CHARACTER", help="Of a table. Default: detected.")
-@click.option("--header", metavar="ROW", type=int, help="The row that names a table's columns. Default: detected.")
-@click.option("--string", "strings", metavar="COLUMN", multiple=True, help="Keep a column as text. Repeatable.")
-@click.option(
-    "--number", "numbers", metavar="COLUMN", multiple=True, help="Read a column's numbers as such. Repeatable."
-)
+@_reading
 @click.option("--skip-bad", is_flag=True, help="Add the good rows, and list the bad ones.")
+@click.option("--follow", is_flag=True, help="Go on adding a pipe's or a growing file's rows, until Ctrl-C.")
 @options.as_json
-def add(
-    location: Location, files: tuple[str, ...], fields: Fields, analyzer: str | None, as_json: bool, **reading: Any
-) -> None:
+def add(location: Location, files: tuple[str, ...], follow: bool, as_json: bool, **reading: Any) -> None:
     """Add or replace documents from files, all or none. - is standard input.
 
     \b
       searchstore add products.csv --id sku --field name=2 --field description
+      journalctl -f | searchstore add - --follow
     """
-    report = add_files(location.open(create=True), files, fields, analyzer, **reading)
+    if follow and files[1:]:
+        raise click.UsageError("--follow takes one file")
+    store, settings = location.open(create=True), {name: reading.pop(name) for name in _SETTINGS}
+    report = _followed(store, files[0], settings, **reading) if follow else add_files(store, files, settings, **reading)
     if as_json:
         print_json(asdict(report))
-    else:
-        tell(
-            f"Added {counted(report.added, 'document')}"
-            + (f", skipped {len(report.skipped):,}." if report.skipped else ".")
-        )
+        return
+    tell(
+        f"Added {counted(report.added, 'document')}"
+        + (f", skipped {len(report.skipped):,}." if report.skipped else ".")
+    )
+    keys = (("Searched", report.searched), ("Not searched", report.unsearched))
+    listed = (
+        f" {label}: {', '.join(names[:_KEYS_SHOWN])}{', …' * bool(names[_KEYS_SHOWN:])}."
+        for label, names in keys
+        if names
+    )
+    tell(f"{report.new:,} new, {report.replaced:,} replaced.{''.join(listed)}")
 
 
-def add_files(
-    store: SearchStore, files: tuple[str, ...], fields: Fields, analyzer: str | None, **reading: Any
-) -> ImportReport:
+def add_files(store: SearchStore, files: tuple[str, ...], settings: dict[str, Any], **reading: Any) -> ImportReport:
     with progress("documents") as step, store.transaction():  # A failed import leaves no settings behind either.
-        store.configure(fields, analyzer)
+        store.configure(**settings)
         report = store.add_files(*files, progress=step, **reading)
+    return _with_notes(report)
+
+
+def _followed(store: SearchStore, file: str, settings: dict[str, Any], **reading: Any) -> ImportReport:
+    """The first Ctrl-C or SIGTERM ends the feed once the rows that have come are committed."""
+    store.configure(**settings)
+    stop, numbers = threading.Event(), (signal.SIGINT, signal.SIGTERM)
+    usual = {number: signal.getsignal(number) for number in numbers}
+
+    def finish(number: int = 0, frame: object = None) -> None:
+        stop.set()
+        for each in numbers:
+            signal.signal(each, usual[each])
+
+    try:
+        for number in numbers:
+            signal.signal(number, finish)
+        with progress("documents") as step:
+            return _with_notes(store.follow(file, stop=stop, progress=step, **reading))
+    finally:
+        finish()
+
+
+def _with_notes(report: ImportReport) -> ImportReport:
     for message in (*report.notes, *(f"Skipped {each}" for each in report.skipped)):
         tell(message)
     return report
@@ -79,45 +131,85 @@ def add_files(
 
 @click.command()
 @located
-@click.argument("folder", type=click.Path(exists=True, file_okay=False))
-@options.settings
-@options.chunk
+@click.argument("source", required=False, type=click.Path(exists=True))
+@_reading
 @click.option("--glob", metavar="PATTERN", multiple=True, help="Look only at such files, as in '*.md'. Repeatable.")
 @click.option("--dry-run", is_flag=True, help="List what would change, and change nothing.")
+@click.option("--watch", is_flag=True, help="Sync again whenever something changes, until Ctrl-C.")
+@click.option("--list-skipped", is_flag=True, help="List the files that are passed over, with the reason.")
+@click.option("--quiet", is_flag=True, help="Print only what could not be read.")
 @options.as_json
 def sync(
-    location: Location, folder: str, fields: Fields, analyzer: str | None, as_json: bool, dry_run: bool, **choice: Any
+    location: Location,
+    source: str | None,
+    dry_run: bool,
+    watch: bool,
+    list_skipped: bool,
+    quiet: bool,
+    as_json: bool,
+    **choice: Any,
 ) -> None:
-    """Make the store agree with a folder.
+    """Make the store agree with a folder or a table, or with every source so far.
+
+    It exits with 1 if a file could not be read.
 
     \b
       searchstore sync ~/notes --glob '*.md' --chunk 1000
+      searchstore sync products.csv --id sku --watch
     """
-    if dry_run:
-        report = _told(location.preview().sync(folder, dry_run=True, **choice))
-    else:
-        report = sync_folder(location.open(create=True), folder, fields, analyzer, **choice)
-    if as_json:
-        print_json(asdict(report))
-        return
+    store = location.preview() if dry_run else location.open(create=bool(source))
+    settings, told = {name: choice.pop(name) for name in _SETTINGS}, None
+    while True:
+        try:
+            report = sync_source(store, source, {} if dry_run else settings, quiet=True, dry_run=dry_run, **choice)
+        except (InputError, BusyError) as error:
+            if told is None:
+                raise
+            report = SyncReport(errors=[str(error)])  # A file that is being saved is read on a later round.
+        if report.changes or report.errors != told:
+            _tell_sync(report, quiet)
+            if as_json:
+                print_json(asdict(report))
+            elif not quiet:
+                _print_sync(report, dry_run, list_skipped)
+        if not watch:
+            raise SystemExit(1 if report.errors else 0)
+        told = report.errors
+        time.sleep(_WATCH_SECONDS)
+
+
+def sync_source(
+    store: SearchStore, source: str | None, settings: dict[str, Any], quiet: bool = False, **choice: Any
+) -> SyncReport:
+    # A failed first sync leaves no settings behind.
+    with (
+        progress("documents") as step,
+        store.transaction() if any(settings.values()) and not len(store) else nullcontext(),
+    ):
+        store.configure(**settings)
+        report = store.sync(source, progress=step, **choice)
+    if not quiet:
+        _tell_sync(report, quiet)
+    return report
+
+
+def _tell_sync(report: SyncReport, quiet: bool) -> None:
+    for message in (*([] if quiet else report.notes), *(f"Could not read {each}" for each in report.errors)):
+        tell(message)
+
+
+def _print_sync(report: SyncReport, dry_run: bool, list_skipped: bool) -> None:
     print_lines(f"{fate} {path}" for path, fate in report.changes.items() if dry_run)
+    print_lines(
+        f"skipped {path} ({reason})" for reason, paths in report.skipped.items() for path in paths if list_skipped
+    )
     counts = ", ".join(f"{getattr(report, fate):,} {fate}" for fate in ("added", "updated", "removed", "unchanged"))
     tell(
         counts + (f", {len(report.errors):,} unreadable" if report.errors else "") + (" (dry run)." if dry_run else ".")
     )
-
-
-def sync_folder(store: SearchStore, folder: str, fields: Fields, analyzer: str | None, **choice: Any) -> SyncReport:
-    with progress("files") as step, store.transaction():
-        store.configure(fields, analyzer)
-        report = store.sync(folder, progress=step, **choice)
-    return _told(report)
-
-
-def _told(report: SyncReport) -> SyncReport:
-    for message in (*report.notes, *(f"Could not read {each}" for each in report.errors)):
-        tell(message)
-    return report
+    if report.skipped:
+        reasons = ", ".join(f"{len(paths):,} {reason}" for reason, paths in report.skipped.items())
+        tell(f"Skipped: {reasons}{'' if list_skipped else ' (--list-skipped names them)'}.")
 
 
 @click.command()
@@ -132,9 +224,28 @@ def get(location: Location, id: str, as_json: bool) -> None:
 
 @click.command()
 @located
+@click.argument("id")
+@click.argument("changes", metavar="JSON")
+def update(location: Location, id: str, changes: str) -> None:
+    """Change some keys of a document.
+
+    \b
+      searchstore update a1 '{"price": 149}'
+    """
+    try:
+        parsed = json.loads(changes)
+    except ValueError as error:
+        raise click.BadParameter(f"it is not valid JSON: {error}", param_hint="JSON") from None
+    store = location.open()
+    store.update(options.known_id(store, id), parsed)
+    tell("Updated 1 document.")
+
+
+@click.command()
+@located
 @click.argument("ids", nargs=-1)
 @options.where
-@click.option("--folder", type=click.Path(), help="A synced folder, which need not exist any more.")
+@click.option("--folder", type=click.Path(), help="A synced folder or file, which need not exist any more.")
 @options.as_json
 def delete(location: Location, ids: tuple[str, ...], where: tuple[str, ...], folder: str | None, as_json: bool) -> None:
     """Remove documents, by id, by a filter or by the folder that they came from.
@@ -169,4 +280,4 @@ def export(location: Location, as_json: bool) -> None:
     sys.stdout.flush()
 
 
-COMMANDS = [init, add, sync, get, delete, export]
+COMMANDS = [init, add, sync, get, update, delete, export]

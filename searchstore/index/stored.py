@@ -50,6 +50,10 @@ def find(transaction: Transaction, id_: object) -> Stored | None:
     return Stored(*rows[0]) if rows else None
 
 
+def find_bodies(transaction: Transaction, keys: list[str]) -> dict[str, str]:
+    return dict(transaction.rows(_select_bodies, keys=json_array(keys)))
+
+
 def is_split(transaction: Transaction, id_: object) -> bool:
     """Whether the document with this id is stored as several passages."""
     first = find(transaction, f"{id_}#1")
@@ -94,6 +98,11 @@ def _select_column(schema: Schema, name: str) -> Select:
     return sa.select(schema.documents.c.id, schema.documents.c[name]).select_from(
         schema.looked_up(schema.documents.c.id, "ids")
     )
+
+
+def _select_bodies(schema: Schema) -> Select:
+    document = schema.documents.c
+    return sa.select(document.key, document.body).select_from(schema.looked_up(document.key, "keys"))
 
 
 def _select_by_key(schema: Schema) -> Select:

@@ -1,14 +1,16 @@
 """Imports files of documents."""
 
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from searchstore.database import Database
-from searchstore.documents import Record
+from searchstore.documents import FILE, PASSAGE, Record
 from searchstore.errors import DocumentError, InputError
 from searchstore.index.write import Writer, open_writer
+from searchstore.ingest.follow import follow
 from searchstore.passages import prepare
 from searchstore.readers import ReadOptions, Row, read_rows
 from searchstore.results import ImportReport, Progress
@@ -16,60 +18,112 @@ from searchstore.results import ImportReport, Progress
 _KEYS_NOTED = 1_000
 
 
-def import_files(
-    database: Database,
-    paths: Sequence[str | Path],
-    options: Mapping[str, Any],
-    chunk: int | None,
-    skip_bad: bool,
-    progress: Progress,
-) -> ImportReport:
-    report = ImportReport()
-    for path in paths:
-        if str(Path(path).resolve()) in database.files:
-            raise InputError(f"{path} is the store's own file")
-    reading = ReadOptions.of({**options, "note": report.notes.append})
-    with database.writing() as transaction, open_writer(transaction) as writer:
+class Import:
+    """One call to add files, and its report."""
+
+    def __init__(
+        self, database: Database, options: Mapping[str, Any], chunk: int | None, skip_bad: bool, progress: Progress
+    ) -> None:
+        self._database, self._chunk, self._skip_bad, self._progress = database, chunk, skip_bad, progress
+        self._report = ImportReport()
+        self._options = ReadOptions.of({**options, "note": self._report.notes.append})
+        self._keys: dict[str, bool] = {}
+        """The first keys that were seen, each with whether it is searched."""
+
+    def of_files(self, paths: Sequence[str | Path]) -> ImportReport:
+        """All of them or none."""
+        self._refuse_own_files(paths)
+        with self._database.writing() as transaction, open_writer(transaction) as writer:
+            for path in paths:
+                skipped = len(self._report.skipped)
+                if not self._add(writer, read_rows(path, self._options), path) and skipped == len(self._report.skipped):
+                    self._report.notes.append(f"{path}: there are no documents in it")
+                self._note_mistyped_fields(writer, path)
+        return self._counted(writer)
+
+    def of_feed(self, path: str | Path, stop: threading.Event) -> ImportReport:
+        """What has been committed stays, whatever ends it."""
+
+        def commit(rows: list[Row]) -> None:
+            with self._database.writing() as transaction, open_writer(transaction) as writer:
+                try:
+                    self._add(writer, rows, path)
+                except InputError as error:
+                    failures.append(error)
+            self._counted(writer)
+            if failures:
+                raise failures[0]
+
+        failures: list[InputError] = []
+        self._refuse_own_files([path])
+        follow(path, self._options, stop, commit)
+        return self._report
+
+    def _refuse_own_files(self, paths: Sequence[str | Path]) -> None:
         for path in paths:
-            _import(writer, read_rows(path, reading), path, report, chunk, skip_bad, progress)
-    return report
+            if str(Path(path).resolve()) in self._database.files:
+                raise InputError(f"{path} is the store's own file")
+
+    def _add(self, writer: Writer, rows: Iterable[Row], path: str | Path) -> bool:
+        """Returns whether there was any document."""
+        findable, sample = False, None
+        for row in rows:
+            try:
+                key, records = prepared(row, self._chunk)
+            except InputError as error:
+                if not self._skip_bad:
+                    raise
+                self._report.skipped.append(str(error))
+                continue
+            writer.put(key, records)
+            self._report.added += 1
+            findable, sample = findable or is_findable(writer, records[0]), records[0]
+            if len(self._keys) < _KEYS_NOTED and (
+                self._report.added < _KEYS_NOTED or not sample.values.keys() <= self._keys.keys()
+            ):
+                searched = {name for name, _ in writer.state.rules.texts(sample.values)}
+                self._keys |= {
+                    name: name in searched or self._keys.get(name, False)
+                    for name, each in sample.values.items()
+                    if each
+                }
+            self._progress(1)
+        if sample and not findable and not (isinstance(rows, list) and any(self._keys.values())):
+            raise unfindable(writer, path, sample)
+        return sample is not None
+
+    def _note_mistyped_fields(self, writer: Writer, path: str | Path) -> None:
+        for field in writer.state.rules.declared or ():
+            if field not in self._keys and (
+                alike := get_close_matches(field, self._keys.keys() - writer.state.fields.keys(), 1, 0.75)
+            ):
+                self._report.notes.append(
+                    f"{path}: no document has the searched field {field!r}; {alike[0]!r} is not searched"
+                )
+
+    def _counted(self, writer: Writer) -> ImportReport:
+        report, own = (
+            self._report,
+            {
+                name: searched
+                for name, searched in self._keys.items()
+                if name != "id" and not name.startswith((FILE, PASSAGE))
+            },
+        )
+        report.replaced += writer.replaced_count
+        report.new = report.added - report.replaced
+        report.searched, report.unsearched = ([name for name in own if own[name] is wanted] for wanted in (True, False))
+        return report
 
 
-def _import(
-    writer: Writer,
-    rows: Iterable[Row],
-    path: str | Path,
-    report: ImportReport,
-    chunk: int | None,
-    skip_bad: bool,
-    progress: Progress,
-) -> None:
-    findable, sample = False, None
-    keys: set[str] = set()
-    for place, document in rows:
-        try:
-            if isinstance(document, InputError):
-                raise document
-            key, records = prepare(document, chunk)
-        except (InputError, DocumentError) as error:
-            message = str(error) if isinstance(error, InputError) else f"{place}: {error}"
-            if not skip_bad:
-                raise InputError(message) from None
-            report.skipped.append(message)
-            continue
-        writer.put(key, records)
-        report.added += 1
-        findable, sample = findable or is_findable(writer, records[0]), records[0]
-        if len(keys) < _KEYS_NOTED:
-            keys.update(sample.values)
-        progress(1)
-    if sample is None and not report.skipped:
-        report.notes.append(f"{path}: there are no documents in it")
-    if sample and not findable:
-        raise unfindable(writer, path, sample)
-    for field in writer.state.rules.declared or ():
-        if field not in keys and (alike := get_close_matches(field, keys - writer.state.fields.keys(), 1, 0.75)):
-            report.notes.append(f"{path}: no document has the searched field {field!r}; {alike[0]!r} is not searched")
+def prepared(row: Row, chunk: int | None) -> tuple[str, list[Record]]:
+    """What is wrong with the row is raised with its place."""
+    if isinstance(row.document, InputError):
+        raise row.document
+    try:
+        return prepare(row.document, chunk)
+    except DocumentError as error:
+        raise InputError(f"{row.place}: {error}") from None
 
 
 def is_findable(writer: Writer, record: Record) -> bool:

@@ -1,122 +1,145 @@
-"""Makes a store agree with a folder."""
+"""Makes a store agree with a folder, whose files are one document each."""
 
 import os
-import time
-from collections.abc import Sequence
-from contextlib import nullcontext
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from searchstore.database import Database
 from searchstore.documents import Record
 from searchstore.errors import DocumentError, InputError, MissingExtraError
-from searchstore.index.write import Origin, Writer, open_writer
-from searchstore.ingest.files import is_findable, unfindable
-from searchstore.ingest.mirror import stamps, synced_by_others
-from searchstore.ingest.walk import glob_spec, walk
+from searchstore.index.stored import decoded, find
+from searchstore.ingest.job import SyncJob, file_stamp, let_the_clock_tick
+from searchstore.ingest.mirror import synced_by_others
+from searchstore.ingest.patterns import Patterns
+from searchstore.ingest.sources import Source
+from searchstore.ingest.walk import walk
 from searchstore.passages import prepare
-from searchstore.readers.files import file_id, located, read_whole
-from searchstore.results import Progress, SyncReport
+from searchstore.readers import ReadOptions
+from searchstore.readers.files import file_id, format_of, located, read_whole
 
-_CLOCK_TICK = 0.02
-
-
-def sync(
-    database: Database,
-    folder: Path,
-    globs: Sequence[str],
-    chunk: int | None,
-    dry_run: bool,
-    progress: Progress,
-) -> SyncReport:
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder; nothing was changed")
-    job = _Sync(folder.resolve(), globs, chunk, progress)
-    with (
-        database.reading() if dry_run else database.writing() as transaction,
-        nullcontext() if dry_run else open_writer(transaction) as target,
-    ):
-        return job.run(stamps(transaction, job.name), synced_by_others(transaction, job.name), database.files, target)
+_OPTIONS = {"glob", "chunk", "encoding"}
+_READER_EDITIONS = dict.fromkeys(["pdf", "html", "eml", "ipynb", "rtf"], "/2")
+"""A file that an earlier edition of its reader gave other text is read again."""
 
 
-def forget(database: Database, folder: Path) -> int:
-    """Remove every file that was synced from the folder, which need not exist any more."""
-    name = file_id(folder.resolve())
-    with database.writing() as transaction, open_writer(transaction) as target:
-        keys = stamps(transaction, name).keys() | synced_by_others(transaction, name)
-        for key in keys:
-            target.put(key, [])
-    return len(keys)
+class FolderSync(SyncJob):
+    def _compare(self) -> None:
+        """A glob narrows what is looked at. What was synced before and lies outside it is left alone."""
+        options, known, report = self._source.options, self._known, self._report
+        if unknown := options.keys() - _OPTIONS:
+            raise InputError(f"{self._path} is a folder, and the option {min(unknown)!r} is for a table")
+        globs, earlier = self._given.get("glob", []), self._before.options.get("glob") if self._before else []
+        options["glob"] = [*dict.fromkeys([*earlier, *globs])] if globs and (earlier or not self._before) else []
+        options.setdefault("chunk", max((int(stamp.rpartition(":")[2]) for stamp in known.values()), default=0))
+        self._globs, self._cut = Patterns(globs) if globs else None, len(self._source.origin.rstrip("/")) + 1
+        self._found: dict[str, os.stat_result] = {}
+        self._refuse_an_empty_mount_point()
+        with self._database.reading() as transaction:
+            others = synced_by_others(transaction, self._source.origin)
 
-
-class _Sync:
-    def __init__(self, root: Path, globs: Sequence[str], chunk: int | None, progress: Progress) -> None:
-        self.name = file_id(root)
-        self._root = root
-        self._cut = len(self.name.rstrip("/")) + 1
-        self._chunk = chunk
-        self._progress = progress
-        self._report = SyncReport()
-        try:
-            self._globs = glob_spec(globs) if globs else None
-        except ValueError as error:
-            raise InputError(f"cannot read the glob: {error}") from None
-
-    def run(self, known: dict[str, str], others: set[str], skipped: set[str], target: Writer | None) -> SyncReport:
-        """A glob narrows what is looked at. What was synced before and lies outside it is left alone.
-
-        The files in `others` go by another folder's rules of what to skip, so they are removed only once they are gone.
-        """
-        report, unreadable = self._report, []
-        if self._chunk is None:  # As the folder was split before.
-            self._chunk = max((int(stamp.rpartition(":")[2]) for stamp in known.values()), default=0)
-        findable, sample = False, None
-        for path, state in walk(self._root, skipped):
+        unreadable = []
+        for path, state in walk(self._path, self._database.files):
             others.discard(key := file_id(path))
             if isinstance(state, OSError):
-                if path == str(self._root):
+                if path == str(self._path):
                     raise InputError(f"{path}: {state.strerror}; nothing was changed")
                 report.errors.append(f"{key}: {state.strerror}")
                 unreadable.append(key + "/")
-            elif self._is_wanted(key):
-                stamp = f"{state.st_size}:{state.st_mtime_ns}:{state.st_ctime_ns}:{self._chunk}"
-                self._progress(1)
-                if known.get(key) == stamp:
-                    report.unchanged += 1
-                    del known[key]
-                elif (records := self._read(path, key, state)) is None:
-                    known.pop(key, None)
-                elif records:
-                    self._note("updated" if known.pop(key, None) else "added", key)
-                    if target:
-                        target.put(key, records, Origin(self.name, stamp))
-                        findable, sample = findable or is_findable(target, records[0]), records[0]
-        if target and sample and not findable and not report.unchanged:
-            raise unfindable(target, self._root, sample)
+            elif isinstance(state, str) or not self._is_wanted(key):
+                self._skip(state if isinstance(state, str) else "outside the glob", key)
+            else:
+                self._found[key] = state
+                self._compare_file(path, key, state)
+        # The files of another folder go by its rules of what to skip, so they are removed only once they are gone.
         for key in [*known, *filter(_is_gone, sorted(others))]:
             if self._is_wanted(key) and not f"{key}/".startswith(tuple(unreadable)):
-                self._note("removed", key)
-                if target:
-                    target.put(key, [])
-        return report
+                self._change("removed", key[self._cut :], key)
 
-    def _is_wanted(self, key: str) -> bool:
-        return self._globs is None or self._globs.match_file(key[self._cut :])
+    def _compare_file(self, path: str, key: str, state: os.stat_result) -> None:
+        options, edition = self._source.options, _READER_EDITIONS.get(format_of(key) or "", "")
+        stamp = f"{file_stamp(state)}{edition}{options.get('encoding', '')}:{options['chunk']}"
+        self._progress(1)
+        if self._known.get(key) == stamp:
+            self._report.unchanged += 1
+            del self._known[key]
+        elif (records := self._read(path, key, state)) is None:
+            self._known.pop(key, None)
+        elif records:
+            self._change("updated" if self._known.pop(key, None) else "added", key[self._cut :], key, records, stamp)
+        else:
+            self._skip("not text", key)
 
     def _read(self, path: str, key: str, state: os.stat_result) -> list[Record] | None:
         """Nothing for a binary file, and None for one that cannot be read."""
-        # A change within the same tick of the clock would leave the stamp as it is, so let the tick pass first.
-        if 0 <= (age := time.time() - state.st_ctime) < _CLOCK_TICK:
-            time.sleep(_CLOCK_TICK - age)
+        let_the_clock_tick(state)
+        options, errors = self._source.options, self._report.errors
         try:
-            document = read_whole(Path(path), self._report.notes.append)
-            return prepare(located(path, key[self._cut :]) | document, self._chunk)[1] if document else []
-        except (InputError, DocumentError, MissingExtraError) as error:
-            self._report.errors.append(str(error) if isinstance(error, InputError) else f"{key}: {error}")
-            return None
+            document = read_whole(
+                Path(path), ReadOptions(encoding=options.get("encoding"), note=self._report.notes.append)
+            )
+            return (
+                prepare(located(path, key[self._cut :], format_of(key)) | document, options["chunk"])[1]
+                if document
+                else []
+            )
+        except MissingExtraError as error:
+            if "in need of an extra" not in self._report.skipped:
+                errors.append(f"{key} and any more such files: {error}")
+            self._skip("in need of an extra", key)
+        except (InputError, DocumentError) as error:
+            errors.append(str(error) if isinstance(error, InputError) else f"{key}: {error}")
+        return None
 
-    def _note(self, fate: str, key: str) -> None:
-        self._report.changes[key[self._cut :]] = fate
-        setattr(self._report, fate, getattr(self._report, fate) + 1)
+    def _refuse_an_empty_mount_point(self) -> None:
+        was_elsewhere = self._before and self._before.inode and self._before.inode[0] != (self._source.inode or [0])[0]
+        if self._known and was_elsewhere and not any(self._path.iterdir()):
+            raise InputError(f"{self._path} is empty and on another device, as if unplugged; nothing was changed")
+
+    def _is_wanted(self, key: str) -> bool:
+        return self._globs is None or self._globs.cover(key[self._cut :])
+
+    def _skip(self, reason: str, key: str) -> None:
+        self._report.skipped.setdefault(reason, []).append(key[self._cut :])
+
+    def _holds_most_of(self, other: Source, known: dict[str, str], same_place: bool) -> bool:
+        """It may be this folder, or one inside it that has kept its name. Names alone could be a coincidence."""
+        name, cut = PurePosixPath(other.origin).name, len(other.origin.rstrip("/"))
+        inside = {
+            str(folder)
+            for key in self._found
+            if f"/{name}/" in key
+            for folder in PurePosixPath(key).parents
+            if folder.name == name
+        }
+        for root in {self._source.origin.rstrip("/"), *inside}:
+            sizes = [
+                (self._found[there].st_size, stamp)
+                for key, stamp in known.items()
+                if (there := root + key[cut:]) in self._found
+            ]
+            same_size = sum(stamp.startswith(f"{size}:") for size, stamp in sizes)
+            if (same_place and (sizes or not known)) or (
+                2 * len(sizes) >= len(known) > 0
+                and 2 * same_size >= len(sizes)
+                and self._has_same_file(root, known, cut)
+            ):
+                return True
+        return False
+
+    def _has_same_file(self, root: str, known: dict[str, str], cut: int) -> bool:
+        """A move keeps a file's time. A copy may not, so then the text must be the same."""
+        for key, stamp in known.items():
+            if (state := self._found.get(there := root + key[cut:])) and stamp.startswith(f"{state.st_size}:"):
+                if stamp.startswith(f"{state.st_size}:{state.st_mtime_ns}:"):
+                    return True
+                with self._database.reading() as transaction:
+                    stored = find(transaction, key) or find(transaction, f"{key}#1")
+                records = self._read(there, there, state) if stored else None
+                if (
+                    stored
+                    and records
+                    and records[0].document["text"].strip().startswith(decoded(stored.body)["text"].strip())
+                ):
+                    return True
+        return False
 
 
 def _is_gone(path: str) -> bool:

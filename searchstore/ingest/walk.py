@@ -1,23 +1,23 @@
-"""Lists the files of a folder that a sync looks at."""
+"""Lists the files of a folder that a sync looks at, and says why it passes over the others."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from pathspec import GitIgnoreSpec
+from searchstore.ingest.patterns import Patterns
 
-_Rules: TypeAlias = tuple[tuple[int, GitIgnoreSpec], ...]
+_Rules: TypeAlias = tuple[tuple[int, Patterns], ...]
 """Each .gitignore in force, the outermost first, with the length of its folder's path."""
 
 
 class Found(NamedTuple):
     path: str
-    state: os.stat_result | OSError
-    """An error stands for a file or a whole folder that could not be looked at."""
+    state: os.stat_result | OSError | str
+    """An error stands for a file or a whole folder that could not be looked at, and a string says why it is skipped."""
 
 
-def walk(root: Path, skipped: Collection[str]) -> Iterator[Found]:
+def walk(root: Path, own_files: Collection[str]) -> Iterator[Found]:
     """Links are not followed out of the folder, and files are not opened."""
     pending: list[tuple[str, _Rules]] = [(str(root), _inherited_rules(root))]
     while pending:
@@ -29,26 +29,29 @@ def walk(root: Path, skipped: Collection[str]) -> Iterator[Found]:
             yield Found(folder, error)
             continue
         for entry in entries:
-            if entry.name.startswith(".") or entry.path in skipped:
-                continue
             try:
-                if entry.is_dir(follow_symlinks=False):
-                    pending += [] if _is_ignored(entry.path + "/", rules) else [(entry.path, rules)]
-                elif entry.is_file() and not _is_ignored(entry.path, rules) and _stays_inside(entry, root, skipped):
+                if entry.path in own_files or (entry.is_symlink() and os.path.realpath(entry.path) in own_files):
+                    continue
+                if reason := _reason_to_skip(entry, root, rules):
+                    yield Found(entry.path, reason)
+                elif entry.is_dir():
+                    pending.append((entry.path, rules))
+                else:
                     yield Found(entry.path, entry.stat())
             except OSError as error:
                 yield Found(entry.path, error)
 
 
-def glob_spec(globs: Sequence[str]) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(globs)
-
-
-def _stays_inside(entry: os.DirEntry[str], root: Path, skipped: Collection[str]) -> bool:
-    if not entry.is_symlink():
-        return True
-    target = Path(entry.path).resolve()
-    return target.is_relative_to(root) and str(target) not in skipped
+def _reason_to_skip(entry: os.DirEntry[str], root: Path, rules: _Rules) -> str | None:
+    if entry.name.startswith((".", "~$")):  # Office marks a file that it has open with such a twin.
+        return "hidden"
+    if _is_ignored(entry.path, entry.is_dir(follow_symlinks=False), rules):
+        return "in .gitignore"
+    if entry.is_symlink() and not Path(os.path.realpath(entry.path)).is_relative_to(root):
+        return "linked from outside the folder"
+    if entry.is_symlink() and entry.is_dir():
+        return "linked from a folder that is synced anyway"
+    return None if entry.is_dir() or entry.is_file() else "not a regular file"
 
 
 def _inherited_rules(root: Path) -> _Rules:
@@ -56,26 +59,16 @@ def _inherited_rules(root: Path) -> _Rules:
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
     above = [folder for folder in reversed(root.parents) if folder.is_relative_to(top)]
     rules = tuple(rule for folder in above for rule in _rules_in(str(folder)))
-    return () if _is_ignored(f"{root}/", rules) else rules
+    return () if _is_ignored(str(root), True, rules) else rules
 
 
 def _rules_in(folder: str) -> _Rules:
     file = Path(folder, ".gitignore")
     if not file.is_file():
         return ()
-    lines = [line for line in file.read_text("utf-8-sig", "replace").splitlines() if _is_valid(line)]
-    return ((len(folder.rstrip(os.sep)) + 1, GitIgnoreSpec.from_lines(lines)),)
+    return ((len(folder.rstrip(os.sep)) + 1, Patterns(file.read_text("utf-8-sig", "replace").splitlines())),)
 
 
-def _is_valid(line: str) -> bool:
-    """Git passes over a pattern that it cannot read."""
-    try:
-        GitIgnoreSpec.from_lines([line])
-    except ValueError:
-        return False
-    return True
-
-
-def _is_ignored(path: str, rules: _Rules) -> bool:
-    verdicts = (spec.check_file(path[start:]).include for start, spec in reversed(rules))
+def _is_ignored(path: str, is_folder: bool, rules: _Rules) -> bool:
+    verdicts = (patterns.verdict(path[start:], is_folder) for start, patterns in reversed(rules))
     return next((verdict for verdict in verdicts if verdict is not None), False)

@@ -4,12 +4,13 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from searchstore.documents import FILE, Document
 from searchstore.errors import InputError
-from searchstore.readers import prose, records, tables
+from searchstore.readers import markdown, office, prose, records, tables, typed_tables
 from searchstore.readers.ids import content_id, id_key, with_id
 from searchstore.readers.source import Entry, ReadOptions, Source, open_source
 from searchstore.readers.tally import tally
@@ -19,16 +20,21 @@ _MANY: dict[str, Callable[[Source], Iterator[Entry]]] = {
     "json": records.read_json,
     "csv": tables.read_csv,
     "tsv": tables.read_csv,
-    "xlsx": tables.read_xlsx,
+    "xlsx": typed_tables.read_xlsx,
+    "parquet": typed_tables.read_parquet,
+    "lines": records.read_lines,
     "trec": records.read_trec,
 }
 _ONE: dict[str, Callable[[Source], Document]] = {
     "text": prose.read_text,
-    "markdown": prose.read_markdown,
+    "markdown": markdown.read_markdown,
     "html": prose.read_html,
-    "pdf": prose.read_pdf,
+    "pdf": office.read_pdf,
+    "pptx": office.read_pptx,
+    "hwpx": office.read_hwpx,
+    **{kind: partial(office.read_other, kind) for kind in office.MEDIA_TYPES},
 }
-FORMATS = (*_MANY, *_ONE)
+FORMATS = tuple({**_MANY, **_ONE})
 
 _SUFFIXES = {
     "ndjson": "jsonl",
@@ -63,30 +69,27 @@ def read_rows(path: str | Path, options: ReadOptions) -> Iterator[Row]:
         if kind not in FORMATS:
             raise InputError(f"unknown format {kind!r}; choose from {', '.join(FORMATS)}")
         if kind in _MANY:
-            yield from _identified(source, _MANY[kind](source))
+            yield from identified(source, _MANY[kind](source), str(source.path or ""))
             return
         document = _ONE[kind](source)
-        where = located(source.path, source.path.name) if source.path else {"id": content_id("", document)}
+        where = located(source.path, source.path.name, kind) if source.path else {"id": content_id("", document)}
         yield Row(source.name, where | document)
 
 
-def read_whole(path: Path, note: Callable[[str], object]) -> Document | None:
+def read_whole(path: Path, options: ReadOptions) -> Document | None:
     """Any file as one document, or None if it is binary."""
-    with open_source(path, ReadOptions(note=note)) as source:
-        kind = _named_format(source)
+    with open_source(path, options) as source:
+        kind = format_of(source.name)
         if kind not in _ONE and _is_binary(source.binary().read(8192)):
             return None
         return _ONE.get(kind or "", prose.read_text)(source)
 
 
-def located(path: str | Path, name: str) -> Document:
+def located(path: str | Path, name: str, kind: str | None) -> Document:
     """The keys that say which file a document is. `name` is its path within a synced folder."""
     name = unicodedata.normalize("NFC", file_id(name))
-    return {
-        "id": file_id(path),
-        "path": file_id(path),
-        FILE: {"name": name, "stem": Path(name.removesuffix(".gz")).stem},
-    }
+    described = {"name": name, "stem": Path(name.removesuffix(".gz")).stem, "format": kind if kind in _ONE else "text"}
+    return {"id": file_id(path), "path": file_id(path), FILE: described}
 
 
 def file_id(path: str | Path) -> str:
@@ -97,13 +100,14 @@ def _is_binary(head: bytes) -> bool:
     return not head.startswith((b"\xff\xfe", b"\xfe\xff")) and bool(re.search(rb"[\x00-\x06\x0e-\x19]", head))
 
 
-def _named_format(source: Source) -> str | None:
-    suffix = source.suffix.removeprefix(".")
+def format_of(name: str) -> str | None:
+    """The format that a file's name gives."""
+    suffix = Path(name.lower().removesuffix(".gz")).suffix.removeprefix(".")
     return suffix if suffix in FORMATS else _SUFFIXES.get(suffix)
 
 
 def _format(source: Source) -> str:
-    named, raw = _named_format(source), source.binary().read(8192)
+    named, raw = format_of(source.name), source.binary().read(8192)
     head = raw.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     if named in (None, "text") and head[:5].upper() == b"<DOC>":
         return "trec"
@@ -117,7 +121,8 @@ def _format(source: Source) -> str:
     return named or "text"
 
 
-def _identified(source: Source, entries: Iterator[Entry]) -> Iterator[Row]:
+def identified(source: Source, entries: Iterator[Entry], home: str) -> Iterator[Row]:
+    """A row with no id gets one from its content and its `home`."""
     named, note, repeats, unnamed = source.options.id, source.options.note, 0, 0
     with tally() as times_seen:
         for place, document in entries:
@@ -130,11 +135,11 @@ def _identified(source: Source, entries: Iterator[Entry]) -> Iterator[Row]:
             elif named:
                 document = InputError(f"{place}: there is no id under {named!r}; the keys are {', '.join(document)}")
             else:
-                id_ = content_id(str(source.path or ""), document)
+                id_ = content_id(home, document)
                 times, unnamed = times_seen(id_), unnamed + 1
                 document = {"id": "", **document} | {"id": id_ if times == 1 else f"{id_}-{times}"}
             yield Row(place, document)
-    if unnamed:
+    if unnamed and source.options.format != "lines":
         note(f"{source.name}: rows with no id ({unnamed:,}) are added anew once edited; --id names a key to go by")
     if repeats > _REPEATS_NAMED:
         note(f"{source.name}: {repeats:,} ids are repeated in all")

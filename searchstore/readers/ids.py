@@ -31,7 +31,7 @@ def with_id(document: Document, key: str) -> Document:
 def content_id(file: str, document: Document) -> str:
     """The same for the same row of the same file, wherever in the file it stands."""
     try:
-        content = orjson.dumps(document)
+        content = orjson.dumps(document, default=str)
     except orjson.JSONEncodeError:
         content = b""  # The store will refuse it, and say why.
     return hashlib.blake2b(file.encode(errors="replace") + b"\0" + content, digest_size=10).hexdigest()

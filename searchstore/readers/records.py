@@ -1,4 +1,4 @@
-"""Files of many documents that are no tables: JSON Lines, JSON arrays and TREC."""
+"""Files of many documents that are no tables: JSON Lines, JSON arrays, TREC and logs."""
 
 import html
 import json
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from searchstore.errors import InputError
-from searchstore.readers.source import LINE_CHARACTERS, UNICODE, Entry, Source
+from searchstore.readers.source import LINE_CHARACTERS, Entry, Source
 
 _DECODER = json.JSONDecoder()
 _BETWEEN = re.compile(r"[\s,]*")
@@ -17,7 +17,7 @@ _TAG = re.compile(r"</?[A-Za-z!][^<>]*>")
 
 
 def read_json_lines(source: Source) -> Iterator[Entry]:
-    for number, line in enumerate(source.lines(UNICODE), 1):
+    for number, line in enumerate(source.lines(), 1):
         if line := line.strip("\ufeff\x1a \t\r\n"):
             place = f"{source.name}:{number}"
             try:
@@ -26,9 +26,17 @@ def read_json_lines(source: Source) -> Iterator[Entry]:
                 yield place, _invalid(place, error)
 
 
+def read_lines(source: Source) -> Iterator[Entry]:
+    """A log, with a document for each line."""
+    for number, line in enumerate(source.lines(), 1):
+        if text := line.replace("\0", "").strip():
+            place = f"{source.name}:{number}"
+            yield place, source.undecodable(line, place) or {"text": text, "line": number}
+
+
 def read_json(source: Source) -> Iterator[Entry]:
     """The objects in an array, or one after another. Only one is in memory at a time."""
-    with source.text(UNICODE) as stream:
+    with source.text() as stream:
         buffer, at, line, inside, ended = "", 0, 1, False, False
         while True:
             start = _BETWEEN.match(buffer, at).end()  # type: ignore[union-attr]

@@ -7,9 +7,10 @@ import re
 import shutil
 import sys
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -21,11 +22,25 @@ from searchstore.errors import InputError
 Entry: TypeAlias = tuple[str, Document | InputError]
 """A place, such as `shop.csv:12`, and the document there or what is wrong with it."""
 
-UNICODE = ("utf_8", "utf_16", "utf_16_le", "utf_16_be")
-ANY_ENCODING = (*UNICODE, "cp949", "cp1252")
+ENCODINGS = (
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "cp949",
+    "cp932",
+    "gb18030",
+    "big5hkscs",
+    "cp1251",
+    "cp1252",
+)
+_NO_CONFIDENCE = 0.02
+"""chardet gives a right guess on a few words about 0.1, and a wrong one on a single letter about 0.01."""
 LINE_CHARACTERS = 2 * limits.DOCUMENT_BYTES
 
-_SAMPLE_BYTES = 256 * 1024
+_SAMPLE_BYTES = 64 * 1024
+_BLOCK_BYTES = 256 * 1024
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -41,6 +56,8 @@ class ReadOptions:
     strings: Collection[str] = ()
     numbers: Collection[str] = ()
     """Columns whose type is not left to be detected."""
+    dates: str | None = None
+    """`dmy` or `mdy`, where a table's dates do not show which comes first."""
     note: Callable[[str], object] = lambda message: None
     """Told what a user would want to know, such as an encoding other than UTF-8."""
 
@@ -64,6 +81,10 @@ class Source:
     def suffix(self) -> str:
         return Path(self.name.lower().removesuffix(".gz")).suffix
 
+    @property
+    def stem(self) -> str:
+        return Path(self.name.removesuffix(".gz")).stem
+
     def binary(self) -> Any:
         self._file.seek(0)
         return gzip.GzipFile(fileobj=self._file) if self.gzipped else self._file
@@ -76,10 +97,19 @@ class Source:
                 raise InputError(f"{self.name}: the file is larger than the limit of {limit:,} bytes")
         return data.getvalue()
 
+    def archive(self) -> io.BytesIO:
+        """All the bytes, of a file that may be a ZIP archive and must not unpack to much more."""
+        data = io.BytesIO(self.all_bytes(limits.FILE_BYTES))
+        with suppress(zipfile.BadZipFile):
+            if sum(member.file_size for member in zipfile.ZipFile(data).infolist()) > 4 * limits.FILE_BYTES:
+                raise InputError(f"{self.name}: the file unpacks past the limit of {4 * limits.FILE_BYTES:,} bytes")
+        data.seek(0)
+        return data
+
     @contextmanager
-    def text(self, encodings: tuple[str, ...] = ANY_ENCODING) -> Iterator[IO[str]]:
+    def text(self) -> Iterator[IO[str]]:
         """Bytes that do not decode come through as lone surrogates, for `undecodable` to find."""
-        encoding = self._encoding = self._encoding or self._detect(encodings)
+        encoding = self._encoding = self._encoding or self._detect()
         try:
             encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
             stream = io.TextIOWrapper(self.binary(), encoding, "surrogateescape", newline="")
@@ -91,8 +121,8 @@ class Source:
             if not stream.closed:
                 stream.detach()
 
-    def lines(self, encodings: tuple[str, ...] = ANY_ENCODING) -> Iterator[str]:
-        with self.text(encodings) as stream:
+    def lines(self) -> Iterator[str]:
+        with self.text() as stream:
             for number, line in enumerate(iter(lambda: stream.readline(LINE_CHARACTERS + 1), ""), 1):
                 if len(line) > LINE_CHARACTERS:
                     raise InputError(
@@ -103,36 +133,29 @@ class Source:
     def undecodable(self, text: str, place: str) -> InputError | None:
         if text.isascii() or not _UNDECODED.search(text):
             return None
-        return InputError(f"{place}: this is not valid {self._encoding}; name the right encoding with `add --encoding`")
+        return InputError(f"{place}: this is not valid {self._encoding}; name the right encoding with --encoding")
 
-    def _detect(self, encodings: tuple[str, ...]) -> str:
-        sample = self._sample()
-        if b"\0" not in sample and _is_mostly_utf8(sample):
+    def _detect(self) -> str:
+        """A guess with no confidence is not taken. The file is read as UTF-8, and refused at a line that is not."""
+        if not (sample := self._telling_lines()):
             return "utf-8"
-        from charset_normalizer import from_bytes
+        import chardet
 
-        if b"\0" not in sample and not sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            encodings = tuple(each for each in encodings if "16" not in each)  # Almost any bytes decode as UTF-16.
-        best = from_bytes(sample, cp_isolation=list(encodings), threshold=1, preemptive_behaviour=False).best()
-        encoding = codecs.lookup(best.encoding if best else "utf-8").name
-        if encoding != "utf-8":
+        guess = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)
+        encoding = guess["encoding"] if guess["encoding"] and guess["confidence"] > _NO_CONFIDENCE else "utf-8"
+        if not encoding.startswith("utf-8"):
             self.options.note(f"{self.name}: read as {encoding}")
         return encoding
 
-    def _sample(self) -> bytes:
-        """The first stretch of the file that is not plain ASCII, which may be far in."""
-        stream = self.binary()
-        while (block := stream.read(_SAMPLE_BYTES)) and b"\0" not in block:
-            block += stream.readline(LINE_CHARACTERS)
-            if not block.isascii() or len(block) > LINE_CHARACTERS or stream.tell() > limits.FILE_BYTES:
-                break
-        return bytes(block)
-
-
-def _is_mostly_utf8(sample: bytes) -> bool:
-    """A stray byte in a UTF-8 file is an error to report, not a reason to read all of it as something else."""
-    text = sample.decode(errors="replace")
-    return 4 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")) or "\ufffd".encode() in sample
+    def _telling_lines(self) -> bytes:
+        """The first lines that are not plain ASCII, which may be few and far in."""
+        stream, sample = self.binary(), bytearray()
+        while (
+            len(sample) < _SAMPLE_BYTES and stream.tell() < limits.FILE_BYTES and (block := stream.read(_BLOCK_BYTES))
+        ):
+            if not (block := block + stream.readline(_BLOCK_BYTES)).isascii() or b"\0" in block:
+                sample += b"".join(line for line in block.splitlines(True) if not line.isascii() or b"\0" in line)
+        return bytes(sample)
 
 
 @contextmanager

@@ -1,35 +1,29 @@
-"""CSV, TSV and xlsx. A table is read twice: once to learn its columns, and once for its documents."""
+"""CSV and TSV. A table is read twice: once to learn its columns, and once for its documents."""
 
-import csv
-import datetime
-import io
+import importlib.util
 import re
-import warnings
-import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from csv import QUOTE_MINIMAL, QUOTE_NONE
+from functools import cache, partial
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
 from searchstore import limits
 from searchstore.documents import Document
 from searchstore.errors import InputError
-from searchstore.extras import extra
+from searchstore.readers.columns import ColumnSurvey, Converter
 from searchstore.readers.ids import id_key
-from searchstore.readers.numbers import ColumnSurvey, Converter
-from searchstore.readers.source import Entry, Source
+from searchstore.readers.source import Entry, ReadOptions, Source
 
 Rows: TypeAlias = Iterator[tuple[str, list[str]]]
 
 _PREVIEW_ROWS = 50
 _NUMBER_OR_DATE = re.compile(r"[-\d.,/: ]+")
-_UNCOMPUTED = re.compile(rb"</f><v ?/>|</f><v></v>|</f></c>")
 _DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 
 
 def read_csv(source: Source) -> Iterator[Entry]:
-    csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT_BYTES))
     preview = [line[:10_000] for line in islice(source.lines(), _PREVIEW_ROWS)]
     declared = _DECLARED_DELIMITER.fullmatch(preview[0]) if preview else None
     given = source.options.delimiter
@@ -43,25 +37,74 @@ def read_csv(source: Source) -> Iterator[Entry]:
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise InputError(f"the delimiter must be one character, not {delimiter!r}")
 
-    def rows(quoting: Any = csv.QUOTE_MINIMAL) -> Rows:
+    def rows(quoting: Any = QUOTE_MINIMAL) -> Rows:
         skipped, line = bool(declared), 0
         lines = islice(source.lines(), skipped, None)
-        reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=spaced)
+        reader = _csv().reader(lines, delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=spaced)
         try:
             for cells in reader:
+                if (
+                    delimiter == "\t"
+                    and reader.line_num > line + 1
+                    and any(_holds_a_row(each, len(cells)) for each in cells)
+                ):
+                    raise _QuotingError
                 yield f"{source.name}:{line + skipped + 1}", cells
                 line = reader.line_num
-        except csv.Error as error:
+        except _csv().Error as error:
             raise _QuotingError(f"{source.name}:{line + skipped + 1}: {error}; check the quotes in this row") from None
 
     # `a, b, c` in the header means that the spaces belong to the delimiter.
     spaced = any(0 < line.count(delimiter) == line.count(f"{delimiter} ") for line in preview[bool(declared) :][:1])
     try:
-        return _documents(source, rows, delimiter)
+        return documents_of(source, rows, delimiter)
     except _QuotingError:
         if delimiter != "\t":
             raise
-        return _documents(source, partial(rows, csv.QUOTE_NONE), delimiter)  # Outside spreadsheets, TSV has no quoting.
+        return documents_of(source, partial(rows, QUOTE_NONE), delimiter)  # Outside spreadsheets, TSV has no quoting.
+
+
+def read_live_csv(source: Source) -> Iterator[Entry]:
+    """A table that is being written cannot be surveyed. Its first row is the header, and each cell is typed alone."""
+    lines, options = source.lines(), source.options
+    if (first := next((line for line in lines if line.strip()), None)) is None:
+        return
+    delimiter = "\t" if options.format == "tsv" else options.delimiter or _delimiter(source, [first])
+    reader = _csv().reader(
+        chain([first], lines), delimiter=delimiter, quoting=QUOTE_NONE if delimiter == "\t" else QUOTE_MINIMAL
+    )
+    names = _names(source, f"{source.name}:1", next(reader))
+    ids = id_key(names, options.id)
+    for cells in filter(any, reader):
+        surveys = _surveys(names, delimiter, options)
+        for survey, cell in zip(surveys, cells, strict=False):
+            survey.see(cell)
+        converters = [
+            None if name == ids or name in options.strings else each.verdict()[0]
+            for name, each in zip(names, surveys, strict=True)
+        ]
+        place = f"{source.name}:{reader.line_num}"
+        yield place, source.undecodable("".join(cells), place) or _document(place, names, converters, ids, cells)
+
+
+@cache
+def _csv() -> Any:
+    """An instance of the csv module's core that is ours alone, since its limit on a cell's size is a global."""
+    spec: Any = importlib.util.find_spec("_csv")
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    module.field_size_limit(limits.DOCUMENT_BYTES)
+    return module
+
+
+def _holds_a_row(cell: str, width: int) -> bool:
+    """A quote at the start of one cell and an inch mark some rows on would make one cell of all between them."""
+    return "\n" in cell and cell.count("\t") >= max(1, width - 1)
+
+
+def _surveys(names: list[str], delimiter: str, options: ReadOptions) -> list[ColumnSurvey]:
+    if options.dates not in (None, "dmy", "mdy"):
+        raise InputError(f"dates must be dmy or mdy, not {options.dates!r}")
+    return [ColumnSurvey(name, delimiter, name in options.numbers, options.dates) for name in names]
 
 
 class _QuotingError(InputError):
@@ -70,58 +113,14 @@ class _QuotingError(InputError):
 
 def _delimiter(source: Source, preview: list[str]) -> str:
     def evenness(delimiter: str) -> tuple[int, int]:
-        widths = Counter(len(row) for row in csv.reader(preview, delimiter=delimiter) if len(row) > 1)
+        widths = Counter(len(row) for row in _csv().reader(preview, delimiter=delimiter) if len(row) > 1)
         return max(((rows, width) for width, rows in widths.items()), default=(0, 0))
 
     return max("\t,;" if source.suffix == ".tsv" else ",;\t|", key=evenness)
 
 
-def read_xlsx(source: Source) -> Iterator[Entry]:
-    with extra("files"):
-        import openpyxl
-    data = io.BytesIO(source.all_bytes(limits.FILE_BYTES))
-
-    def rows(sheet: Any) -> Rows:
-        sheet.reset_dimensions()  # Some programs record them wrongly.
-        for number, cells in enumerate(sheet.iter_rows(), 1):
-            yield f"{source.name}:{sheet.title}:{number}", [_cell_text(cell) for cell in cells]
-
-    try:
-        archive = zipfile.ZipFile(data)
-        if sum(member.file_size for member in archive.infolist()) > 4 * limits.FILE_BYTES:
-            raise InputError(f"{source.name}: the workbook unpacks past the limit of {4 * limits.FILE_BYTES:,} bytes")
-        if any(
-            _UNCOMPUTED.search(archive.open(name).read(1 << 20)) for name in archive.namelist() if "worksheets/" in name
-        ):
-            source.options.note(
-                f"{source.name}: formulas that were never computed are read as empty; save it in a spreadsheet program"
-            )
-        with warnings.catch_warnings(action="ignore"):
-            workbook = openpyxl.load_workbook(data, read_only=True, data_only=True)
-        for sheet in workbook.worksheets:
-            if sheet.sheet_state == "visible":
-                if len(workbook.worksheets) > 1:
-                    source.options.note(f"{source.name}: read the sheet {sheet.title!r}")
-                yield from _documents(source, partial(rows, sheet), ",")
-            else:
-                source.options.note(f"{source.name}: skipped the hidden sheet {sheet.title!r}")
-    except (zipfile.BadZipFile, KeyError, ValueError, TypeError, SyntaxError) as error:
-        raise InputError(f"{source.name}: not a readable xlsx workbook: {error}") from error
-
-
-def _cell_text(cell: Any) -> str:
-    value = cell.value
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        return value.date().isoformat()
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, int | float) and value == int(value) and abs(value) < 2**63:
-        return str(int(value)).zfill(0 if cell.number_format.strip("0") else len(cell.number_format))
-    return "" if value is None else str(value)
-
-
-def _documents(source: Source, rows: Callable[[], Rows], delimiter: str) -> Iterator[Entry]:
-    """The survey runs at once, and the documents follow lazily."""
+def documents_of(source: Source, rows: Callable[[], Rows], delimiter: str, ragged: bool = False) -> Iterator[Entry]:
+    """The survey runs at once, and the documents follow lazily. A `ragged` table may have cells beyond its header."""
 
     def filled() -> Rows:
         return (row for row in rows() if any(cell.strip("\x1a \t") for cell in row[1]))
@@ -137,8 +136,10 @@ def _documents(source: Source, rows: Callable[[], Rows], delimiter: str) -> Iter
     if at and not options.header:
         options.note(f"{preview[at][0]}: taken as the header, and what is above it skipped; --header names another row")
     names = _names(source, *preview[at])
-    surveys = [ColumnSurvey(name, delimiter, name in options.numbers) for name in names]
+    surveys = _surveys(names, delimiter, options)
     for _, cells in chain(preview[at + 1 :], remaining):
+        if ragged and (beyond := [""] * (len(cells) - len(names))):
+            names, surveys = names + beyond, surveys + _surveys(beyond, delimiter, options)
         for survey, cell in zip(surveys, cells, strict=False):
             survey.see(cell)
 

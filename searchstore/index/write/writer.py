@@ -71,6 +71,8 @@ class Writer:
         self._last_doc_id = self.state.last_doc_id
         self._limit = FIRST_BATCH_BYTES
         self._bulk = False
+        self.replaced_count = 0
+        """How many calls to `put` have replaced something."""
         self._start_batch()
 
     def put(self, key: str, records: Sequence[Record], origin: Origin | None = None) -> None:
@@ -81,8 +83,8 @@ class Writer:
         """
         claims = [record.key for record in records if record.key != key]
         if key in self._sources or key in self._claimed or not self._replaced.isdisjoint(claims):
-            self._flush()
-        self._pending.pop(key, None)
+            self.flush()
+        self.replaced_count += bool(self._pending.pop(key, None))
         self._replaced.add(key)
         for record in records:
             if record.key != key:
@@ -109,7 +111,7 @@ class Writer:
             if not self._bulk:
                 self._begin_bulk()
             self._limit = min(2 * self._limit, BATCH_BYTES)
-            self._flush()
+            self.flush()
 
     def holders(self, keys: Iterable[str]) -> list[Holder]:
         return [Holder(*row) for row in self.transaction.rows(_select_holders, keys=json_array(list(keys)))]
@@ -120,7 +122,7 @@ class Writer:
             self._changes.bound_memory()
 
     def finish(self) -> None:
-        self._flush()
+        self.flush()
         self._changes.finish(self._last_doc_id)
 
     def _in_batches(self, ids: list[int]) -> Iterator[list[int]]:
@@ -162,12 +164,14 @@ class Writer:
         """The ids that were made up for passages, each with its source."""
         self._size = 0
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
+        """Write the batch that has been gathered."""
         pending, replaced, claimed = self._pending, self._replaced, self._claimed
         self._start_batch()
 
         def make_room() -> None:
             held = self.holders(replaced | claimed.keys())
+            self.replaced_count += len(replaced & {name for each in held for name in (each.key, each.source)})
             for each in held:
                 if each.key in claimed and each.source not in replaced:
                     raise DocumentError(

@@ -1,13 +1,15 @@
-"""Decides, from all its cells, whether a column of a table holds truth values or numbers, and how those are written."""
+"""Decides, from all its cells, whether a column holds truth values, dates or numbers, and how those are written."""
 
 import re
 from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from searchstore.documents import INTEGERS
+from searchstore.readers.dates import DateSurvey, iso_date
 
-Converter: TypeAlias = Callable[[str], int | float | None]
+Converter: TypeAlias = Callable[[str], int | float | str | None]
 """It gives None for a cell that it cannot read."""
 
 
@@ -34,7 +36,7 @@ class Style(NamedTuple):
 def _style(point: str, groups: str = "") -> Style:
     grouped = rf"|[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+" if groups else ""
     fraction = rf"\{point}(?P<decimals>\d+)|(?:\{point}\d+)?[eE][-+]\d\d"
-    return Style(point, groups, re.compile(rf"-?(?:0|[1-9]\d*{grouped})(?P<fraction>{fraction})?", re.ASCII))
+    return Style(point, groups, re.compile(rf"-?(?:0|[1-9]\d*{grouped}|(?=\.\d))(?P<fraction>{fraction})?", re.ASCII))
 
 
 PLAIN = _style(".")
@@ -45,12 +47,15 @@ _VERSION = re.compile(r"version|\bver\b|release|section|버전", re.IGNORECASE)
 _VERSIONS_AMONG = 30
 _NUMBER_LIKE = re.compile(r"\W{0,3}\d[\d.,' ]*[\W원]{0,3}")
 _CURRENCY = re.compile(r"(?:^|(?<=^-))[$€£¥₩￦\\원]\s*|\s{0,3}[$€£¥₩￦\\원]$")
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－−＄￥", "0123456789.,--$¥")
+_SAME_CURRENCY = str.maketrans("￦\\원", "₩₩₩")
 _TRUTHS = {"true": True, "false": False}
 
 
 def amount(cell: str) -> str:
     """`$19.90` as `19.90`. In CP949 the won sign is a backslash."""
-    return _CURRENCY.sub("", cell.strip())
+    cell = cell.strip()
+    return _CURRENCY.sub("", cell if cell.isascii() else cell.translate(_FULL_WIDTH))
 
 
 def truth(cell: str) -> bool | None:
@@ -58,7 +63,7 @@ def truth(cell: str) -> bool | None:
 
 
 class ColumnSurvey:
-    def __init__(self, name: str, delimiter: str, insisted: bool) -> None:
+    def __init__(self, name: str, delimiter: str, insisted: bool, date_order: str | None) -> None:
         """`insisted` is whether the user says that the column holds numbers."""
         self._styles = [PLAIN, _GROUPED] if delimiter == "," else [PLAIN, _GROUPED, _CONTINENTAL]
         self._points_are_usual = delimiter != ";"
@@ -67,10 +72,16 @@ class ColumnSurvey:
         self._named_version = bool(_VERSION.search(name))
         self._decimals: dict[str, set[str]] = {}
         self._obstacle = self._ambiguous = ""
+        self._dates = DateSurvey(date_order)
+        self._currencies: set[str] = set()
 
     def see(self, cell: str) -> None:
-        if not self._styles or not (cell := amount(cell) if self._insisted else cell.strip()):
+        if self._dates.is_possible and _DIGIT.search(cell):
+            self._dates.see(cell.strip())
+        if not self._styles or not (cell := amount(written := cell)):
             return
+        if cell != written and (sign := _CURRENCY.search(written.strip())):
+            self._currencies.add(sign[0].strip().translate(_SAME_CURRENCY))
         if not _DIGIT.search(cell):
             self._words += 1  # Such as n/a. It stays as it is, beside the numbers.
             self._truths += truth(cell) is not None
@@ -102,16 +113,24 @@ class ColumnSurvey:
             return lambda cell: style.read(amount(cell)), unread
         if self._styles and not self._numbers and self._truths == self._words > 0:
             return truth, "was read as true and false; --string overrides this"
+        order, remark = self._dates.verdict()
+        if order or remark:
+            return partial(iso_date, order) if order else None, remark
         detected, remark = self._detected()
-        return detected and detected.read, remark and f"{remark}; --{'string' if detected else 'number'} overrides this"
+        return detected and (
+            lambda cell: detected.read(amount(cell))
+        ), remark and f"{remark}; --{'string' if detected else 'number'} overrides this"
 
     def _detected(self) -> tuple[Style | None, str]:
         if not self._styles:
             return None, self._obstacle and f"stays text, because of {self._obstacle[:60]}"
         if not self._numbers or self._numbers < self._words:
             return None, "stays text, because most of it is words" if 4 * self._numbers > self._words else ""
+        if len(self._currencies) > 1:
+            return None, f"stays text, because it mixes {' and '.join(sorted(self._currencies))}"
         style = self._styles[0]
         ambiguous = self._ambiguous and len({each.read(self._ambiguous) for each in self._styles}) > 1
         if ambiguous and not (style is PLAIN and self._points_are_usual):
             return None, f"stays text, because {self._ambiguous!r} can be read as two different numbers"
-        return style, f"was read as numbers, written like {style.example}" if ambiguous or style is not PLAIN else ""
+        unusual = ambiguous or style is not PLAIN or self._currencies
+        return style, f"was read as numbers, written like {''.join(self._currencies)}{style.example}" if unusual else ""

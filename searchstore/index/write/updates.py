@@ -1,0 +1,65 @@
+"""Changes some keys of a stored document."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from searchstore.database import Schema, Transaction
+from searchstore.database.statements import json_array
+from searchstore.documents import PASSAGE, Record, flatten, record
+from searchstore.errors import DocumentError
+from searchstore.fields import FieldRules
+from searchstore.index.state import begin_change, begin_epoch
+from searchstore.index.stored import Stored, decoded, find, pages_of, require
+from searchstore.index.write.apply import delete_by_document
+from searchstore.index.write.attributes import attribute_cells, attribute_columns
+from searchstore.index.write.writer import Origin, open_writer
+from searchstore.passages import cut_key
+
+
+def update(transaction: Transaction, key: str, changes: Mapping[str, Any]) -> None:
+    """Where no searched text changes, the postings are left alone. A split document's id stands for its passages."""
+    if not isinstance(changes, Mapping) or str(changes.get("id", key)) != key or PASSAGE in changes:
+        raise DocumentError(f"the changes to {key!r} must be a JSON object, and cannot change its id or {PASSAGE}")
+    rules, whole = begin_change(transaction).rules, find(transaction, key)
+    parts = [whole] if whole else _passages(transaction, key)
+    rewritten = []
+    for stored in parts:
+        before = decoded(stored.body)
+        if not whole and cut_key(before) in changes:
+            raise DocumentError(f"{key!r} is stored as passages of {cut_key(before)!r}; add it again to change that")
+        after = record({**before, **changes, "id": stored.key})
+        if (texts := rules.texts(after.values)) == rules.texts(flatten(before)):
+            _rewrite(transaction, stored.id, after, rules, {name for name, _ in texts})
+        else:
+            rewritten.append((after, Origin(stored.origin, stored.stamp or "") if stored.origin else None))
+    if rewritten:
+        with open_writer(transaction) as writer:
+            for after, origin in rewritten:
+                writer.put(after.key, [after], origin)
+
+
+def _passages(transaction: Transaction, key: str) -> list[Stored]:
+    ids = [id_ for (id_,) in transaction.rows(_select_passages, source=key)]
+    return [stored for page in pages_of(transaction, ids) for stored in page] or [require(transaction, key)]
+
+
+def _rewrite(transaction: Transaction, doc_id: int, after: Record, rules: FieldRules, searched: set[str]) -> None:
+    begin_epoch(transaction)
+    transaction.change(_update_body, doc=doc_id, json=after.body)
+    transaction.change(delete_by_document, "attributes", ids=json_array([doc_id]))
+    cells = attribute_cells(rules.indexed(after.values), after.body, searched)
+    transaction.insert(transaction.schema.attributes, attribute_columns([cells], np.array([doc_id])))
+
+
+def _select_passages(schema: Schema) -> Any:
+    document = schema.documents.c
+    return sa.select(document.id).where(document.source == sa.bindparam("source")).order_by(document.id)
+
+
+def _update_body(schema: Schema) -> sa.Update:
+    return (
+        schema.documents.update().where(schema.documents.c.id == sa.bindparam("doc")).values(body=sa.bindparam("json"))
+    )
