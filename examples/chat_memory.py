@@ -1,25 +1,32 @@
-"""A chat memory in Korean and English. A filter keeps each user to their own messages."""
+"""A chat memory that recalls by words and by meaning, favours what is recent, and says nothing where nothing fits.
 
-from searchstore import SearchStore
+A filter keeps each user to their own messages. The model reads English only, so Korean goes by its words.
+"""
+
+from datetime import UTC, datetime, timedelta
+
+from searchstore import Recency, SearchStore
 
 MESSAGES = [
-    ("a", "다음 주 금요일에 부산으로 출장을 가요"),
-    ("a", "I'm allergic to peanuts"),
-    ("a", "부산에서는 해운대 근처 호텔이 좋겠어요"),
-    ("b", "부산 출장은 취소됐어요"),
-    ("b", "My passport expires in March"),
+    ("a", 200, "I moved to Busan"),
+    ("a", 40, "My beagle turned three today"),
+    ("a", 30, "My sister works as a nurse"),
+    ("a", 2, "I moved to Seoul"),
+    ("a", 1, "다음 주 금요일에 부산으로 출장을 가요"),
+    ("b", 5, "Our cat keeps scratching the sofa"),
 ]
+THRESHOLD = 0.15
 
 
 def recall(memory: SearchStore, user: str, question: str) -> list[str]:
-    return [hit.document["text"] for hit in memory.search(question, where={"user": user}, fuzzy=True, limit=2)]
+    hits = memory.search(question, where={"user": user}, boost=Recency("at", days=30), min_score=THRESHOLD, limit=1)
+    return [hit.document["text"] for hit in hits]
 
 
-with SearchStore(":memory:", fields=["text"]) as memory:
-    for user, text in MESSAGES:
-        memory.add({"user": user, "text": text})
+with SearchStore(":memory:", fields=["text"], embedder="Xenova/all-MiniLM-L6-v2") as memory:
+    now = datetime.now(UTC)
+    memory.add_many({"user": user, "at": now - timedelta(days), "text": text} for user, days, text in MESSAGES)
 
-    print(recall(memory, "a", "부산 출장은 언제였지?"))
-    print(recall(memory, "a", "what am I alergic to?"))
-    print(recall(memory, "a", "when does my passport expire?"))
-    print("Forgot", memory.delete_where({"user": "b"}), "messages")
+    for question in ("what dog do I have?", "where did I move?", "출장은 언제였지?", "where is the purse?"):
+        print(question, recall(memory, "a", question))
+    print("Forgot", memory.delete_where({"user": "b"}), "message")

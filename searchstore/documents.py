@@ -46,6 +46,8 @@ class Record:
     body: str
     values: dict[str, list[Any]]
     source: str | None
+    embedded: Any = None
+    """Its vectors, in a store with an embedder."""
 
 
 def record(document: Mapping[str, Any]) -> Record:

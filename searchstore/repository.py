@@ -4,10 +4,10 @@ import copy
 import json
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 
 import sqlalchemy as sa
 
@@ -17,7 +17,7 @@ from searchstore.arrays import as_ids
 from searchstore.database import Target, connect
 from searchstore.database.dialect import Allowance, Table
 from searchstore.database.engine import BorrowedDatabase
-from searchstore.documents import Document, as_key
+from searchstore.documents import Document, as_key, flatten
 from searchstore.errors import InputError
 from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation, Grid, Tuning
 from searchstore.evaluation.metrics import DEFAULT_METRICS
@@ -26,11 +26,11 @@ from searchstore.index.settings import FieldChoice, Settings, configure, write_m
 from searchstore.index.snapshot import Reader
 from searchstore.index.state import begin_change
 from searchstore.index.stored import decoded, find, find_bodies, require, stored_pages
-from searchstore.index.write import Writer, open_writer, updates
+from searchstore.index.write import Writer, open_writer, staging, updates
 from searchstore.inspection import statistics
 from searchstore.inspection.explain import explain
 from searchstore.inspection.measuring import experiment
-from searchstore.maintenance import copies, rebuild
+from searchstore.maintenance import copies, rebuild, reindexing
 from searchstore.models import Model
 from searchstore.passages import check_chunk, prepare, with_neighbours
 from searchstore.query.filters import Where, checked_key, parse_filter, parse_narrowing_filter
@@ -53,6 +53,7 @@ from searchstore.search.options import SearchOptions, checked_count, checked_opt
 from searchstore.search.scoring_sql import LEGEND
 from searchstore.search.similar import similar_to
 from searchstore.search.spelling import suggestions
+from searchstore.semantic.embedder import Embedder, EmbedderChoice, text_of
 
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
@@ -76,6 +77,7 @@ class SearchStore:
         fields: FieldChoice = None,
         analyzer: str | None = None,
         *,
+        embedder: EmbedderChoice | None = None,
         unindexed: Sequence[str] | None = None,
         table_prefix: str = "",
         schema: str | None = None,
@@ -83,12 +85,14 @@ class SearchStore:
         create: bool = True,
         timeout: float = 60,
     ) -> None:
-        settings, create = Settings.checked(fields, analyzer, unindexed), create and not read_only
+        create = create and not read_only
+        Settings.checked(fields, analyzer, unindexed)  # Bad settings must not leave an empty store behind.
+        self._embedder = Embedder(embedder)
         self.database = connect(database, table_prefix, schema, read_only=read_only, create=create, timeout=timeout)
         self._reader = Reader()
         try:
             rebuild.upgrade(self.database, create)
-            configure(self.database, settings)
+            self.configure(fields, analyzer, unindexed, embedder)
         except BaseException:
             self.close()
             raise
@@ -97,6 +101,7 @@ class SearchStore:
         self.database.close()
         if not isinstance(self.database, BorrowedDatabase):
             self._reader.forget()
+            self._embedder.forget()
             forget_words()
 
     def __enter__(self) -> Self:
@@ -123,16 +128,23 @@ class SearchStore:
             yield self
 
     def configure(
-        self, fields: FieldChoice = None, analyzer: str | None = None, unindexed: Sequence[str] | None = None
+        self,
+        fields: FieldChoice = None,
+        analyzer: str | None = None,
+        unindexed: Sequence[str] | None = None,
+        embedder: EmbedderChoice | None = None,
     ) -> None:
         """Fix the settings of a store that has none yet, or make sure that they are these."""
         configure(self.database, Settings.checked(fields, analyzer, unindexed))
+        if embedder is not None:
+            staging.adopt(self.database, chosen := Embedder(embedder))
+            self._embedder = chosen
 
     def add(self, document: Mapping[str, Any], *, chunk: int | None = None) -> str:
         """Add or replace a document, and return its id. `chunk` splits it into passages of so many characters."""
         check_chunk(chunk)
         key, records = prepare(document, chunk)
-        with self._writer() as target:
+        with self.writing() as target:
             target.put(key, records)
         return key
 
@@ -140,7 +152,7 @@ class SearchStore:
         """Add all of them or none, in bounded memory. Returns how many there were."""
         check_chunk(chunk)
         count = 0
-        with self._writer() as target:
+        with self.writing() as target:
             for count, document in enumerate(documents, 1):  # noqa: B007
                 target.put(*prepare(document, chunk))
         return count
@@ -157,7 +169,7 @@ class SearchStore:
         from searchstore.ingest.files import Import
 
         check_chunk(chunk)
-        return Import(self.database, options, chunk, skip_bad, progress).of_files(paths)
+        return Import(self.database, self.writing, options, chunk, skip_bad, progress).of_files(paths)
 
     def follow(
         self,
@@ -173,7 +185,9 @@ class SearchStore:
         from searchstore.ingest.files import Import
 
         check_chunk(chunk)
-        return Import(self.database, options, chunk, skip_bad, progress).of_feed(path, stop or threading.Event())
+        return Import(self.database, self.writing, options, chunk, skip_bad, progress).of_feed(
+            path, stop or threading.Event()
+        )
 
     def sync(
         self,
@@ -196,15 +210,21 @@ class SearchStore:
             if value not in (None, ())
         }
         if folder is not None:
-            return sync.sync(self.database, Path(folder).expanduser(), given, dry_run, progress)
+            return sync.sync(self.database, self.writing, Path(folder).expanduser(), given, dry_run, progress)
         if given:
             raise InputError(f"every source is read as it was the last time; name the one that {min(given)!r} is for")
-        return sync.sync_all(self.database, dry_run, progress)
+        return sync.sync_all(self.database, self.writing, dry_run, progress)
 
     def update(self, id: Id, changes: Mapping[str, Any]) -> None:
         """Set some keys of a document, and keep the others."""
-        with self.database.writing() as transaction:
-            updates.update(transaction, as_key(id), changes)
+        state, stored = self._read(lambda snapshot: (snapshot.state, find(snapshot.transaction, id)))
+        with ExitStack() as stack:
+            vectors = None
+            if state.embedder and stored and isinstance(changes, Mapping):
+                vectors = stack.enter_context(closing(staging.Vectors(self.database, self._embedder, state.embedder)))
+                vectors.of([text_of(state.rules, flatten({**decoded(stored.body), **changes}))])
+            writing = partial(staging.writing, self.database, self._embedder, state, vectors)
+            updates.update(stack.enter_context(self.database.writing()), as_key(id), changes, writing)
 
     def delete(self, id: Id) -> bool:
         """Remove a document, or all the passages of one. Returns whether there was any."""
@@ -213,7 +233,7 @@ class SearchStore:
     def delete_many(self, ids: Iterable[Id]) -> set[str]:
         """Returns those of the ids that were in the store."""
         keys = {as_key(id_) for id_ in ([ids] if isinstance(ids, str) else ids)}
-        with self._writer() as target:
+        with self._deleting() as target:
             held = target.holders(keys)
             target.remove(each.id for each in held)
         return keys & {name for each in held for name in (each.key, each.source)}
@@ -221,7 +241,7 @@ class SearchStore:
     def delete_where(self, where: Where) -> int:
         """Remove the documents that pass a filter, and return how many there were."""
         tree = parse_narrowing_filter(where)
-        with self._writer() as target:
+        with self._deleting() as target:
             if target.state.doc_count:
                 refuse_mistyped(target.transaction, tree)
             ids = DocumentFilter(target.transaction, tree, target.state.doc_count).everything().tolist()
@@ -234,8 +254,12 @@ class SearchStore:
 
         return forget(self.database, Path(folder).expanduser())
 
+    def writing(self) -> AbstractContextManager[Writer]:
+        """For the integrations: a writer that gives documents their vectors, if the store has an embedder."""
+        return staging.writing(self.database, self._embedder, self._read(lambda snapshot: snapshot.state))
+
     @contextmanager
-    def _writer(self) -> Iterator[Writer]:
+    def _deleting(self) -> Iterator[Writer]:
         with self.database.writing() as transaction, open_writer(transaction) as target:
             yield target
 
@@ -301,7 +325,9 @@ class SearchStore:
         """A search as a subquery of (key, score) to join with. It has all the matches unless `limit` is given."""
         checked = checked_options(options)
         return self._read(
-            lambda snapshot: standalone(Search.of(snapshot, query, checked, capping=False), None, options.get("limit"))
+            lambda snapshot: standalone(
+                Search.of(snapshot, query, checked, self._embedder, capping=False), None, options.get("limit")
+            )
         ).subquery()
 
     @property
@@ -323,7 +349,7 @@ class SearchStore:
 
     def _search(self, query: str, options: Mapping[str, Any], use: Callable[[Search], T]) -> T:
         checked = checked_options(options)
-        return self._read(lambda snapshot: use(execute.begin(snapshot, query, checked)))
+        return self._read(lambda snapshot: use(execute.begin(snapshot, query, checked, self._embedder)))
 
     # Looking inside
 
@@ -401,7 +427,9 @@ class SearchStore:
         **options: Unpack[SearchOptions],
     ) -> Evaluation:
         """`queries` and `qrels` are files, or mappings by query id. `options` are those of `search`."""
-        return experiment(self._read, queries, qrels).evaluate(self._with_model(options), metrics or DEFAULT_METRICS)
+        return experiment(self._read, self._embedder, queries, qrels).evaluate(
+            self._with_model(options), metrics or DEFAULT_METRICS
+        )
 
     def tune(
         self,
@@ -418,7 +446,7 @@ class SearchStore:
     ) -> Tuning:
         """Try every combination of the values given. `save` keeps the best in the store."""
         grid = Grid(k1, b, weights or {}, meaning)
-        tuning = experiment(self._read, queries, qrels).tune(self._with_model(options), metric, grid)
+        tuning = experiment(self._read, self._embedder, queries, qrels).tune(self._with_model(options), metric, grid)
         if save:
             with self.database.writing() as transaction:
                 write_tuned(transaction, tuning.model, tuning.weights, tuning.meaning)
@@ -438,6 +466,8 @@ class SearchStore:
             return CheckReport(problems)
         with self.database.writing() as transaction:
             problems += rebuild.repair(transaction)
+        if any(problem.startswith("vectors") for problem in find_problems(self.database)):
+            self.reindex()
         return CheckReport(find_problems(self.database), repaired=problems)
 
     def reindex(
@@ -445,15 +475,19 @@ class SearchStore:
         fields: FieldChoice = None,
         analyzer: str | None = None,
         *,
+        embedder: EmbedderChoice | Literal[False] | None = None,
         unindexed: Sequence[str] | None = None,
         progress: Progress = unwatched,
     ) -> None:
-        """Rebuild the index in one transaction. None keeps a setting, and `fields={}` searches every key again."""
+        """Rebuild the index in one transaction.
+
+        None keeps a setting. `fields={}` goes back to the default fields, and `embedder=False` drops the vectors.
+        """
         settings = Settings.checked(fields or None, analyzer, unindexed)
-        with self.database.writing() as transaction:
-            rebuild.reindex(
-                transaction, settings if fields is None or fields else settings._replace(fields={}), progress
-            )
+        settings = settings if fields is None or fields else settings._replace(fields={})
+        chosen = self._embedder if embedder is None else Embedder(embedder) if embedder else None
+        reindexing.reindex(self.database, settings, chosen, embedder is not None, progress)
+        self._embedder = chosen or Embedder()
 
     def compact(self) -> None:
         """Give unused space back, and with it every trace of deleted documents."""

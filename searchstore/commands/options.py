@@ -98,6 +98,9 @@ settings = together(
         "--analyzer", metavar="NAME", help="english (default), another Snowball language, korean, simple or whitespace."
     ),
 )
+embedder = click.option(
+    "--embedder", metavar="MODEL", help="Search by meaning too, with this ONNX model's name or folder."
+)
 unindexed = click.option(
     "--unindexed",
     metavar="KEY",

@@ -13,7 +13,7 @@ from click.core import ParameterSource
 from searchstore.commands import options
 from searchstore.commands.options import Location, QueryCommand, located
 from searchstore.commands.output import counted, harmless, print_json, print_lines, tell
-from searchstore.commands.writing import Fields, add_files, sync_source
+from searchstore.commands.writing import add_files, sync_source
 from searchstore.documents import FILE
 from searchstore.highlight import Snippet
 from searchstore.query.filters import parse_expressions, parse_filter
@@ -36,6 +36,7 @@ COUNTED: SearchOptions = {"count": True}
     help="Snapshot this file or folder first: into a temporary store, unless --db is given.",
 )
 @options.settings
+@options.embedder
 @options.chunk
 @options.matching
 @options.scoring
@@ -48,8 +49,6 @@ def search(
     location: Location,
     query: tuple[str, ...],
     source: str | None,
-    fields: Fields,
-    analyzer: str | None,
     chunk: int | None,
     sql: bool,
     as_json: bool,
@@ -68,11 +67,8 @@ def search(
         raise click.UsageError("give a query, or list documents with --where or --sort")
     if chunk is not None and not source:
         raise click.UsageError("--chunk only applies with --from")
-    store = (
-        _indexed(location, source, fields, analyzer, chunk)
-        if source
-        else location.open(fields=fields, analyzer=analyzer)
-    )
+    settings = {name: given.pop(name) for name in ("fields", "analyzer", "embedder")}
+    store = _indexed(location, source, settings, chunk) if source else location.open(**settings)
     chosen = written_options(lambda: store.model, given) | COUNTED
     if sql:
         statement = store.search_sql(" ".join(query), **chosen)
@@ -82,11 +78,11 @@ def search(
         _print_results(store, store.search(" ".join(query), **chosen), chosen, as_json)
 
 
-def _indexed(location: Location, source: str, fields: Fields, analyzer: str | None, chunk: int | None) -> SearchStore:
+def _indexed(location: Location, source: str, settings: dict[str, Any], chunk: int | None) -> SearchStore:
     context = click.get_current_context()
     if context.get_parameter_source("db") is not ParameterSource.COMMANDLINE:
         location = replace(location, schema=None, db=f"{context.with_resource(TemporaryDirectory())}/searchstore.db")
-    store, settings = location.open(create=True), {"fields": fields, "analyzer": analyzer}
+    store = location.open(create=True)
     if Path(source).is_dir():
         sync_source(store, source, settings, chunk=chunk)
     else:

@@ -39,10 +39,14 @@ def check(location: Location, repair: bool, as_json: bool) -> None:
 @located
 @options.settings
 @options.unindexed
+@options.embedder
+@click.option("--no-embedder", is_flag=True, help="Drop the vectors.")
 @click.option("--all-fields", is_flag=True, help="Go back to the default fields.")
-def reindex(location: Location, fields: dict[str, float] | None, all_fields: bool, **settings: Any) -> None:
-    """Rebuild the index, with other fields or another analyzer if given."""
-    store = location.open()
+def reindex(
+    location: Location, fields: dict[str, float] | None, all_fields: bool, no_embedder: bool, **settings: Any
+) -> None:
+    """Rebuild the index, with other fields, another analyzer or an embedder if given."""
+    store, settings = location.open(), settings | ({"embedder": False} if no_embedder else {})
     with progress("documents") as step:
         store.reindex({} if all_fields else fields, progress=step, **settings)
     tell(f"Reindexed {counted(len(store), 'document')}.")

@@ -5,7 +5,8 @@ import signal
 import sys
 import threading
 import time
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from typing import Any
 
@@ -26,6 +27,7 @@ Fields = dict[str, float] | None
 @located
 @options.settings
 @options.unindexed
+@options.embedder
 def init(location: Location, **settings: Any) -> None:
     """Create a store with settings.
 
@@ -38,12 +40,13 @@ def init(location: Location, **settings: Any) -> None:
     tell(f"{store.database.name} is ready, with {counted(len(store), 'document')}.")
 
 
-_SETTINGS = ("fields", "analyzer", "unindexed")
+_SETTINGS = ("fields", "analyzer", "unindexed", "embedder")
 _WATCH_SECONDS = 1
 _KEYS_SHOWN = 12
 _reading = together(
     options.settings,
     options.unindexed,
+    options.embedder,
     options.chunk,
     click.option("--id", metavar="KEY", help="The key or column that holds the ids. Default: id, _id or ID."),
     click.option(
@@ -97,10 +100,18 @@ def add(location: Location, files: tuple[str, ...], follow: bool, as_json: bool,
 
 
 def add_files(store: SearchStore, files: tuple[str, ...], settings: dict[str, Any], **reading: Any) -> ImportReport:
-    with progress("documents") as step, store.transaction():  # A failed import leaves no settings behind either.
-        store.configure(**settings)
+    with progress("documents") as step, _configured(store, settings):
         report = store.add_files(*files, progress=step, **reading)
     return _with_notes(report)
+
+
+@contextmanager
+def _configured(store: SearchStore, settings: dict[str, Any]) -> Iterator[None]:
+    """A failed first import leaves no settings behind. Embedding is too slow to do under the lock that this takes."""
+    is_first = any(settings.values()) and not settings.get("embedder") and not len(store)
+    with store.transaction() if is_first else nullcontext():
+        store.configure(**settings)
+        yield
 
 
 def _followed(store: SearchStore, file: str, settings: dict[str, Any], **reading: Any) -> ImportReport:
@@ -181,12 +192,7 @@ def sync(
 def sync_source(
     store: SearchStore, source: str | None, settings: dict[str, Any], quiet: bool = False, **choice: Any
 ) -> SyncReport:
-    # A failed first sync leaves no settings behind.
-    with (
-        progress("documents") as step,
-        store.transaction() if any(settings.values()) and not len(store) else nullcontext(),
-    ):
-        store.configure(**settings)
+    with progress("documents") as step, _configured(store, settings):
         report = store.sync(source, progress=step, **choice)
     if not quiet:
         _tell_sync(report, quiet)

@@ -9,7 +9,7 @@ from typing import Any
 from searchstore.database import Database
 from searchstore.documents import FILE, PASSAGE, Record
 from searchstore.errors import DocumentError, InputError
-from searchstore.index.write import Writer, open_writer
+from searchstore.index.write import Writer, Writing
 from searchstore.ingest.follow import follow
 from searchstore.passages import prepare
 from searchstore.readers import ReadOptions, Row, read_rows
@@ -22,9 +22,16 @@ class Import:
     """One call to add files, and its report."""
 
     def __init__(
-        self, database: Database, options: Mapping[str, Any], chunk: int | None, skip_bad: bool, progress: Progress
+        self,
+        database: Database,
+        writing: Writing,
+        options: Mapping[str, Any],
+        chunk: int | None,
+        skip_bad: bool,
+        progress: Progress,
     ) -> None:
         self._database, self._chunk, self._skip_bad, self._progress = database, chunk, skip_bad, progress
+        self._writing = writing
         self._report = ImportReport()
         self._options = ReadOptions.of({**options, "note": self._report.notes.append})
         self._keys: dict[str, bool] = {}
@@ -33,7 +40,7 @@ class Import:
     def of_files(self, paths: Sequence[str | Path]) -> ImportReport:
         """All of them or none."""
         self._refuse_own_files(paths)
-        with self._database.writing() as transaction, open_writer(transaction) as writer:
+        with self._writing() as writer:
             for path in paths:
                 skipped = len(self._report.skipped)
                 if not self._add(writer, read_rows(path, self._options), path) and skipped == len(self._report.skipped):
@@ -45,7 +52,7 @@ class Import:
         """What has been committed stays, whatever ends it."""
 
         def commit(rows: list[Row]) -> None:
-            with self._database.writing() as transaction, open_writer(transaction) as writer:
+            with self._writing() as writer:
                 try:
                     self._add(writer, rows, path)
                 except InputError as error:

@@ -3,13 +3,12 @@
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from searchstore.database import Database
 from searchstore.documents import Record
-from searchstore.index.write import Origin, Writer, open_writer
+from searchstore.index.write import Origin, Writer
 from searchstore.ingest.files import is_findable, unfindable
 from searchstore.ingest.mirror import stamps
 from searchstore.ingest.sources import Source, forget_source, read_sources, save_source
@@ -22,10 +21,16 @@ class SyncJob(ABC):
     """It takes the writers' lock at its first change, so a sync that finds nothing new writes nothing."""
 
     def __init__(
-        self, database: Database, path: Path, source: Source, stack: ExitStack | None, progress: Progress
+        self, database: Database, path: Path, source: Source, writing: Callable[[], Writer] | None, progress: Progress
     ) -> None:
-        """With no `stack` to open the write on, it is a dry run."""
-        self._database, self._path, self._source, self._stack, self._progress = database, path, source, stack, progress
+        """With no way of `writing`, it is a dry run."""
+        self._database, self._path, self._source, self._writing, self._progress = (
+            database,
+            path,
+            source,
+            writing,
+            progress,
+        )
         self._report = SyncReport()
         self._opened: Writer | None = None
         self._sample: Record | None = None
@@ -73,8 +78,8 @@ class SyncJob(ABC):
                 forget_source(writer.transaction, other.origin)
 
     def _writer(self) -> Writer | None:
-        if self._stack is not None and self._opened is None:
-            self._opened = self._stack.enter_context(open_writer(self._stack.enter_context(self._database.writing())))
+        if self._writing is not None and self._opened is None:
+            self._opened = self._writing()
         return self._opened
 
     def _change(self, fate: str, name: str, key: str, records: Sequence[Record] = (), stamp: str = "") -> None:

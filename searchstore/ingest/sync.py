@@ -9,7 +9,7 @@ from typing import Any
 
 from searchstore.database import Database
 from searchstore.errors import InputError
-from searchstore.index.write import open_writer
+from searchstore.index.write import Writing, open_writer
 from searchstore.ingest.folders import FolderSync
 from searchstore.ingest.mirror import stamps, synced_by_others
 from searchstore.ingest.rows import TableSync
@@ -18,7 +18,9 @@ from searchstore.readers.files import file_id
 from searchstore.results import Progress, SyncReport
 
 
-def sync(database: Database, path: Path, options: Mapping[str, Any], dry_run: bool, progress: Progress) -> SyncReport:
+def sync(
+    database: Database, writing: Writing, path: Path, options: Mapping[str, Any], dry_run: bool, progress: Progress
+) -> SyncReport:
     """An option that is not given stays as it was the last time."""
     try:
         mode = path.stat().st_mode
@@ -30,10 +32,10 @@ def sync(database: Database, path: Path, options: Mapping[str, Any], dry_run: bo
     source = Source(file_id(path), stat.S_ISDIR(mode), dict(options), inode_of(path), home)
     with ExitStack() as stack:
         kind = FolderSync if source.is_folder else TableSync
-        return kind(database, path, source, None if dry_run else stack, progress).run()
+        return kind(database, path, source, None if dry_run else lambda: stack.enter_context(writing()), progress).run()
 
 
-def sync_all(database: Database, dry_run: bool, progress: Progress) -> SyncReport:
+def sync_all(database: Database, writing: Writing, dry_run: bool, progress: Progress) -> SyncReport:
     """Each source is a transaction of its own. One that is missing is reported, and keeps its documents."""
     with database.reading() as transaction:
         sources = read_sources(transaction)
@@ -45,7 +47,8 @@ def sync_all(database: Database, dry_run: bool, progress: Progress) -> SyncRepor
         path = beside if beside and os.path.exists(beside) else Path(source.origin)  # noqa: PTH110
         try:
             total.include(
-                sync(database, path, source.options, dry_run, progress), f"{path}/" if source.is_folder else f"{path}:"
+                sync(database, writing, path, source.options, dry_run, progress),
+                f"{path}/" if source.is_folder else f"{path}:",
             )
         except InputError as error:
             total.errors.append(str(error))

@@ -1,7 +1,10 @@
-"""A LangChain retriever."""
+"""A LangChain retriever, which can also add and delete documents."""
 
+import uuid
+from collections.abc import Sequence
 from typing import Any
 
+from searchstore.errors import DocumentError
 from searchstore.extras import extra
 from searchstore.repository import SearchStore
 
@@ -20,6 +23,33 @@ class SearchStoreRetriever(BaseRetriever):
     content_key: str = "text"
     search_kwargs: dict[str, Any] = {}  # noqa: RUF012  Pydantic copies it.
     """Options of `search`. A `where` given to `invoke` narrows the one here, and never replaces it."""
+
+    def add_documents(
+        self, documents: Sequence[Document], ids: Sequence[str] | None = None, **options: Any
+    ) -> list[str]:
+        """Add or replace documents in one transaction, and return their ids. `options` are those of `add_many`."""
+        given = [each.id for each in documents] if ids is None else ids
+        if len(given) != len(documents):
+            raise DocumentError(f"there are {len(given)} ids for {len(documents)} documents")
+        keys = [id_ or uuid.uuid4().hex for id_ in given]
+        stored = (
+            {**each.metadata, "id": key, self.content_key: each.page_content}
+            for key, each in zip(keys, documents, strict=True)
+        )
+        self.store.add_many(stored, **options)
+        return keys
+
+    def delete(self, ids: Sequence[str]) -> bool:
+        """Returns whether there was any of them."""
+        return bool(self.store.delete_many(ids))
+
+    async def aadd_documents(
+        self, documents: Sequence[Document], ids: Sequence[str] | None = None, **options: Any
+    ) -> list[str]:
+        return await run_in_executor(None, self.add_documents, documents, ids, **options)
+
+    async def adelete(self, ids: Sequence[str]) -> bool:
+        return await run_in_executor(None, self.delete, ids)
 
     def _get_relevant_documents(
         self,

@@ -18,7 +18,7 @@ from sqlalchemy.sql import visitors
 from searchstore.database.engine import PENDING_UPDATES
 from searchstore.documents import as_scalar, record
 from searchstore.errors import SettingsError
-from searchstore.index.write import Origin, open_writer
+from searchstore.index.write import Origin
 from searchstore.ingest.mirror import stamps
 from searchstore.repository import SearchStore
 
@@ -101,7 +101,8 @@ class Tracker:
     def refresh(self, connection: sa.Connection | Session, keys: Keys) -> int:
         """Snapshot the rows with these primary keys as they are now."""
         changed, listed = 0, None if None in keys else [key for key in keys if key]
-        with self._store.using(connection).database.writing() as transaction, open_writer(transaction) as writer:
+        store = self._store.using(connection)
+        with store.database.writing() as transaction, store.writing() as writer:
             known = stamps(transaction, self._origin) if listed is None else dict.fromkeys(map(self._id, listed), "")
             for row in self._all_rows(connection) if listed is None else self._rows(connection, listed):
                 values = dict(zip(self._names, map(_as_json, row[len(self._key) :]), strict=True))

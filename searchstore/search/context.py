@@ -10,12 +10,14 @@ from searchstore.query.filters import Filter, parse_filter
 from searchstore.query.logic import AtLeast, all_of
 from searchstore.search.filtering import DocumentFilter, all_documents, filter_for
 from searchstore.search.matching import best_covered, fetch_lists, matching
+from searchstore.search.meaning import share_of_meaning, with_meaning
 from searchstore.search.options import Options
 from searchstore.search.ordering import Key
 from searchstore.search.plan import AnyTerm, Condition, Plan
 from searchstore.search.planner import make_plan
 from searchstore.search.scorer import Scorer
 from searchstore.search.scoring_sql import Ranking, ScoredRow
+from searchstore.semantic.embedder import Embedder
 
 _SHARE_TOLERANCE = 1e-9
 """0.6 of five words is three, though floats make it a little more."""
@@ -47,10 +49,13 @@ class Search:
         """Whether holding a term that scores is all that it takes to meet the condition."""
 
     @classmethod
-    def of(cls, snapshot: Snapshot, query: str, options: Options, capping: bool = True) -> "Search":
+    def of(cls, snapshot: Snapshot, query: str, options: Options, embedder: Embedder, capping: bool = True) -> "Search":
         where = None if options["where"] is None else parse_filter(options["where"])
         filter_ = filter_for(snapshot, where)
-        return cls(snapshot, make_plan(snapshot, query, options, filter_, capping), options, where, filter_)
+        plan, saved = make_plan(snapshot, query, options, filter_, capping), snapshot.state.embedder
+        if (share := share_of_meaning(snapshot.state, options, text := plan.texts[-1])) and saved and not plan.wordless:
+            plan = with_meaning(snapshot, plan, share, text, embedder.query(saved, text))
+        return cls(snapshot, plan, options, where, filter_)
 
     @property
     def words(self) -> list[Condition]:

@@ -26,15 +26,16 @@ from searchstore.search.pruning.rounds import best_rows
 from searchstore.search.pruning.sorted_pages import beginnings, leading
 from searchstore.search.scoring_sql import Ranking, ScoredRow, select_page, select_scores
 from searchstore.search.weights import QueryTerm
+from searchstore.semantic.embedder import Embedder
 
 _GROWTH = 4
 
 
-def begin(snapshot: Snapshot, query: str, options: Options) -> Search:
+def begin(snapshot: Snapshot, query: str, options: Options, embedder: Embedder) -> Search:
     """A half-typed word stands for its likeliest completions, unless that would leave the page short."""
-    search = Search.of(snapshot, query, options)
+    search = Search.of(snapshot, query, options, embedder)
     if search.plan.capped and len(page(search)) < options["limit"]:
-        return Search.of(snapshot, query, options, capping=False)
+        return Search.of(snapshot, query, options, embedder, capping=False)
     return search
 
 

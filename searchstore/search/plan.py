@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
 from searchstore.analysis.paths import Path
-from searchstore.arrays import Ints
+from searchstore.arrays import Floats, Ints
 from searchstore.query.logic import And, AtLeast, Not, Or, any_of
 
 Fields: TypeAlias = frozenset[int] | None
@@ -94,6 +94,14 @@ class QueryWord(NamedTuple):
     """Counted as in a document, with the stop words."""
 
 
+class Similarity(NamedTuple):
+    share: float
+    """How much of a score is meaning."""
+    docs: Ints
+    values: Floats
+    """From 0 for an unrelated document to 1."""
+
+
 @dataclass(slots=True)
 class Plan:
     condition: Condition | None
@@ -111,6 +119,7 @@ class Plan:
     """Whether the query asks for nothing, so that a filter or a sort lists documents."""
     capped: bool = False
     """Whether a half-typed word stands for only some of its completions."""
+    similarity: Similarity | None = None
 
 
 def whole(path: Path, fields: Fields, slop: int | None = 0) -> AnyTerm | PhraseMatch:

@@ -10,7 +10,7 @@ from searchstore.index import Snapshot
 from searchstore.search.options import Options
 from searchstore.search.plan import Plan
 from searchstore.search.scoring_sql import Scoring
-from searchstore.search.signals import Factor, Reward, together, whole_field
+from searchstore.search.signals import Amounts, Factor, Reward, together, whole_field
 from searchstore.search.weights import weigh, weighting_for
 
 _ROW_COLUMNS = 4
@@ -24,13 +24,30 @@ class Scorer:
         best = {term.slot: 0.0 for term in terms}
         for term in terms:
             best[term.slot] = max(best[term.slot], term.weight)
+        self.scale = 1.0
+        """What the text's score is multiplied by, to leave room for meaning."""
+        if plan.similarity:
+            # A word that no document holds counts as a rare one, so that a hit on the query's other words is partial.
+            unknown = sum(
+                slot.boost for n, slot in enumerate(plan.slots) if n not in best and slot.choices[0].discount == 1
+            )
+            total = sum(best.values()) + unknown * weighting.model.idf(1, max(1, weighting.statistics.doc_count))
+            self.scale = (1 - plan.similarity.share) / (total or 1)
         found = (
-            (whole_field(snapshot, plan, weighting, 1), together(snapshot, plan, terms, weighting, 1)) if terms else ()
+            [whole_field(snapshot, plan, weighting, self.scale), together(snapshot, plan, terms, weighting, self.scale)]
+            if terms
+            else []
         )
         self.rewards: list[Reward] = [reward for reward in found if reward]
+        if plan.similarity:
+            share, docs, similarities = plan.similarity
+            self.terms = [term._replace(weight=term.weight * self.scale) for term in terms]
+            self.rewards.append(
+                Reward("similarity of meaning, times its share", share, Amounts(docs, share * similarities))
+            )
         self.factors = [Factor.of(snapshot, boost) for boost in options["boost"]]
 
-        highest = sum(best.values()) * weighting.ceiling + sum([reward.highest for reward in self.rewards])
+        highest = self.scale * sum(best.values()) * weighting.ceiling + sum([reward.highest for reward in self.rewards])
         grid = math.ldexp(1, math.frexp(highest)[1])
         boosted = math.prod([1 + factor.boost.weight for factor in self.factors])
         self.rounding = (2 * len(plan.slots) + len(plan.words) + 2) * math.ulp(grid) * boosted + 1e-30

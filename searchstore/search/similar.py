@@ -10,23 +10,32 @@ from searchstore.database.statements import json_array
 from searchstore.documents import Document, flatten
 from searchstore.index import Snapshot
 from searchstore.index.stored import Stored, decoded
+from searchstore.index.vectors import vector_of
 from searchstore.models import BM25
 from searchstore.query.filters import Filter, Test, parse_filter
 from searchstore.query.logic import Not, all_of
 from searchstore.search.context import Search
 from searchstore.search.filtering import filter_for
+from searchstore.search.meaning import share_of_meaning, with_meaning
 from searchstore.search.options import Options
 from searchstore.search.plan import AnyTerm, Choice, Plan, Slot
 from searchstore.search.planner import searched_fields
+from searchstore.semantic.embedder import text_of
 
 TERMS = 25
+_SKIMMED_CHARACTERS = 500
+"""So much of a document tells which language it is in."""
 
 
 def similar_to(snapshot: Snapshot, stored: Stored, options: Options) -> Search:
     where: Filter = Not(Test("id", "$in", (stored.key,)))
     if options["where"] is not None:
         where = all_of([parse_filter(options["where"]), where])
-    return Search(snapshot, _plan(snapshot, decoded(stored.body), options), options, where, filter_for(snapshot, where))
+    plan, state = _plan(snapshot, document := decoded(stored.body), options), snapshot.state
+    text = text_of(state.rules, flatten(document))[:_SKIMMED_CHARACTERS]
+    if (share := share_of_meaning(state, options, text)) and (vector := vector_of(snapshot, stored.id)) is not None:
+        plan = with_meaning(snapshot, plan, share, text, vector)
+    return Search(snapshot, plan, options, where, filter_for(snapshot, where))
 
 
 def _plan(snapshot: Snapshot, document: Document, options: Options) -> Plan:

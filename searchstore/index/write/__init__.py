@@ -1,5 +1,5 @@
 """Writing. `writer` gathers batches, `inversion` turns one into postings, and `apply` puts it into the tables."""
 
-from searchstore.index.write.writer import Origin, Writer, open_writer
+from searchstore.index.write.writer import Origin, Writer, Writing, open_writer
 
-__all__ = ["Origin", "Writer", "open_writer"]
+__all__ = ["Origin", "Writer", "Writing", "open_writer"]

@@ -15,11 +15,11 @@ from searchstore.index.state import begin_change, begin_epoch
 from searchstore.index.stored import Stored, decoded, find, pages_of, require
 from searchstore.index.write.apply import delete_by_document
 from searchstore.index.write.attributes import attribute_cells, attribute_columns
-from searchstore.index.write.writer import Origin, open_writer
+from searchstore.index.write.writer import Origin, Writing
 from searchstore.passages import cut_key
 
 
-def update(transaction: Transaction, key: str, changes: Mapping[str, Any]) -> None:
+def update(transaction: Transaction, key: str, changes: Mapping[str, Any], writing: Writing) -> None:
     """Where no searched text changes, the postings are left alone. A split document's id stands for its passages."""
     if not isinstance(changes, Mapping) or str(changes.get("id", key)) != key or PASSAGE in changes:
         raise DocumentError(f"the changes to {key!r} must be a JSON object, and cannot change its id or {PASSAGE}")
@@ -36,7 +36,7 @@ def update(transaction: Transaction, key: str, changes: Mapping[str, Any]) -> No
         else:
             rewritten.append((after, Origin(stored.origin, stored.stamp or "") if stored.origin else None))
     if rewritten:
-        with open_writer(transaction) as writer:
+        with writing() as writer:
             for after, origin in rewritten:
                 writer.put(after.key, [after], origin)
 

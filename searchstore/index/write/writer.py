@@ -1,9 +1,9 @@
 """Gathers documents into batches, and decides what each replaces."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import sqlalchemy as sa
@@ -20,6 +20,7 @@ from searchstore.index.state import begin_change, read_state
 from searchstore.index.write.apply import Batch, Changes
 from searchstore.index.write.attributes import attribute_cells
 from searchstore.index.write.inversion import Texts
+from searchstore.semantic.embedder import Embedded
 
 BATCH_BYTES = 10_000_000
 FIRST_BATCH_BYTES = 2_000_000
@@ -30,7 +31,7 @@ _MULTIBYTE_WEIGHT = 4
 """Text outside ASCII gives several times the tokens for each character, so its extra bytes count so many times."""
 
 _ROW = ("id", "key", "body", "source", "origin", "stamp")
-_PENDING = (*_ROW, "field_ids", "texts", "cells")
+_PENDING = (*_ROW, "field_ids", "texts", "cells", "embedded")
 """What is kept of a document until its batch is full. It is a plain tuple, which the garbage collector passes over."""
 
 
@@ -103,7 +104,18 @@ class Writer:
         field_ids = tuple([self._field_ids.get(key) or self._field_for(key) for key in keys])
         cells = attribute_cells(rules.indexed(record.values), body, set(keys))
         name, stamp = origin or (None, None)
-        self._pending[record.key] = (doc_id, record.key, body, record.source, name, stamp, field_ids, texts, cells)
+        self._pending[record.key] = (
+            doc_id,
+            record.key,
+            body,
+            record.source,
+            name,
+            stamp,
+            field_ids,
+            texts,
+            cells,
+            record.embedded,
+        )
         self._size += len(body) + _CELL_BYTES * len(cells)
         if not body.isascii():
             self._size += _MULTIBYTE_WEIGHT * (len(body.encode()) - len(body))
@@ -184,13 +196,29 @@ class Writer:
             raise DatabaseError(f"{self.transaction.name} has used up its document ids; copy it to a new store")
         self._changes.bound_memory()
         if pending:
-            self._changes.add(_as_batch(pending.values()), make_room)
+            columns = dict(zip(_PENDING, map(list, zip(*pending.values(), strict=True)), strict=True))
+            self._changes.add(_as_batch(columns), make_room)
+            if self.state.embedder:
+                insert_vectors(self.transaction, zip(columns["id"], columns["embedded"], strict=True))
         elif replaced:
             make_room()
 
 
-def _as_batch(pending: Iterable[tuple[Any, ...]]) -> Batch:
-    columns = dict(zip(_PENDING, map(list, zip(*pending, strict=True)), strict=True))
+Writing: TypeAlias = Callable[[], AbstractContextManager[Writer]]
+"""Opens a write of a user's documents, with whatever the store does to those before it takes the lock."""
+
+
+def insert_vectors(transaction: Transaction, documents: Iterable[tuple[int, Embedded | None]]) -> None:
+    """A document that is only being indexed again comes with None, and keeps the rows that it has."""
+    rows = [
+        (id_, part, each.digest, vector) for id_, each in documents if each for part, vector in enumerate(each.vectors)
+    ]
+    if rows:
+        table = transaction.schema.vectors
+        transaction.insert(table, dict(zip(table.c.keys(), zip(*rows, strict=True), strict=True)))
+
+
+def _as_batch(columns: dict[str, list[Any]]) -> Batch:
     docs = np.arange(len(columns["id"])).repeat([*map(len, columns["texts"])])
     texts = Texts(docs, [*chain.from_iterable(columns["field_ids"])], [*chain.from_iterable(columns["texts"])])
     return Batch({name: columns[name] for name in _ROW}, texts, columns["cells"])

@@ -1,0 +1,1 @@
+"""Text to vectors. Nothing heavy is imported until a store with an embedder needs it."""
