@@ -171,6 +171,7 @@ class Tables:
         documents, attributes = self.documents.c, self.attributes.c
         sa.Index(f"{prefix}fields_by_name", self.fields.c.name, unique=True)
         sa.Index(f"{prefix}terms_by_term", self.terms.c.term, unique=True)
+        sa.Index(f"{prefix}vectors_by_digest", self.vectors.c.digest)
         sa.Index(f"{prefix}words_by_id", self.words.c.id, unique=True)
         sa.Index(f"{prefix}documents_by_key", documents.key, unique=True)
         sa.Index(f"{prefix}attributes_by_value", attributes.key, attributes.type, attributes.number, attributes.string)

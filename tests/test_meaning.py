@@ -102,7 +102,8 @@ def test_text_that_has_not_changed_is_never_embedded_again(store, topics, tmp_pa
     store.compact()
     store.copy(tmp_path / "copy.db")
     store.update("3", {"text": "green tea"})
-    assert (topics.seen, store.check().problems, ids(store.search("oolong"))) == (["green tea"], [], ["3"])
+    assert topics.seen == ["green tea"]
+    assert (store.check().problems, ids(store.search("oolong"))) == ([], ["3"])
     with SearchStore(tmp_path / "copy.db", embedder=topics) as copy:
         assert (ids(copy.search("dog")), copy.check().problems) == (["2", "1"], [])
 
@@ -181,7 +182,7 @@ def test_a_real_model_answers_without_a_shared_word_and_finds_nothing_for_nonsen
             store,
             "My beagle turned three",
             "I can't eat peanuts or I swell up",
-            filler + "Volcanoes erupt with lava and ash. " * 20,
+            filler + "Volcanoes erupt with lava and ash. " * 40,
             "부산 출장",
         )
         assert [ids(store.search(each))[:1] for each in ("what dog do I have?", "food allergies", "magma")] == [

@@ -63,6 +63,7 @@ def upgrade() -> None:
         _alter_tables(prefix)
     for table in ("terms", "blocks"):
         op.execute(f"DELETE FROM {prefix}{table}" if on_sqlite else f"TRUNCATE {prefix}{table}")
+    op.create_index(f"{prefix}vectors_by_digest", f"{prefix}vectors", ["digest"])
     op.create_index(f"{prefix}words_by_id", f"{prefix}words", ["id"], unique=True)
     present = sa.text("digest IS NOT NULL")
     name, table = f"{prefix}attributes_by_digest", f"{prefix}attributes"

@@ -21,6 +21,8 @@ BUDGET_BYTES = 128 * 1024 * 1024
 _OBJECT_BYTES = 500
 _DECODED_ENTRY_BYTES = 24
 """An entry, its document and its offset into the positions."""
+_MOST_UPDATES = 2**24
+"""A new epoch is drawn from 2**62, so one that is this near to the last has been counted on by updates."""
 _ATTEMPTS = 100
 
 
@@ -35,6 +37,8 @@ class Cache:
         """Arrays of zeros, in which searches add up bounds."""
         self.lasting: dict[Hashable, Any] = before.lasting if before and before.state.epoch == state.epoch else {}
         """What was read about documents by id. Within an epoch that stays true, and a write only adds to it."""
+        if before and 0 < state.epoch - before.state.epoch <= _MOST_UPDATES:
+            self.lasting = {"vectors": before.lasting.get("vectors")}  # Only values were updated, and no text.
         self._bytes = 0
 
     def make_room(self, size: int) -> None:

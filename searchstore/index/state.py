@@ -121,6 +121,15 @@ def begin_epoch(transaction: Transaction) -> None:
     transaction.change(_update_epoch)
 
 
+def note_update(transaction: Transaction) -> None:
+    """A write calls this if it changes a document's values, but not its text. The epoch counts on by one."""
+    transaction.change(_count_epoch_on)
+
+
+def _count_epoch_on(schema: Schema) -> sa.Update:
+    return schema.store.update().values(epoch=schema.store.c.epoch + 1)
+
+
 def _select_store(schema: Schema) -> Select:
     return sa.select(schema.store)
 

@@ -101,6 +101,8 @@ def _term_part(search: Search, stored: Stored, term: QueryTerm, score: float) ->
     ]
     if boost != 1:
         factors.append(Explanation(boost, "boost, for repeats, ^ or an inexact match"))
+    if (scale := search.scorer.scale) != 1:
+        factors.append(Explanation(scale, "the share of words, over the sum of the query's idfs"))
     notes = [*([f"from {word!r}"] if word != text else []), *([kind] if kind is not Kind.TYPED else [])]
     source = f" ({', '.join(notes)})" if notes else ""
     freqs = {each.field: each.term_freq for each in postings}

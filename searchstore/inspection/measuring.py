@@ -9,12 +9,15 @@ from searchstore.index import Snapshot
 from searchstore.index.stored import find, is_split
 from searchstore.search import execute
 from searchstore.search.options import checked_options
+from searchstore.semantic.embedder import Embedder
 
 if TYPE_CHECKING:
     from searchstore.readers.judgments import Qrels, Queries
 
 
-def experiment(read: Callable[[Callable[[Snapshot], Any]], Any], queries: "Queries", qrels: "Qrels") -> Experiment:
+def experiment(
+    read: Callable[[Callable[[Snapshot], Any]], Any], embedder: Embedder, queries: "Queries", qrels: "Qrels"
+) -> Experiment:
     """Where judged documents are stored as passages, each ranks as its best passage."""
     from searchstore.readers.judgments import read_qrels, read_queries
 
@@ -25,6 +28,6 @@ def experiment(read: Callable[[Callable[[Snapshot], Any]], Any], queries: "Queri
 
     def rank(query: str, given: Mapping[str, Any], depth: int) -> Ranked:
         options = checked_options({"collapse": SOURCE if split else None, "limit": depth, **given})
-        return list(read(lambda snapshot: execute.ranked_ids(execute.begin(snapshot, query, options))))
+        return list(read(lambda snapshot: execute.ranked_ids(execute.begin(snapshot, query, options, embedder))))
 
     return Experiment(rank, stored.__contains__, texts, judgments)

@@ -32,6 +32,7 @@ def stats(snapshot: Snapshot) -> dict[str, Any]:
         "average_length": state.statistics.average_length,
         "analyzer": state.analyzer_name or DEFAULT_ANALYZER,
         "fields": {name: field.weight for name, field in state.fields.items()},
+        "embedder": state.embedder and (state.embedder["name"] or "a function"),
         "model": as_json(state.model),
     }
 

@@ -20,6 +20,7 @@ from searchstore.fields import digest
 from searchstore.index import blocks
 from searchstore.index.state import read_state
 from searchstore.index.stored import Stored, stored_pages
+from searchstore.semantic.embedder import digest_of, text_of
 from searchstore.tables import LOCATOR_BASE, SORTED_CHARACTERS, ValueType, is_long
 
 _EXAMPLES = 3
@@ -90,6 +91,11 @@ class _Audit:
         texts = rules.texts(values)
         if values.pop("id", None) != [stored.key] or stored.source != (str(source[0]) if source else None):
             yield "documents.key or source differs from the body", stored.key
+        if (saved := self._state.embedder) or rows[self._schema.vectors]:
+            text = text_of(rules, values) if saved else ""
+            wanted = {(digest_of(text), saved["dimensions"])} if saved and text else set()
+            if wanted != {(digest_, len(vector)) for _, digest_, vector in rows[self._schema.vectors]}:
+                yield "vectors differ from the document", stored.key
         searched = {key for key, _ in texts}
         expected = {
             (key, n): _described(each, key in searched)

@@ -9,10 +9,16 @@ _ORDERS = {
     "dmy": re.compile(rf"(?P<day>\d\d?)[/.-] ?(?P<month>\d\d?)[/.-] ?(?P<year>\d{{4}}){_TIME}"),
     "mdy": re.compile(rf"(?P<month>\d\d?)[/-](?P<day>\d\d?)[/-](?P<year>\d{{4}}){_TIME}"),
 }
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+_NAMED_MONTH = re.compile(
+    rf"(\d\d?)?[ -]?({'|'.join(_MONTHS)})[a-z]{{0,6}}\.?[ -](?:(\d\d?),? )?(\d{{4}})", re.IGNORECASE
+)
 _SHORT_YEAR = re.compile(r"\d\d?/\d\d?/\d\d")
 
 
 def iso_date(order: str, cell: str) -> str | None:
+    if (named := _NAMED_MONTH.match(cell)) and bool(named[1]) != bool(named[3]):  # 31 Jan 2024, or January 31, 2024.
+        cell = f"{named[4]}-{_MONTHS.index(named[2].lower()) + 1}-{named[1] or named[3]}{cell[named.end() :]}"
     if not (match := _ORDERS[order].fullmatch(cell)):
         return None
     year, month, day, hour, minute, second = (

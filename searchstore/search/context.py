@@ -44,7 +44,10 @@ class Search:
             condition = all_of([condition, AtLeast(tuple(self.words), count)])
         self.condition = condition
         self.scoring_is_matching = (
-            isinstance(condition, AnyTerm) and condition.fields is None and scored == {*condition.terms}
+            isinstance(condition, AnyTerm)
+            and condition.fields is None
+            and plan.similarity is None
+            and scored == {*condition.terms}
         )
         """Whether holding a term that scores is all that it takes to meet the condition."""
 

@@ -42,8 +42,10 @@ def exhaustive(search: Search, rewarded: Ints | None = None) -> tuple[Ranking, d
 def standalone(search: Search, rewarded: Ints | None, limit: int | None) -> Select:
     """Rows of (key, score), with all the values in the statement and the terms by name."""
     (ranking, values), inputs = exhaustive(search, rewarded), Inputs()
-    if ranking.scoring and (terms := search.scorer.terms):
+    if ranking.scoring:
+        terms = search.scorer.terms
         rows = [(each.slot, each.choice.term, each.weight, each.fields and json_array(each.fields)) for each in terms]
+        rows = rows or [(0, "", 0.0, None)]  # VALUES cannot be empty, and no term is.
         columns = [sa.column(*each) for each in _QUERY_COLUMNS.items()][: None if ranking.scoring.by_field else -1]
         inputs = Inputs(sa.values(*columns).data([row[: len(columns)] for row in rows]).cte("query", nesting=True))
     if ranking.scoring and ranking.scoring.signals and rewarded is not None:

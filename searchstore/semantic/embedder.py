@@ -20,7 +20,7 @@ EmbedderChoice: TypeAlias = str | os.PathLike[str] | Callable[[list[str]], Any]
 """A model's name on Hugging Face, a folder, or a function from a list of texts to their vectors."""
 
 _STRETCH_CHARACTERS = 1_000
-"""A function has an unknown limit. It is given a long text in stretches of about this size, which any model can read."""
+"""A function's limit is unknown. It is given a long text in stretches of this size, which any model can read."""
 
 
 class Embedded(NamedTuple):
@@ -68,7 +68,7 @@ class Embedder:
         self._lock = threading.Lock()
 
     def settings(self) -> dict[str, Any]:
-        """What a store saves: the name, the size of a vector, and for each script the mean cosine of unrelated texts."""
+        """What a store saves: the name, a vector's size, and for each script the mean cosine of unrelated texts."""
         model, baselines = self._model({"name": self.name}), {}
         for script, texts in UNRELATED.items():
             documents = _unit(np.concatenate(model.documents(texts)))

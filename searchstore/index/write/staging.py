@@ -80,15 +80,17 @@ class StagedWriter:
 
     def writer(self) -> Writer:
         """The real one, with all that has been put so far."""
-        self._embed()
+        if self._waiting:
+            self._embed()
         if self._writer is None:
             self._writer = self._stack.enter_context(open_writer(self._stack.enter_context(self._database.writing())))
             _refuse_if_changed(self._writer.state, self.state)
-        self._file.seek(0)
-        for _ in range(self._pages):
-            for put in pickle.load(self._file):
+        if self._pages:
+            self._file.seek(0)
+            for put in (put for _ in range(self._pages) for put in pickle.load(self._file)):
                 self._writer.put(*put)
-        self._pages = self._file.truncate(self._file.seek(0)) or 0
+            self._file.truncate(self._file.seek(0))
+            self._pages = 0
         return self._writer
 
     def _embed(self) -> None:
@@ -141,7 +143,8 @@ def adopt(database: Database, embedder: Embedder) -> None:
             else f"the embedder {state.embedder['name'] or 'that is a function'}"
         )
         raise SettingsError(
-            f"{database.name} has {stored}; change that with `searchstore reindex --embedder` or store.reindex(embedder=…)"
+            f"{database.name} has {stored}; "
+            "change that with `searchstore reindex --embedder` or store.reindex(embedder=…)"
         )
 
 

@@ -11,7 +11,7 @@ from searchstore.database.statements import json_array
 from searchstore.documents import PASSAGE, Record, flatten, record
 from searchstore.errors import DocumentError
 from searchstore.fields import FieldRules
-from searchstore.index.state import begin_change, begin_epoch
+from searchstore.index.state import begin_change, note_update
 from searchstore.index.stored import Stored, decoded, find, pages_of, require
 from searchstore.index.write.apply import delete_by_document
 from searchstore.index.write.attributes import attribute_cells, attribute_columns
@@ -47,7 +47,7 @@ def _passages(transaction: Transaction, key: str) -> list[Stored]:
 
 
 def _rewrite(transaction: Transaction, doc_id: int, after: Record, rules: FieldRules, searched: set[str]) -> None:
-    begin_epoch(transaction)
+    note_update(transaction)
     transaction.change(_update_body, doc=doc_id, json=after.body)
     transaction.change(delete_by_document, "attributes", ids=json_array([doc_id]))
     cells = attribute_cells(rules.indexed(after.values), after.body, searched)
