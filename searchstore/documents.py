@@ -23,6 +23,7 @@ PASSAGE = "_passage"
 SOURCE = f"{PASSAGE}.source"
 FILE = "_file"
 """The key that marks a document as a file."""
+PAGE_BREAK = "\f"
 HEADINGS = f"{PASSAGE}.headings"
 FILE_NAME = f"{FILE}.stem"
 """A file's name without its folders and its suffix."""
@@ -45,6 +46,8 @@ class Record:
     body: str
     values: dict[str, list[Any]]
     source: str | None
+    embedded: Any = None
+    """Its vectors, in a store with an embedder."""
 
 
 def record(document: Mapping[str, Any]) -> Record:

@@ -2,10 +2,12 @@
 
 import copy
 import json
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 
 import sqlalchemy as sa
 
@@ -15,21 +17,22 @@ from searchstore.arrays import as_ids
 from searchstore.database import Target, connect
 from searchstore.database.dialect import Allowance, Table
 from searchstore.database.engine import BorrowedDatabase
-from searchstore.documents import Document, as_key
+from searchstore.documents import Document, as_key, flatten
+from searchstore.errors import InputError
 from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation, Grid, Tuning
 from searchstore.evaluation.metrics import DEFAULT_METRICS
 from searchstore.index import Snapshot
 from searchstore.index.settings import FieldChoice, Settings, configure, write_model, write_synonyms, write_tuned
 from searchstore.index.snapshot import Reader
 from searchstore.index.state import begin_change
-from searchstore.index.stored import decoded, find, require, stored_pages
-from searchstore.index.write import Writer, open_writer
+from searchstore.index.stored import decoded, find, find_bodies, require, stored_pages
+from searchstore.index.write import Writer, open_writer, staging, updates
 from searchstore.inspection import statistics
 from searchstore.inspection.explain import explain
 from searchstore.inspection.measuring import experiment
-from searchstore.maintenance import copies, rebuild
+from searchstore.maintenance import copies, rebuild, reindexing
 from searchstore.models import Model
-from searchstore.passages import check_chunk, prepare
+from searchstore.passages import check_chunk, prepare, with_neighbours
 from searchstore.query.filters import Where, checked_key, parse_filter, parse_narrowing_filter
 from searchstore.results import (
     CheckReport,
@@ -50,6 +53,7 @@ from searchstore.search.options import SearchOptions, checked_count, checked_opt
 from searchstore.search.scoring_sql import LEGEND
 from searchstore.search.similar import similar_to
 from searchstore.search.spelling import suggestions
+from searchstore.semantic.embedder import Embedder, EmbedderChoice, text_of
 
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
@@ -73,6 +77,7 @@ class SearchStore:
         fields: FieldChoice = None,
         analyzer: str | None = None,
         *,
+        embedder: EmbedderChoice | None = None,
         unindexed: Sequence[str] | None = None,
         table_prefix: str = "",
         schema: str | None = None,
@@ -80,12 +85,14 @@ class SearchStore:
         create: bool = True,
         timeout: float = 60,
     ) -> None:
-        settings, create = Settings.checked(fields, analyzer, unindexed), create and not read_only
+        create = create and not read_only
+        Settings.checked(fields, analyzer, unindexed)  # Bad settings must not leave an empty store behind.
+        self._embedder = Embedder(embedder)
         self.database = connect(database, table_prefix, schema, read_only=read_only, create=create, timeout=timeout)
         self._reader = Reader()
         try:
             rebuild.upgrade(self.database, create)
-            configure(self.database, settings)
+            self.configure(fields, analyzer, unindexed, embedder)
         except BaseException:
             self.close()
             raise
@@ -94,6 +101,7 @@ class SearchStore:
         self.database.close()
         if not isinstance(self.database, BorrowedDatabase):
             self._reader.forget()
+            self._embedder.forget()
             forget_words()
 
     def __enter__(self) -> Self:
@@ -120,16 +128,23 @@ class SearchStore:
             yield self
 
     def configure(
-        self, fields: FieldChoice = None, analyzer: str | None = None, unindexed: Sequence[str] | None = None
+        self,
+        fields: FieldChoice = None,
+        analyzer: str | None = None,
+        unindexed: Sequence[str] | None = None,
+        embedder: EmbedderChoice | None = None,
     ) -> None:
         """Fix the settings of a store that has none yet, or make sure that they are these."""
         configure(self.database, Settings.checked(fields, analyzer, unindexed))
+        if embedder is not None:
+            staging.adopt(self.database, chosen := Embedder(embedder))
+            self._embedder = chosen
 
     def add(self, document: Mapping[str, Any], *, chunk: int | None = None) -> str:
         """Add or replace a document, and return its id. `chunk` splits it into passages of so many characters."""
         check_chunk(chunk)
         key, records = prepare(document, chunk)
-        with self._writer() as target:
+        with self.writing() as target:
             target.put(key, records)
         return key
 
@@ -137,7 +152,7 @@ class SearchStore:
         """Add all of them or none, in bounded memory. Returns how many there were."""
         check_chunk(chunk)
         count = 0
-        with self._writer() as target:
+        with self.writing() as target:
             for count, document in enumerate(documents, 1):  # noqa: B007
                 target.put(*prepare(document, chunk))
         return count
@@ -151,32 +166,65 @@ class SearchStore:
         **options: Any,
     ) -> ImportReport:
         """Add the documents of all the files or of none. `options` are those of `readers.ReadOptions`."""
-        from searchstore.ingest.files import import_files
+        from searchstore.ingest.files import Import
 
         check_chunk(chunk)
-        return import_files(self.database, paths, options, chunk, skip_bad, progress)
+        return Import(self.database, self.writing, options, chunk, skip_bad, progress).of_files(paths)
+
+    def follow(
+        self,
+        path: str | Path,
+        *,
+        stop: threading.Event | None = None,
+        chunk: int | None = None,
+        skip_bad: bool = False,
+        progress: Progress = unwatched,
+        **options: Any,
+    ) -> ImportReport:
+        """Add the rows of a pipe or a growing file as they come, until the pipe closes or `stop` is set."""
+        from searchstore.ingest.files import Import
+
+        check_chunk(chunk)
+        return Import(self.database, self.writing, options, chunk, skip_bad, progress).of_feed(
+            path, stop or threading.Event()
+        )
 
     def sync(
         self,
-        folder: str | Path,
+        folder: str | Path | None = None,
         *,
         glob: str | Sequence[str] = (),
         chunk: int | None = None,
         dry_run: bool = False,
         progress: Progress = unwatched,
+        **options: Any,
     ) -> SyncReport:
-        """Add a folder's new files, replace the changed ones, and remove those that are gone."""
-        from searchstore.ingest.folders import sync
+        """Mirror a folder's files or a file's rows. With no path, every source is synced again."""
+        from searchstore.ingest import sync
 
         check_chunk(chunk)
-        return sync(
-            self.database,
-            Path(folder).expanduser(),
-            [glob] if isinstance(glob, str) else glob,
-            chunk,
-            dry_run,
-            progress,
-        )
+        options |= {"glob": [glob] if isinstance(glob, str) else glob, "chunk": chunk}
+        given = {
+            name: list(value) if isinstance(value, tuple | set) else value
+            for name, value in options.items()
+            if value not in (None, ())
+        }
+        if folder is not None:
+            return sync.sync(self.database, self.writing, Path(folder).expanduser(), given, dry_run, progress)
+        if given:
+            raise InputError(f"every source is read as it was the last time; name the one that {min(given)!r} is for")
+        return sync.sync_all(self.database, self.writing, dry_run, progress)
+
+    def update(self, id: Id, changes: Mapping[str, Any]) -> None:
+        """Set some keys of a document, and keep the others."""
+        state, stored = self._read(lambda snapshot: (snapshot.state, find(snapshot.transaction, id)))
+        with ExitStack() as stack:
+            vectors = None
+            if state.embedder and stored and isinstance(changes, Mapping):
+                vectors = stack.enter_context(closing(staging.Vectors(self.database, self._embedder, state.embedder)))
+                vectors.of([text_of(state.rules, flatten({**decoded(stored.body), **changes}))])
+            writing = partial(staging.writing, self.database, self._embedder, state, vectors)
+            updates.update(stack.enter_context(self.database.writing()), as_key(id), changes, writing)
 
     def delete(self, id: Id) -> bool:
         """Remove a document, or all the passages of one. Returns whether there was any."""
@@ -185,7 +233,7 @@ class SearchStore:
     def delete_many(self, ids: Iterable[Id]) -> set[str]:
         """Returns those of the ids that were in the store."""
         keys = {as_key(id_) for id_ in ([ids] if isinstance(ids, str) else ids)}
-        with self._writer() as target:
+        with self._deleting() as target:
             held = target.holders(keys)
             target.remove(each.id for each in held)
         return keys & {name for each in held for name in (each.key, each.source)}
@@ -193,7 +241,7 @@ class SearchStore:
     def delete_where(self, where: Where) -> int:
         """Remove the documents that pass a filter, and return how many there were."""
         tree = parse_narrowing_filter(where)
-        with self._writer() as target:
+        with self._deleting() as target:
             if target.state.doc_count:
                 refuse_mistyped(target.transaction, tree)
             ids = DocumentFilter(target.transaction, tree, target.state.doc_count).everything().tolist()
@@ -202,12 +250,16 @@ class SearchStore:
 
     def delete_folder(self, folder: str | Path) -> int:
         """Remove the files that were synced from a folder, as after moving it, and return how many there were."""
-        from searchstore.ingest.folders import forget
+        from searchstore.ingest.sync import forget
 
         return forget(self.database, Path(folder).expanduser())
 
+    def writing(self) -> AbstractContextManager[Writer]:
+        """For the integrations: a writer that gives documents their vectors, if the store has an embedder."""
+        return staging.writing(self.database, self._embedder, self._read(lambda snapshot: snapshot.state))
+
     @contextmanager
-    def _writer(self) -> Iterator[Writer]:
+    def _deleting(self) -> Iterator[Writer]:
         with self.database.writing() as transaction, open_writer(transaction) as target:
             yield target
 
@@ -216,6 +268,12 @@ class SearchStore:
     def get(self, id: Id) -> Document | None:
         stored = self._read(lambda snapshot: find(snapshot.transaction, id))
         return decoded(stored.body) if stored else None
+
+    def get_many(self, ids: Iterable[Id]) -> list[Document | None]:
+        """The documents as of one moment, in the order of the ids, with None for each that is missing."""
+        keys = [as_key(id_) for id_ in ([ids] if isinstance(ids, str) else ids)]
+        bodies = self._read(lambda snapshot: find_bodies(snapshot.transaction, keys))
+        return [decoded(bodies[key]) if key in bodies else None for key in keys]
 
     def __getitem__(self, id: Id) -> Document:
         """Like `get`, but a missing document is an error."""
@@ -242,7 +300,7 @@ class SearchStore:
 
     def search(self, query: str = "", **options: Unpack[SearchOptions]) -> Results:
         def run(search: Search) -> Results:
-            results, words, where = execute.results(search), search.plan.words, search.where
+            results, words, where = self._results(search), search.plan.words, search.where
             results.respell = lambda: self._read(
                 lambda later: suggestions.respell(later, query, words, filter_for(later, where))
             )
@@ -254,7 +312,7 @@ class SearchStore:
         """The documents most like this one. It takes the options of `search`."""
         checked = checked_options(options)
         return self._read(
-            lambda snapshot: execute.results(similar_to(snapshot, require(snapshot.transaction, id), checked))
+            lambda snapshot: self._results(similar_to(snapshot, require(snapshot.transaction, id), checked))
         )
 
     def suggest(self, prefix: str, limit: int = 10, *, where: Where | None = None) -> list[str]:
@@ -267,7 +325,9 @@ class SearchStore:
         """A search as a subquery of (key, score) to join with. It has all the matches unless `limit` is given."""
         checked = checked_options(options)
         return self._read(
-            lambda snapshot: standalone(Search.of(snapshot, query, checked, capping=False), None, options.get("limit"))
+            lambda snapshot: standalone(
+                Search.of(snapshot, query, checked, self._embedder, capping=False), None, options.get("limit")
+            )
         ).subquery()
 
     @property
@@ -281,12 +341,15 @@ class SearchStore:
             begin_change(transaction)
             write_synonyms(transaction, groups)
 
+    def _results(self, search: Search) -> Results:
+        return execute.results(search).with_context(partial(with_neighbours, self.get_many))
+
     def _read(self, job: Callable[[Snapshot], T]) -> T:
         return self._reader.run(self.database, job)
 
     def _search(self, query: str, options: Mapping[str, Any], use: Callable[[Search], T]) -> T:
         checked = checked_options(options)
-        return self._read(lambda snapshot: use(execute.begin(snapshot, query, checked)))
+        return self._read(lambda snapshot: use(execute.begin(snapshot, query, checked, self._embedder)))
 
     # Looking inside
 
@@ -317,7 +380,11 @@ class SearchStore:
         return self._read(lambda snapshot: statistics.term(snapshot, word, limit))
 
     def stats(self) -> dict[str, Any]:
-        return self._read(statistics.stats)
+        from searchstore.ingest.sources import describe_sources
+
+        return self._read(
+            lambda snapshot: statistics.stats(snapshot) | {"sources": describe_sources(snapshot.transaction)}
+        )
 
     def has_key(self, key: str) -> bool:
         """Whether any document has this key, which tells a filter that passes nothing from a mistyped one."""
@@ -360,7 +427,9 @@ class SearchStore:
         **options: Unpack[SearchOptions],
     ) -> Evaluation:
         """`queries` and `qrels` are files, or mappings by query id. `options` are those of `search`."""
-        return experiment(self._read, queries, qrels).evaluate(self._with_model(options), metrics or DEFAULT_METRICS)
+        return experiment(self._read, self._embedder, queries, qrels).evaluate(
+            self._with_model(options), metrics or DEFAULT_METRICS
+        )
 
     def tune(
         self,
@@ -377,7 +446,7 @@ class SearchStore:
     ) -> Tuning:
         """Try every combination of the values given. `save` keeps the best in the store."""
         grid = Grid(k1, b, weights or {}, meaning)
-        tuning = experiment(self._read, queries, qrels).tune(self._with_model(options), metric, grid)
+        tuning = experiment(self._read, self._embedder, queries, qrels).tune(self._with_model(options), metric, grid)
         if save:
             with self.database.writing() as transaction:
                 write_tuned(transaction, tuning.model, tuning.weights, tuning.meaning)
@@ -397,6 +466,8 @@ class SearchStore:
             return CheckReport(problems)
         with self.database.writing() as transaction:
             problems += rebuild.repair(transaction)
+        if any(problem.startswith("vectors") for problem in find_problems(self.database)):
+            self.reindex()
         return CheckReport(find_problems(self.database), repaired=problems)
 
     def reindex(
@@ -404,15 +475,19 @@ class SearchStore:
         fields: FieldChoice = None,
         analyzer: str | None = None,
         *,
+        embedder: EmbedderChoice | Literal[False] | None = None,
         unindexed: Sequence[str] | None = None,
         progress: Progress = unwatched,
     ) -> None:
-        """Rebuild the index in one transaction. None keeps a setting, and `fields={}` searches every key again."""
+        """Rebuild the index in one transaction.
+
+        None keeps a setting. `fields={}` goes back to the default fields, and `embedder=False` drops the vectors.
+        """
         settings = Settings.checked(fields or None, analyzer, unindexed)
-        with self.database.writing() as transaction:
-            rebuild.reindex(
-                transaction, settings if fields is None or fields else settings._replace(fields={}), progress
-            )
+        settings = settings if fields is None or fields else settings._replace(fields={})
+        chosen = self._embedder if embedder is None else Embedder(embedder) if embedder else None
+        reindexing.reindex(self.database, settings, chosen, embedder is not None, progress)
+        self._embedder = chosen or Embedder()
 
     def compact(self) -> None:
         """Give unused space back, and with it every trace of deleted documents."""

@@ -13,8 +13,9 @@ from click.core import ParameterSource
 from searchstore.commands import options
 from searchstore.commands.options import Location, QueryCommand, located
 from searchstore.commands.output import counted, harmless, print_json, print_lines, tell
-from searchstore.commands.writing import Fields, add_files, sync_folder
+from searchstore.commands.writing import add_files, sync_source
 from searchstore.documents import FILE
+from searchstore.highlight import Snippet
 from searchstore.query.filters import parse_expressions, parse_filter
 from searchstore.query.logic import leaves
 from searchstore.repository import SearchStore
@@ -35,6 +36,7 @@ COUNTED: SearchOptions = {"count": True}
     help="Snapshot this file or folder first: into a temporary store, unless --db is given.",
 )
 @options.settings
+@options.embedder
 @options.chunk
 @options.matching
 @options.scoring
@@ -47,8 +49,6 @@ def search(
     location: Location,
     query: tuple[str, ...],
     source: str | None,
-    fields: Fields,
-    analyzer: str | None,
     chunk: int | None,
     sql: bool,
     as_json: bool,
@@ -67,11 +67,8 @@ def search(
         raise click.UsageError("give a query, or list documents with --where or --sort")
     if chunk is not None and not source:
         raise click.UsageError("--chunk only applies with --from")
-    store = (
-        _indexed(location, source, fields, analyzer, chunk)
-        if source
-        else location.open(fields=fields, analyzer=analyzer)
-    )
+    settings = {name: given.pop(name) for name in ("fields", "analyzer", "embedder")}
+    store = _indexed(location, source, settings, chunk) if source else location.open(**settings)
     chosen = written_options(lambda: store.model, given) | COUNTED
     if sql:
         statement = store.search_sql(" ".join(query), **chosen)
@@ -81,15 +78,15 @@ def search(
         _print_results(store, store.search(" ".join(query), **chosen), chosen, as_json)
 
 
-def _indexed(location: Location, source: str, fields: Fields, analyzer: str | None, chunk: int | None) -> SearchStore:
+def _indexed(location: Location, source: str, settings: dict[str, Any], chunk: int | None) -> SearchStore:
     context = click.get_current_context()
     if context.get_parameter_source("db") is not ParameterSource.COMMANDLINE:
         location = replace(location, schema=None, db=f"{context.with_resource(TemporaryDirectory())}/searchstore.db")
     store = location.open(create=True)
     if Path(source).is_dir():
-        sync_folder(store, source, fields, analyzer, chunk=chunk)
+        sync_source(store, source, settings, chunk=chunk)
     else:
-        add_files(store, (source,), fields, analyzer, chunk=chunk)
+        add_files(store, (source,), settings, chunk=chunk)
     return store
 
 
@@ -168,7 +165,7 @@ def _print_results(store: SearchStore, results: Results, chosen: SearchOptions, 
 
 def _print_hit(rank: int, hit: Hit, sort: str) -> None:
     snippet, title = hit.snippet(), hit.document.get("title")
-    place = _place(hit, snippet.line)
+    place = _place(hit, snippet)
     if not sys.stdout.isatty():
         click.echo("\t".join(map(harmless, (place, f"{hit.score:.4f}", " ".join(snippet.text.split())))))
         return
@@ -197,12 +194,13 @@ def _print_wrapped(styled: str) -> None:
     click.echo(f"   {line}\n")
 
 
-def _place(hit: Hit, line: int) -> str:
-    """`path:line` for a document that is a file, as an editor takes it. Otherwise the id."""
+def _place(hit: Hit, snippet: Snippet) -> str:
+    """For a file `path:line`, as an editor takes it, or `path:page 3`. Otherwise the id."""
     if FILE not in hit.document:
         return hit.id
     path = Path(str(hit.document.get("path")))
-    return f"{path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}:{line}"
+    shown, place = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path, hit.place(snippet)
+    return f"{shown}:{place}" if place else str(shown)
 
 
 COMMANDS = [search, similar, suggest, synonyms]
