@@ -94,7 +94,7 @@ def with_sparse_ids(store: SearchStore, highest: int) -> None:
 
 def with_synonyms(store: SearchStore, groups: int) -> None:
     catalogue(store, groups)
-    store.synonyms = [[f"w{n}", f"{spelled(n)} oak"] for n in range(groups)]
+    store.synonyms = [[f"w{n}", f"s{spelled(n)} {spelled(n)}"] for n in range(groups)]
 
 
 def joined(pieces: Iterable[str]) -> str:

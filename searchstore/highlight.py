@@ -17,6 +17,7 @@ SECTION_CHARACTERS = 20_000
 """A longer text is skimmed for its best section of about this size, and only that one is analyzed."""
 
 _SPACE = re.compile(r"\s")
+_NO_SPACE = re.compile(r"\S")
 
 
 @dataclass(frozen=True)
@@ -167,7 +168,7 @@ class _Found(NamedTuple):
         text, (start, end) = self.text, _widened(self.text, self.window, size)
         spans = [(mark.start - start, mark.end - start) for mark in self.marks if start <= mark.start < mark.end <= end]
         line = first_line + text.count("\n", 0, max(start, self.window[0]))
-        cut = bool(text[:start].strip()), bool(text[end:].strip())
+        cut = bool(_NO_SPACE.search(text, 0, start)), bool(_NO_SPACE.search(text, end))
         return Snippet(text[start:end], _merged(spans), self.key, start, line, cut)
 
 

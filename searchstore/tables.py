@@ -99,7 +99,7 @@ class Tables:
             _required("doc_count", BIG),  # How many documents have a term in this field,
             _required("total_length", BIG),  # and the sum of their lengths in it.
         )
-        # Enforcing the key from postings to documents reads every posting for each delete. An application may have
+        # Enforcing the key from postings to documents takes a second index of every posting. An application may have
         # enforcement on, so a store beside its tables, which has a prefix, does not declare that key.
         self.postings = self._table(
             "postings",

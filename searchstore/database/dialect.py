@@ -159,6 +159,10 @@ class Dialect(ABC):
     def compact(self, driver: Driver, tables: Sequence[str], timeout: float) -> None:
         """Give space back and leave no trace of deleted rows, or raise. No transaction is open."""
 
+    def enforces_foreign_keys(self, driver: Driver) -> bool:
+        """Whether this connection enforces those that the store's tables declare."""
+        return False
+
     def damage(self, driver: Driver) -> list[str]:
         """What the database's own integrity check finds."""
         return []

@@ -27,8 +27,11 @@ class Values(NamedTuple):
     """A date or a number as seconds since 1970, or NULL."""
 
 
-def values_under(schema: Schema, key: str, of_id: bool) -> Values:
-    """`key` names the parameter that holds the key. The id is no row of `attributes`, but looks like one here."""
+def values_under(schema: Schema, key: str, of_id: bool, by_digest: bool = False) -> Values:
+    """`key` names the parameter that holds the key. The id is no row of `attributes`, but looks like one here.
+
+    `by_digest` hides the key from the planner, which would otherwise read all of its values and not the digests' index.
+    """
     document = schema.documents.alias()
     if of_id:
         type_, zero = (sa.cast(constant(value), sa.Integer) for value in (ValueType.STRING, 0))
@@ -47,7 +50,7 @@ def values_under(schema: Schema, key: str, of_id: bool) -> Values:
         sa.case((is_number & (row.number > constant(0)), number)),
         sa.case((is_number, number), else_=row.time),
     )
-    under_key = row.key == sa.bindparam(key, type_=sa.Text)
+    under_key = (row.key.concat(sa.literal_column("''")) if by_digest else row.key) == sa.bindparam(key, type_=sa.Text)
     return Values(
         table, under_key, row.doc_id, row.type, row.number, row.string, string, sort_key, row.digest, amount, time
     )

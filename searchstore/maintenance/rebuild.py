@@ -29,6 +29,7 @@ def upgrade(database: Database, create: bool) -> None:
     ensure_current(database, create, _reindex_if_outdated)
     if database.read_only:
         return
+    _index_enforced_key(database)
     # `get`, `export`, `delete` and `check` need no analyzer, so a store opens whatever is wrong with that.
     try:
         with database.reading() as transaction:
@@ -40,6 +41,17 @@ def upgrade(database: Database, create: bool) -> None:
     still_usable = state.fingerprint.probe == get_analyzer(state.analyzer_name or "").probe
     with suppress(*[BusyError] * still_usable), database.writing() as transaction:
         _reindex_if_outdated(transaction)
+
+
+def _index_enforced_key(database: Database) -> None:
+    """Without this index, enforcement would read every posting for each document that is added or deleted."""
+    postings, name = database.schema.postings, "postings_by_document"
+    with database.reading() as transaction, transaction.explaining_errors():
+        enforced = postings.c.doc_id.foreign_keys and database.schema.dialect.enforces_foreign_keys(transaction.driver)
+        if not enforced or name in transaction.index_names() or postings.name not in transaction.table_names():
+            return
+    with database.writing() as transaction:
+        transaction.execute(f"CREATE INDEX IF NOT EXISTS {name} ON {postings.name} (doc_id)")
 
 
 def _is_outdated(state: State) -> bool:

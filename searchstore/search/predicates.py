@@ -166,7 +166,7 @@ def holds_for(schema: Schema, shape: Shape, doc_id: Expression, probing: bool) -
 
 
 def select_passing(schema: Schema, leaf: Compare, probing: bool = False) -> Select:
-    values = values_under(schema, f"key{leaf.n}", leaf.of_id)
+    values = values_under(schema, f"key{leaf.n}", leaf.of_id, by_digest=not probing and "$digest" in leaf.operators)
     found = sa.select(values.doc_id.label("doc_id")).select_from(values.table).where(values.under_key)
     if leaf.type is None:
         return found

@@ -134,6 +134,9 @@ class SQLite(Dialect):
         finally:
             driver.execute(f"PRAGMA mmap_size = {mapped[0]}")
 
+    def enforces_foreign_keys(self, driver: Driver) -> bool:
+        return bool(driver.execute("PRAGMA foreign_keys").fetchone()[0])
+
     def damage(self, driver: Driver) -> list[str]:
         return [line for (line,) in driver.execute("PRAGMA integrity_check(10)") if line != "ok"]
 
