@@ -16,6 +16,7 @@ from searchstore.errors import (
 )
 
 if TYPE_CHECKING:
+    from searchstore.asynchronous import AsyncSearchStore
     from searchstore.fusion import reciprocal_rank_fusion
     from searchstore.highlight import Snippet
     from searchstore.models import BM25, BM25F, TfIdf
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BM25",
     "BM25F",
+    "AsyncSearchStore",
     "BusyError",
     "DatabaseError",
     "DocumentError",
@@ -48,6 +50,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "AsyncSearchStore": "asynchronous",
     "BM25": "models",
     "BM25F": "models",
     "Facet": "query.facets",

@@ -47,13 +47,15 @@ class Database(ABC):
     application_engine: sa.Engine | None = None
     serial = False
     """Whether there is only one connection, so that an open read keeps everyone else waiting."""
+    awaits = False
+    """Whether the driver is async, so that the tasks of one thread take turns as threads do."""
 
     def __init__(self, schema: Schema, name: str, read_only: bool, timeout: float) -> None:
         self.schema = schema
         self.name = name
         self.read_only = read_only
         self.timeout = timeout
-        self._writes: dict[tuple[int, int], _OpenWrite] = {}
+        self._writes: dict[tuple[int, object], _OpenWrite] = {}
         """By process and thread. A forked child inherits its parent's entries, and must not use them."""
         self._inode: tuple[int, int] | None = None
 
@@ -80,7 +82,7 @@ class Database(ABC):
         with self._begin(write=True) as transaction:
             transaction.refuse_if_reserved("write to")
             transaction.committed = False
-            place, token = (os.getpid(), threading.get_ident()), object()
+            place, token = self._place(), object()
             try:
                 self._writes[place] = _OpenWrite(transaction, token, _current_task())
                 _OPENED.set(_OPENED.get() | {token})
@@ -91,9 +93,12 @@ class Database(ABC):
             transaction.ensure_open()
             self.refuse_if_moved()
 
+    def _place(self) -> tuple[int, object]:
+        return os.getpid(), _current_task() if self.awaits else threading.get_ident()
+
     def _own_write(self, would_wait: bool) -> Transaction | None:
         """The write that the running code has open. One that other code left open on this thread cannot be awaited."""
-        if (write := self._writes.get((os.getpid(), threading.get_ident()))) is None:
+        if (write := self._writes.get(self._place())) is None:
             return None
         if write.is_ours():
             return write.transaction

@@ -20,6 +20,9 @@ Driver: TypeAlias = Any
 """A DB-API connection."""
 Job: TypeAlias = Callable[[], object]
 
+OWN_STATEMENT = {"searchstore": True}
+"""The execution options by which a listener on the application's Engine tells the store's statements from others."""
+
 WRONG_ENCODING = "uses the encoding {}, and a store needs a database with ENCODING 'UTF8'"
 
 

@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.util.concurrency import in_greenlet
 
+from searchstore.database.awaited import driver_of
 from searchstore.database.base import Database, Migration
-from searchstore.database.dialect import WRONG_ENCODING, Allowance, Table
+from searchstore.database.dialect import OWN_STATEMENT, WRONG_ENCODING, Allowance, Table
 from searchstore.database.sqlite.file import FileDatabase
 from searchstore.database.statements import Schema
 from searchstore.database.stopping import Stop
@@ -28,13 +30,15 @@ _RESERVED: "weakref.WeakKeyDictionary[sa.Connection, set[str]]" = weakref.WeakKe
 class EngineTransaction(Transaction):
     def __init__(self, schema: Schema, connection: sa.Connection, name: str) -> None:
         with explaining_errors(schema, name):
-            super().__init__(schema, connection.connection.driver_connection, name)
+            super().__init__(schema, driver_of(connection), name)
         self.connection = connection
         self._reserved = _RESERVED.setdefault(connection, self._reserved)
 
     def execute(self, sql: str, values: dict[str, Any] | None = None) -> Rows:
+        if self.connection.dialect.driver != "psycopg":  # psycopg leaves it to the Engine to notice a lost server.
+            return super().execute(sql, values)
         with explaining_errors(self.schema, self.name):
-            result = self.connection.exec_driver_sql(sql, values or None)
+            result = self.connection.exec_driver_sql(sql, values or None, OWN_STATEMENT)
             return [tuple(row) for row in result.all()] if result.returns_rows else []
 
 
@@ -76,6 +80,7 @@ class EngineDatabase(Database):
         super().__init__(schema, engine.url.set(query={}).render_as_string(hide_password=True), read_only, timeout)
         self.engine = engine
         self.application_engine = None if owned else engine
+        self.awaits = engine.dialect.is_async
         self._closed = False
         if owned:
             _OWNED_ENGINES.add(engine)
@@ -83,6 +88,8 @@ class EngineDatabase(Database):
     def _begin(self, write: bool) -> AbstractContextManager[Transaction]:
         if self._closed:
             raise DatabaseError(f"{self.name} is closed")
+        if self.awaits and not in_greenlet():
+            raise DatabaseError(f"{self.name} is on an async driver; use AsyncSearchStore, or call this in run_sync")
         return self._on_own_connection(write)
 
     @contextmanager
@@ -91,7 +98,7 @@ class EngineDatabase(Database):
         with self._pointing_to_using(), ExitStack() as outer:
             with ExitStack() as inner:
                 transaction = self._started(outer, inner, write)
-                if not write and isinstance(transaction.stop, Stop):
+                if not write and isinstance(transaction.stop, Stop) and not self.awaits:
                     inner.enter_context(transaction.stop.calling(partial(dialect.interrupt, transaction.driver)))
                 yield transaction
             with explaining_errors(self.schema, self.name):
@@ -221,6 +228,7 @@ class BorrowedDatabase(Database):
         self.path, self.application_engine = home.path, home.application_engine
         self._home = home
         self._borrowed = borrowed
+        self.awaits = home.awaits
 
     def _connection(self) -> sa.Connection:
         if isinstance(session := self._borrowed, sa.Connection):

@@ -17,8 +17,9 @@ from searchstore.database.statements import get_schema
 from searchstore.errors import DatabaseError, NoStoreError, SettingsError
 from searchstore.extras import extra
 
-Target: TypeAlias = str | os.PathLike[str] | sa.URL | sa.Engine
+Target: TypeAlias = str | os.PathLike[str] | sa.URL | sa.Engine | Database
 
+_BLOCKING_TWINS = {"sqlite+aiosqlite": "sqlite+pysqlite", "postgresql+asyncpg": "postgresql+psycopg"}
 _PREFIX = re.compile(r"(?!sqlite_|pg_)[a-z_][a-z0-9_]{0,39}")
 _NAMESPACE = re.compile(r"[\w.@-]+")
 _URL = re.compile(r"[\w+]{2,}://")
@@ -33,14 +34,16 @@ def connect(
         raise SettingsError(f"a table prefix is up to 40 of a-z, 0-9 and _, and starts with no digit; not {prefix!r}")
     if not 0 <= timeout <= 1e6:
         raise SettingsError(f"the timeout must be from 0 to 1,000,000 seconds, not {timeout!r}")
+    if isinstance(target, Database):
+        return target
     if isinstance(target, sa.URL) or (isinstance(target, str) and _URL.match(target)):
         url = _parsed(target)
         if url.get_backend_name() != "sqlite":
-            return _on_server(url, _dialect(url.drivername), prefix, namespace, read_only, timeout)
+            return _on_server(url, dialect_for(url.drivername), prefix, namespace, read_only, timeout)
         if url.query:
             raise DatabaseError("a sqlite URL takes no options here; use read_only and timeout, or pass an Engine")
         target = url.database or ":memory:"
-    if isinstance(target, sa.Engine) and (dialect := _dialect(f"{target.name}+{target.driver}")) is not SQLITE:
+    if isinstance(target, sa.Engine) and (dialect := _dialect_of(target)) is not SQLITE:
         return _on_server(target, dialect, prefix, namespace, read_only, timeout)
     if namespace is not None:
         raise SettingsError("only PostgreSQL has schemas; in SQLite, give each store a file or a table prefix")
@@ -111,11 +114,16 @@ def _parsed(target: str | sa.URL) -> sa.URL:
     return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
 
 
-def _dialect(driver: str) -> Dialect:
+def _dialect_of(engine: sa.Engine) -> Dialect:
+    driver = f"{engine.name}+{engine.driver}"
+    return dialect_for(_BLOCKING_TWINS.get(driver, driver))
+
+
+def dialect_for(driver: str) -> Dialect:
     if driver == "sqlite+pysqlite":
         return SQLITE
     if driver != "postgresql+psycopg":
-        raise DatabaseError(f"{driver} is not supported; use sqlite or postgresql+psycopg")
+        raise DatabaseError(f"{driver} is not supported; use sqlite or postgresql+psycopg, or pass an AsyncEngine")
     with extra("postgres"):
         from searchstore.database.postgres import POSTGRESQL
     return POSTGRESQL

@@ -1,5 +1,6 @@
 """What the store holds of a folder or a table that it mirrors."""
 
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 import sqlalchemy as sa
@@ -12,6 +13,11 @@ from searchstore.database.statements import json_array
 def stamps(transaction: Transaction, origin: str) -> dict[str, str]:
     """For each id that came from `origin`, what its file or row looked like then."""
     return dict(transaction.rows(_select_stamps, origin=origin))
+
+
+def stamps_of(transaction: Transaction, ids: Iterable[str]) -> dict[str, str]:
+    """The same for those of these ids that the store holds, wherever they came from."""
+    return {id_: stamp or "" for id_, stamp in transaction.rows(_select_stamps_of, ids=json_array([*ids]))}
 
 
 def synced_by_others(transaction: Transaction, folder: str) -> set[str]:
@@ -29,6 +35,11 @@ def _select_stamps(schema: Schema) -> Select:
     return sa.select(_source(schema), schema.documents.c.stamp).where(
         schema.documents.c.origin == sa.bindparam("origin")
     )
+
+
+def _select_stamps_of(schema: Schema) -> Select:
+    row = schema.documents.c
+    return sa.select(row.key, row.stamp).select_from(schema.looked_up(row.key, "ids"))
 
 
 def _select_related(schema: Schema) -> sa.CompoundSelect[tuple[str]]:

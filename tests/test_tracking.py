@@ -1,0 +1,210 @@
+"""Documents from related rows, and the mappings and statements that are hard to follow."""
+
+import uuid
+
+import pytest
+import sqlalchemy as sa
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
+from support import ids
+from support.catalogue import LINKS, Base, Brand, Country, Item, Tag, as_document
+
+from searchstore import SearchStore, SettingsError
+from searchstore.integrations.mapped import MappedRows
+from searchstore.integrations.orm import track
+
+DEPENDENCIES = [(Item.brand, Brand.country), Tag]
+
+
+class Odd(DeclarativeBase):
+    pass
+
+
+class Animal(Odd):
+    __tablename__ = "animals"
+    __mapper_args__ = {"polymorphic_on": "kind"}  # noqa: RUF012
+    id: Mapped[uuid.UUID] = mapped_column(primary_key=True, default=uuid.uuid4)
+    kind: Mapped[str]
+    name: Mapped[str]
+    photo: Mapped[bytes] = mapped_column(default=b"\xff")
+
+
+class Cat(Animal):
+    __mapper_args__ = {"polymorphic_identity": "cat"}  # noqa: RUF012
+
+
+class Dog(Animal):
+    __mapper_args__ = {"polymorphic_identity": "dog"}  # noqa: RUF012
+
+
+class Bird(Animal):
+    __tablename__ = "birds"
+    __mapper_args__ = {"polymorphic_identity": "bird"}  # noqa: RUF012
+    id: Mapped[uuid.UUID] = mapped_column(sa.ForeignKey("animals.id"), primary_key=True)
+    song: Mapped[str]
+
+
+class Shelf(Odd):
+    __tablename__ = "Shelves 100%"
+    __mapper_args__ = {"primary_key": ["aisle", "code"]}  # noqa: RUF012
+    row: Mapped[int] = mapped_column(primary_key=True)
+    aisle: Mapped[int]
+    code: Mapped[str]
+
+
+@pytest.fixture
+def engine(target):
+    url = target.replace("postgresql:", "postgresql+psycopg:") if "://" in target else f"sqlite:///{target}"
+    made = sa.create_engine(url)
+    Base.metadata.create_all(made)
+    Odd.metadata.create_all(made)
+    yield made
+    made.dispose()
+
+
+@pytest.fixture
+def store(engine):
+    with SearchStore(engine, table_prefix="search_") as opened:
+        yield opened
+
+
+@pytest.fixture
+def session(engine):
+    with Session(engine) as opened:
+        yield opened
+
+
+def stock(session):
+    oak = Brand(id=1, name="Oak", country=Country(id=1, name="Korea"))
+    session.add_all([Item(id=1, name="lamp", brand=oak, tags=[Tag(id=1, name="red")]), Item(id=2, name="desk")])
+    session.commit()
+
+
+def assert_in_step(store, session):
+    expected = [as_document(each) | {"id": str(each.id)} for each in session.scalars(sa.select(Item).order_by(Item.id))]
+    assert sorted(store.export(), key=lambda each: each["id"]) == expected
+
+
+def test_every_kind_of_change_is_followed_without_comparing_the_table(store, session, monkeypatch):
+    track(store, Item, document=as_document, depends_on=DEPENDENCIES)
+    stock(session)
+    read, documents = [], MappedRows.documents
+    monkeypatch.setattr(MappedRows, "documents", lambda *given: read.append(given[2]) or documents(*given))
+    for statement in [
+        sa.update(Brand).values(name="Elm"),
+        sa.update(Country).ordered_values((Country.name, "Japan")),
+        sa.lambda_stmt(lambda: sa.update(Tag).values(name="blue")),
+        LINKS.insert().values(item_id=2, tag_id=1),
+        sa.table("items", sa.column("id"), sa.column("name")).insert().values(id=3, name="rug"),
+        sa.insert(Item).values(id=4, name="mat").returning(Item.name),
+        sa.text("/* by hand */ update items set brand_id = 1 where id = 2"),
+        sa.delete(Tag),
+    ]:
+        before = list(store)
+        session.execute(statement).close()
+        session.commit()
+        assert list(store) != before
+        assert_in_step(store, session)
+    assert max(map(len, read)) == 2
+    assert store.check().problems == []
+
+
+def test_changes_by_another_program_are_indexed_at_the_next_commit(store, engine, session):
+    tracker = track(store, Item, ["name"])
+    stock(session)
+    other = sa.create_engine(engine.url)
+    with other.begin() as connection:
+        connection.execute(sa.update(Item).values(name="changed"))
+    session.add(Country(id=2, name="Peru"))
+    session.commit()
+    assert len(store.search("changed")) == 2
+    tracker.uninstall()
+    with other.begin() as connection:
+        connection.execute(sa.update(Item).values(name="again"))
+        assert connection.execute(sa.text("SELECT count(*) FROM search_changes")).scalar() == 0
+    other.dispose()
+
+
+def test_statements_that_run_no_row_trigger_are_followed(store, engine, session):
+    track(store, Item, ["name"])
+    stock(session)
+    if engine.name == "sqlite":
+        session.execute(sa.text("CREATE UNIQUE INDEX names ON items (name)"))
+        session.execute(sa.text("INSERT OR REPLACE INTO items (id, name) VALUES (3, 'lamp'), (4, 'desk')"))
+    else:
+        session.execute(sa.text("TRUNCATE items CASCADE"))
+        session.add_all([Item(id=3, name="lamp"), Item(id=4, name="desk")])
+    session.commit()
+    assert sorted(each["id"] for each in store) == ["3", "4"]
+
+
+def test_tables_may_be_created_and_dropped_after_track(store, engine, session):
+    track(store, Item, document=as_document, depends_on=DEPENDENCIES)
+    for _ in range(2):
+        Base.metadata.drop_all(engine)
+        store.delete_many([1, 2])
+        Base.metadata.create_all(engine)
+        stock(session)
+        assert_in_step(store, session)
+        session.close()
+
+
+def test_subclasses_and_unusual_keys(store, session):
+    trackers = [
+        track(store, Cat),
+        track(store, Dog),
+        track(store, Bird, id_prefix="bird:"),
+        track(store, Shelf, id_prefix="s"),
+    ]
+    cat, bird = Cat(name="pet"), Bird(name="pet", song="trill")
+    session.add_all([cat, Dog(name="pet"), bird, Shelf(aisle=7, code="b")])
+    session.commit()
+    cat.name, bird.song = "old pet", "chirp"
+    session.commit()
+    assert [each.backfill() for each in trackers] == [0] * 4
+    assert (len(store.search("pet")), ids(store.search("chirp")), "s7:b" in store) == (3, [f"bird:{bird.id}"], True)
+    assert store[cat.id].keys() == {"id", "kind", "name"}
+    session.delete(cat)
+    session.execute(sa.update(Shelf).values(code="c"))
+    session.commit()
+    assert (len(store), "s7:c" in store) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "brand_name reads other rows"),
+        ({"columns": ["photo"]}, "JSON cannot"),
+        ({"depends_on": [Brand]}, "document function"),
+        ({"document": as_document, "depends_on": [Country]}, "no relationship to Country"),
+        ({"document": as_document, "depends_on": [Brand.country]}, "not a relationship of Item"),
+    ],
+)
+def test_what_cannot_be_followed_is_refused(options, message):
+    with (
+        SearchStore(sa.create_engine("sqlite://"), table_prefix="s_") as store,
+        pytest.raises(SettingsError, match=message),
+    ):
+        track(store, Item, **options)
+
+
+@pytest.mark.parametrize("build", [as_document, lambda item: {"brand": item.brand_name}])
+def test_a_document_cannot_read_what_is_not_followed(store, session, build):
+    track(store, Item, document=build, depends_on=[Brand, Tag])
+    with pytest.raises(SettingsError, match="depends_on does not name"):
+        stock(session)
+
+
+@pytest.mark.parametrize("target", ["postgres"], indirect=True)
+def test_tenants_by_schema_translate_map_never_mix(engine):
+    stores = {}
+    for name in ("acme", "bolt"):
+        tenant = engine.execution_options(schema_translate_map={None: name})
+        stores[name] = SearchStore(tenant, table_prefix="search_", schema=name)
+        Base.metadata.create_all(tenant)
+        track(stores[name], Brand)
+        with tenant.begin() as connection:
+            connection.execute(sa.insert(Brand).values(id=1, name=name))
+    assert {name: store[1]["name"] for name, store in stores.items()} == {"acme": "acme", "bolt": "bolt"}
+    track(SearchStore(engine, table_prefix="search_"), Brand)
+    with engine.begin() as connection, pytest.raises(SettingsError, match="schema_translate_map"):
+        connection.execution_options(schema_translate_map={None: "acme"}).execute(sa.delete(Brand))
