@@ -9,6 +9,14 @@ _VOWELS = "ㅏㅐㅑㅒㅓㅔㅕㅖㅗㅘㅙㅚㅛㅜㅝㅞㅟㅠㅡㅢㅣ"
 _FINALS = ("", *"ㄱㄲㄳㄴㄵㄶㄷㄹㄺㄻㄼㄽㄾㄿㅀㅁㅂㅄㅅㅆㅇㅈㅊㅋㅌㅍㅎ")
 _PER_INITIAL = len(_VOWELS) * len(_FINALS)
 _TWO_KEYS = dict(zip("ㅘㅙㅚㅝㅞㅟㅢ", ["ㅗㅏ", "ㅗㅐ", "ㅗㅣ", "ㅜㅓ", "ㅜㅔ", "ㅜㅣ", "ㅡㅣ"], strict=True))
+_TWO_FINALS = dict(
+    zip("ㄳㄵㄶㄺㄻㄼㄽㄾㄿㅀㅄ", "ㄱㅅ ㄴㅈ ㄴㅎ ㄹㄱ ㄹㅁ ㄹㅂ ㄹㅅ ㄹㅌ ㄹㅍ ㄹㅎ ㅂㅅ".split(), strict=True)
+)
+_ONE_LETTER = {keys: letter for letter, keys in (_TWO_KEYS | _TWO_FINALS).items()}
+_SYLLABLE = re.compile(
+    f"([{INITIALS}])({'|'.join(_TWO_KEYS.values())}|[{_VOWELS}])"
+    f"(?:({'|'.join(_TWO_FINALS.values())}|[{''.join(_FINALS)}])(?![{_VOWELS}]))?"
+)
 
 # The standard two-set keyboard.
 _LATIN_KEYS = "qwertyuiopasdfghjklzxcvbnmQWERTOP"
@@ -41,6 +49,17 @@ def with_vowel(syllable: str, other: str) -> str:
 
 def keystrokes(word: str) -> str:
     return unicodedata.normalize("NFD", word).translate(_keys()) if is_hangul(word) else word
+
+
+def syllables(keys: str) -> str:
+    """What an input method makes of keystrokes. A key that fits into no syllable stays as it is."""
+
+    def composed(match: re.Match[str]) -> str:
+        initial, vowels, finals = match.groups("")
+        first = chr(ord("가") + INITIALS.index(initial) * _PER_INITIAL)
+        return with_final(with_vowel(first, _ONE_LETTER.get(vowels, vowels)), _ONE_LETTER.get(finals, finals))
+
+    return _SYLLABLE.sub(composed, keys)
 
 
 @cache
