@@ -15,7 +15,7 @@ MOST_NESTED_FIELDS = 500
 
 _OWN_KEYS = (f"{PASSAGE}.", f"{FILE}.")
 _LONGEST_WHOLE_FIELD = 400
-_LOWER_AND_SPACED = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ_-", b"abcdefghijklmnopqrstuvwxyz  ")
+_LOWER_AND_SPACED = bytes.maketrans(b'ABCDEFGHIJKLMNOPQRSTUVWXYZ_-,:;!?()"', b"abcdefghijklmnopqrstuvwxyz".ljust(36))
 
 
 @dataclass(frozen=True)
@@ -64,10 +64,10 @@ def is_naming(key: str) -> bool:
 
 
 def digest(text: str) -> int:
-    """A checksum that a field shares with a query that says the same, whatever its case, accents and hyphens."""
+    """A checksum that a field shares with a query that says the same, whatever its case, accents and punctuation."""
     if len(text) > _LONGEST_WHOLE_FIELD:
         data = text.encode()
     else:
-        data = (text if text.isascii() else folded(text)).encode().translate(_LOWER_AND_SPACED)
-        data = b" ".join(data.split()).rstrip(b".?!")
+        data = (text if text.isascii() else folded(text)).encode().translate(_LOWER_AND_SPACED, b"'")
+        data = b" ".join(data.split()).rstrip(b".")
     return zlib.crc32(data) - 2**31

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from searchstore import limits
 
-RULES = 2
+RULES = 3
 """Raise this with any change here that gives a text other terms. Stores then rebuild their index when opened."""
 
 _LONGEST_REMEMBERED = 24
@@ -47,8 +47,8 @@ class Reading(NamedTuple):
     """A document holds the whole word where these follow one another."""
     ending: tuple[Token, ...] = ()
     """What may be a particle or part of the word. It is needed only where the word is meant literally."""
-    variant: tuple[str, ...] = ()
-    """Terms that, at one position, are the whole word too."""
+    variants: tuple[tuple[str, ...], ...] = ()
+    """Each is some terms that, at one position, are the whole word too."""
     seams: bool = False
     """Whether the path can find a document that no finder does, as `64GB` finds `64 GB`."""
 
@@ -87,6 +87,14 @@ class Analyzer(ABC):
     def completion(self, word: str, typed: str | None) -> tuple[str, ...]:
         """The terms, all at one position, of a vocabulary word, or of as much of it as the spelling `typed` covers."""
         return (word,)
+
+    def joined(self, first: str, second: str) -> tuple[str, ...]:
+        """The terms of two neighbouring words written as one, if people may write them so."""
+        return ()
+
+    def splits(self, word: str, rash: bool) -> list[tuple[str, str]]:
+        """The ways to write a word as two. `rash` adds those that are more often a coincidence, as `beg in` is."""
+        return []
 
     def is_stop_word(self, query: str, start: int, word: str) -> bool:
         """Whether the word, at this place in the query, says nothing about what is sought."""

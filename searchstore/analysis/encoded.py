@@ -9,11 +9,14 @@ _LONGEST_DIGEST = 128
 """People search for a checksum in hexadecimal, up to the length of SHA-512."""
 _CHANGES_PER_CHARACTER = 0.4
 """Random base64 changes between capitals, small letters and digits at two characters in three. Names seldom do."""
+_LONGEST_PATH, _PATH_LETTERS = 300, 7
+"""A run up to that long, with so many letters in plain words between its slashes, is a path that has an id in it."""
 
 _ALPHABET = string.ascii_letters + string.digits + "+/_-"
 _MASK = bytes(chr(code) in _ALPHABET for code in range(256))
 _RUN = re.compile(rf"[A-Za-z0-9+/_-]{{{_SHORTEST},}}")
 _HEX = re.compile(r"(?:0x)?[0-9a-fA-F]+")
+_SEGMENT = re.compile(r"(?<![^/])[a-z]{3,}(?![^/])")
 _SAME_KIND = re.compile(r"[A-Z]+|[a-z]+|[0-9]+")
 _LAST_LINE = re.compile(r"\r?\n[A-Za-z0-9+/]{2,}={1,2}(?!\S)")
 
@@ -38,6 +41,8 @@ def without_encoded(text: str) -> str:
 def _is_encoded(run: str) -> bool:
     if _HEX.fullmatch(run):
         return len(run) > _LONGEST_DIGEST + len("0x") and not run.isalpha()
+    if len(run) <= _LONGEST_PATH and sum(map(len, _SEGMENT.findall(run))) >= _PATH_LETTERS:
+        return False
     sample = run[:1_000]
     if sample.islower() or sample.isupper():
         return False

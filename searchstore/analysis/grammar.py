@@ -15,7 +15,11 @@ _MARK = r"[\p{M}ﾞﾟ\u00ad\u200c\u200d\u2060]"
 _HANGUL = r"[[\p{Hangul}&&\p{L}]--ㆍ]"  # People write the old letter arae-a for a middle dot.
 _LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}--[\p{{Hangul}}ﾞﾟʼ]]"
 
-LINE_BREAK = re.compile(r"-(?<=[a-z]-)\r?\n[ \t]{0,40}(?=[a-z])")
+_SMALL = "[a-zß-öø-ÿā-žά-ώа-џ]"
+_TAG = r"\+(?=[A-Za-z0-9._-]{1,64}@)"
+"""The plus of an address such as ann+news@example.org."""
+
+LINE_BREAK = re.compile(rf"-(?<={_SMALL}-)[ \t]{{0,8}}\r?\n[ \t]{{0,40}}(?={_SMALL})")
 """A hyphen that breaks a word at the end of a line."""
 SCRIPT = regex.compile(rf"(?P<hangul>{_HANGUL})|(?P<unspaced>{_UNSPACED})", regex.V1)
 CHARACTERS = regex.compile(rf".{_MARK}{{0,8}}")
@@ -31,7 +35,7 @@ def _spaced(letter: str, letter_or_mark: str) -> _Grammar:
     contraction = rf"(?:['’ʼ](?i:s|t|d|m|re|ve|ll)(?!{letter}))?"
     part = rf"{letter}{letter_or_mark}*(?:(?<=\d),\d{{3}}(?!\d))*{contraction}"
     language = rf"[A-Za-zＡ-Ｚａ-ｚ](?:[+＋]{{2}}|[#＃](?!{letter}))"
-    joiner = rf"(?:{LINE_BREAK.pattern}|[-‐‑－_＿.．'’ʼ&@])"
+    joiner = rf"(?:{LINE_BREAK.pattern}|{_TAG}|[-‐‑－_＿.．'’ʼ&@])"
     return _Grammar(rf"{language}|{part}(?:{joiner}(?!{language}){part})*", rf"{language}|{part}")
 
 

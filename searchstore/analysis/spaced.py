@@ -10,16 +10,21 @@ from searchstore import limits
 from searchstore.analysis.analyzer import Reading, Token, shortened
 from searchstore.analysis.folding import joined, lowered, plain_letters, unaccented
 from searchstore.analysis.grammar import find_parts
+from searchstore.analysis.stopwords import JOINING
 
 MAX_WIDTH = 8
 """A compound of more parts than this, such as a long path, gets no joined term."""
 
 _CASE_CHANGE = r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z][a-z])(?=[A-Z][a-z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})"
-_DIGIT_CHANGE = re.compile(r"(?<=[A-Za-z0-9][A-Za-z])(?=[0-9])|(?<=[0-9])(?=[A-Za-z])(?!(?:st|nd|rd|th|s)$)")
+_DIGIT_CHANGE = re.compile(
+    r"(?<=[A-Za-z0-9][A-Za-z])(?<![a-z]{2}[A-Z])(?=[0-9])|(?<=[0-9])(?=[A-Za-z])(?!(?:st|nd|rd|th|s)$)"
+)
 _SEAM = re.compile(f"{_CASE_CHANGE}|{_DIGIT_CHANGE.pattern}")
 """Where a word has parts with nothing between them. `iPhone`, `URLs`, `B12`, `2nd` and `1990s` have no seam."""
 _MOST_DIGIT_CHANGES = 3
 """A word that changes between letters and digits more often is a hash, whose parts mean nothing."""
+_SHORTEST_PART = 2
+_LONGEST_SPLIT = 30
 _CLITIC = re.compile(r"'(?:s|d|m|re|ve|ll)$")
 _ELIDED = re.compile(r"(?:[cdjlmnst]|qu|jusqu|lorsqu|un|all|dall|dell|nell|sull)['’ʼ](?=..)", re.IGNORECASE)
 
@@ -60,11 +65,20 @@ class SpacedWords:
         if (article := _ELIDED.match(word)) and path[0].width > 1:
             rest = [token._replace(position=token.position - 1) for token in path if token.start >= article.end()]
             whole, noun = (path[0].term,), self.reading(word[article.end() :])
-            return Reading(whole + noun.terms, whole + noun.finders, tuple(rest), variant=whole)
+            return Reading(whole + noun.terms, whole + noun.finders, tuple(rest), variants=(whole,))
         telling = [token for token in path if token.word not in self._stop_words] or path
         spans = {(0, len(word)), *(part.span() for part in find_parts(word))}
         finders = tuple(token.term for token in telling if (token.start, token.end) in spans)
         return Reading(tuple(token.term for token in telling), finders, tuple(path), seams=len(finders) < len(telling))
+
+    def splits(self, word: str, rash: bool) -> list[tuple[str, str]]:
+        if word[:1].isalpha() and word[1:].isdigit():
+            return [(word[0], word[1:])]
+        if not 2 * _SHORTEST_PART <= len(word) <= _LONGEST_SPLIT or not word.isalpha():
+            return []
+        pairs = [(word[:at], word[at:]) for at in range(1 if rash else _SHORTEST_PART, len(word) - _SHORTEST_PART + 1)]
+        stops = self._stop_words
+        return [(a, b) for a, b in pairs if a not in stops and (b not in stops or (rash and b in JOINING))]
 
     def term(self, written: str) -> tuple[str, str]:
         """The term, and the word for the vocabulary."""

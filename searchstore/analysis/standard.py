@@ -76,8 +76,19 @@ class StandardAnalyzer(Analyzer):
         # Every beginning of a word in a script without spaces finds it already.
         return () if script else (self.plain(word) or self._spaced.term(word))[:1]
 
+    def joined(self, first: str, second: str) -> tuple[str, ...]:
+        if (script := _script(first)) != _script(second) or script == "unspaced":
+            return ()
+        if script:  # Pairs find any longer word inside a compound.
+            return self.completion(lowered(first + second), None) if min(len(first), len(second)) == 1 else ()
+        simple = all(len(self.known_reading(word).path) == 1 and word.isalnum() for word in (first, second))
+        return self.completion(first + second, None) if simple else ()
+
+    def splits(self, word: str, rash: bool) -> list[tuple[str, str]]:
+        return [] if _script(word) else self._spaced.splits(word, rash)
+
     def is_stop_word(self, query: str, start: int, word: str) -> bool:
         lower = lowered(word)
         if self._has_stop_words and _script(word) == "hangul":
-            return bool(lower) and segmenters.is_stop_word(lower)
+            return bool(lower) and segmenters.is_stop_word(lower, attached=bool(query[start - 1 : start].strip()))
         return lower.removesuffix("'s") in self.stop_words and not is_meant(query, start, word)

@@ -28,6 +28,8 @@ _LISTS = {
         qué que quién cuál cuándo dónde cómo y e o u pero si no a al con de del en para por sobre
     """,
 }
+JOINING = frozenset(["in", "on", "over"])
+"""Stop words that people also write onto the word before, as in `log in` and `add on`."""
 _NAMES = ("May", "Will")
 _CONTEXT = 20
 

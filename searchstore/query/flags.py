@@ -4,19 +4,30 @@ import re
 
 _FLAG = re.compile(r"[A-Za-z0-9]|[a-z][a-z0-9]|[A-Z][0-9]|[b-df-hj-np-tv-xz]{3,6}|[a-z]+[A-Z][A-Za-z]?")
 """One or two characters, or a few letters that spell nothing."""
+_ABBREVIATIONS = frozenset(
+    "ai css csv dvd eu hdd html jpg js lcd nft pc pdf php png sms sql ssd svg tv uk vpn vr xls xml".split()
+)
+"""These look like flags, but are far more often excluded."""
+_WORDY_FLAGS = frozenset("classpath exec help jar verbose version".split())
 _LONG_OPTION = re.compile(r"(?<!\S)--[a-z]")
 _COMMANDS = frozenset(
     """apt awk cargo chmod chown clang cp curl df docker du ffmpeg g++ gcc grep journalctl kill kubectl ln ls
     lsof mkdir mv netstat npm openssl pacman pip ps rm rsync scp sed ss ssh sudo systemctl tar uname unzip
-    wget xargs""".split()
+    wget xargs javac keytool mvn nmap psql tcpdump terraform xcodebuild""".split()
 )
 """Programs whose names are not words that people search for with an exclusion, as `python` and `git` are."""
-_FIND = re.compile(r"find [./~]")
+_COMMAND_LINE = re.compile(
+    r"find [./~]|set -|(?:go|git) (?:add|branch|build|checkout|clean|commit|diff|get|log|mod|push|run|test|vet) "
+    r"|(?:Add|Get|Invoke|New|Remove|Set|Start|Stop)-[A-Z]|\.{0,2}/\w"
+)
+"""How a command begins whose program has an everyday name, is one of PowerShell's, or is given by its path."""
 
 
 def is_flag(query: str, word: str) -> bool:
     """`word` is what follows a dash in the query."""
     if not word.isascii():
         return False
-    first = query.lstrip("$ ").partition(" ")[0]
-    return bool(_FLAG.fullmatch(word) or first in _COMMANDS or _FIND.match(query) or _LONG_OPTION.search(query))
+    if word in _WORDY_FLAGS or (_FLAG.fullmatch(word) and word not in _ABBREVIATIONS):
+        return True
+    line = query.lstrip("$ ")
+    return bool(line.partition(" ")[0] in _COMMANDS or _COMMAND_LINE.match(line) or _LONG_OPTION.search(line))

@@ -2,18 +2,17 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 from searchstore.analysis import Analyzer
 from searchstore.analysis.paths import Path, at_one_position
+from searchstore.analysis.stopwords import JOINING
 from searchstore.index import Snapshot
 from searchstore.search.matching import fetch_lists, matching
 from searchstore.search.plan import Kind, PhraseMatch
 from searchstore.search.spelling.lexicon import frequencies
 
-_SHORTEST_PART = 3
-_LONGEST_SPLIT = 30
+_SPLITS_TRIED = 2
 SPLIT_BUDGET = 3_000_000
 """Trying a word as two costs more the larger the store, and gains less the more documents hold the word as it is.
 It is tried while the product of those two numbers is within this."""
@@ -36,6 +35,8 @@ class Synonyms:
         self._groups: dict[_Key, list[list[tuple[str, ...]]]] = {}
         for group in groups:
             members = [words for text in group if (words := tuple(analyzer.words(text)))]
+            if analyzer.respaces:  # 휴대 전화 is also written 휴대전화.
+                members += [("".join(words),) for words in members if len(words) == 2 and _is_word(analyzer, words)]
             for words in members:
                 self._groups.setdefault(self._key(words, literal=True), []).append(members)
         self._beginnings = {key[:size] for key in self._groups for size in range(1, len(key) + 1)}
@@ -64,6 +65,10 @@ class Synonyms:
         return tuple(keys)
 
 
+def _is_word(analyzer: Analyzer, words: Sequence[str]) -> bool:
+    return len(analyzer.words("".join(words))) == 1
+
+
 def synonyms_in(snapshot: Snapshot, words: Sequence[str]) -> Iterator[Equivalent]:
     state, lasting = snapshot.state, snapshot.cache.lasting
     if state.synonyms not in (None, "[]"):
@@ -81,38 +86,32 @@ def respaced(snapshot: Snapshot, words: Sequence[str], stop_words: set[int], lon
     """
     analyzer = snapshot.state.analyzer
     paths = {n: analyzer.known_reading(word).path for n, word in enumerate(words) if n not in stop_words}
-    plain = [n for n, path in paths.items() if len(path) == 1 and path[0].word.isalnum()]
-    joins = {n: analyzer.completion(words[n] + words[m], None) for n, m in pairwise(plain) if m == n + 1}
+    joins = {
+        n: analyzer.joined(words[n], words[n + 1])
+        for n in paths
+        if n + 1 in paths or (n + 1 < len(words) and words[n + 1].lower() in JOINING)
+    }
     own = (token.term for path in paths.values() for token in path)
     snapshot.fetch([*own, *(term for terms in joins.values() for term in terms)], longest)
     for n, terms in joins.items():
         if terms and all(snapshot.lists[term].doc_freq for term in terms):
             yield Equivalent(range(n, n + 2), (at_one_position(terms),), Kind.RESPACED)
 
-    doc_freqs = {n: snapshot.lists[paths[n][0].term].doc_freq for n in plain}
+    doc_freqs = {n: snapshot.lists[path[0].term].doc_freq for n, path in paths.items() if len(path) == 1}
     splits = {
-        n: _splits(paths[n][0].word, analyzer.stop_words)
-        for n in plain
-        if doc_freqs[n] * snapshot.state.doc_count <= SPLIT_BUDGET
+        n: analyzer.splits(paths[n][0].word, rash=not doc_freq)
+        for n, doc_freq in doc_freqs.items()
+        if doc_freq * snapshot.state.doc_count <= SPLIT_BUDGET
     }
     if not (parts := [part for pairs in splits.values() for pair in pairs for part in pair]):
         return
     known = frequencies(snapshot, parts)
     for n, pairs in splits.items():
         rarer = {pair: min(known[pair[0]], known[pair[1]]) for pair in pairs if pair[0] in known and pair[1] in known}
-        rarer = {pair: doc_freq for pair, doc_freq in rarer.items() if 2 * doc_freq >= doc_freqs[n]}
-        for pair in sorted(rarer, key=rarer.__getitem__, reverse=True)[:2]:
+        likely = [pair for pair, doc_freq in rarer.items() if 2 * doc_freq >= doc_freqs[n]]
+        for pair in sorted(likely, key=lambda pair: (-min(map(len, pair)), -rarer[pair]))[:_SPLITS_TRIED]:
             phrase = PhraseMatch([analyzer.known_reading(part).path for part in pair], 0, None)
             fetch_lists(snapshot, [phrase])
             if all(phrase.words) and len(matching(snapshot, phrase)):
                 yield Equivalent(range(n, n + 1), tuple(phrase.words), Kind.RESPACED)
                 break
-
-
-def _splits(word: str, stop_words: frozenset[str]) -> list[tuple[str, str]]:
-    if word[0].isalpha() and word[1:].isdigit():
-        return [(word[0], word[1:])]
-    if len(word) > _LONGEST_SPLIT or not word.isalpha():
-        return []
-    pairs = [(word[:at], word[at:]) for at in range(_SHORTEST_PART, len(word) - _SHORTEST_PART + 1)]
-    return [pair for pair in pairs if stop_words.isdisjoint(pair)]

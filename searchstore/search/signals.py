@@ -141,7 +141,7 @@ def together(
 ) -> Reward | None:
     if not (weight := scale * getattr(weighting.model, "together", 0)) or len(plan.words) < 2:
         return None
-    placed = [*_anchors(plan, terms)]
+    placed = [*_anchors(snapshot, plan, terms)]
     pairs = [
         _Neighbours(
             first, second, max(1, later - earlier), weight * min(first.idf, second.idf, first.weight, second.weight)
@@ -152,13 +152,19 @@ def together(
     return Together(snapshot, pairs) if pairs else None
 
 
-def _anchors(plan: Plan, terms: Sequence[QueryTerm]) -> Iterator[tuple[QueryTerm, int]]:
-    """For each word that some document holds, its rarest term and that term's position in the query."""
+def _anchors(snapshot: Snapshot, plan: Plan, terms: Sequence[QueryTerm]) -> Iterator[tuple[QueryTerm, int]]:
+    """For each word, its rarest term and that term's position in the query.
+
+    Where no document holds the word as typed, the commonest of its nearest stand-ins takes its place.
+    """
     by_text = {each.choice.term: each for each in reversed(terms) if each.choice.kind is Kind.TYPED}
     for word in plan.words:
         if held := [token for token in word.path if token.term in by_text]:
             rarest = max(held, key=lambda token: by_text[token.term].idf) if held[1:] else held[0]
             yield by_text[rarest.term], word.position + (rarest.position if rarest.start else 0)
+        elif others := [each for each in terms if plan.slots[each.slot].word == word.text]:
+            likeliest = max(others, key=lambda each: (each.choice.discount, snapshot.lists[each.choice.term].doc_freq))
+            yield likeliest, word.position
 
 
 class Factor(NamedTuple):

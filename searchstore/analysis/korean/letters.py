@@ -17,6 +17,8 @@ _SYLLABLE = re.compile(
     f"([{INITIALS}])({'|'.join(_TWO_KEYS.values())}|[{_VOWELS}])"
     f"(?:({'|'.join(_TWO_FINALS.values())}|[{''.join(_FINALS)}])(?![{_VOWELS}]))?"
 )
+_LONE_CLUSTERS = (0x111A, 0x1121)
+"""What ㅀ and ㅄ are normalized to. A keyboard makes them of two initials in a row."""
 
 # The standard two-set keyboard.
 _LATIN_KEYS = "qwertyuiopasdfghjklzxcvbnmQWERTOP"
@@ -66,7 +68,7 @@ def syllables(keys: str) -> str:
 def _keys() -> dict[int, str]:
     """Each modern jamo as the keys that type it, so that a final ㅍ equals the ㅍ that begins the next syllable."""
     keys = {}
-    for code in (*range(0x1100, 0x1113), *range(0x1161, 0x1176), *range(0x11A8, 0x11C3)):
+    for code in (*range(0x1100, 0x1113), *range(0x1161, 0x1176), *range(0x11A8, 0x11C3), *_LONE_CLUSTERS):
         names = unicodedata.name(chr(code)).split()[-1].split("-")
         letters = (unicodedata.lookup(f"HANGUL LETTER {name}") for name in names)
         keys[code] = "".join(_TWO_KEYS.get(letter, letter) for letter in letters)

@@ -1,6 +1,7 @@
 """Cuts a Korean word into terms: pairs of syllables, and with Kiwi its morphemes too."""
 
 import warnings
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 from searchstore.analysis.analyzer import Reading, Token
 from searchstore.analysis.folding import lowered, spelling
 from searchstore.analysis.korean.letters import is_hangul
-from searchstore.analysis.korean.particles import ENDS_MANY_NOUNS, PARTICLES, without_particle
+from searchstore.analysis.korean.particles import ALSO_WORDS, ENDS_MANY_NOUNS, PARTICLES, without_particle
 from searchstore.analysis.korean.verbs import is_common_stem, verb_stem, without_light_verb
 from searchstore.extras import extra
 
@@ -16,12 +17,22 @@ _DOUBTFUL_ENDINGS = ENDS_MANY_NOUNS | {"이", "가", "한", "할", "함", "해",
 """These may belong to the word: 고양이 is a cat and 고양 a city, and 유통기한 is no form of 유통기하다."""
 _MOST_RESPACED_PAIRS = 11
 
-_QUESTION_WORDS = ("무엇", "누구", "어디", "얼마", "어떻", "어떠", "어땠", "언제", "뭔가", "뭔데", "뭔지", "뭐")
-_STOP_WORDS = PARTICLES | frozenset(
-    """뭘 뭔 무슨 누가 누굴 왜 왜요 어떤 어느 어때 어때요 어째서 몇 내 제 그 저 이게 그게 이건 그건 이거
-    그거 좀 및 등 또는 그리고 대해 대한 대해서 대하여 관해 관한 알려줘 알려주세요 것 것은 것이 것을 수""".split()
+_ENDINGS = frozenset(
+    "습니다 습니까 니다 어요 아요 었다 았다 었어요 았어요 었습니다 았습니다 세요 는데 는다 으면".split()
 )
-_EMPTY_STEMS = frozenset("하 되 있".split())
+_GRAMMAR = frozenset(each for each in (PARTICLES | _ENDINGS) - ALSO_WORDS if len(each) > 1)
+"""As words of their own these have a term of their own, so that they do not find every word that ends in them."""
+
+_QUESTION_WORDS = tuple(
+    """무엇 무얼 무슨 뭐 뭔 뭘 뭡 누구 누군 어디 어딘 어딜 어딨 언제 언젠 얼마 얼만 어떻 어떠 어떤 어때
+    어땠 어느 어쩌 어째 몇 며칠""".split()
+)
+"""Any word that begins so."""
+_STOP_WORDS = (PARTICLES | _ENDINGS) | frozenset(
+    """누가 누굴 왜 왜요 왜죠 내 제 그 저 이게 그게 이건 그건 이거 그거 좀 및 등 또는 그리고 대해 대한
+    대해서 대하여 관해 관한 알려줘 알려주세요 것 것은 것이 것을 수""".split()
+)
+_EMPTY_STEMS = frozenset("하 되 있 궁금".split())
 
 
 class Base(NamedTuple):
@@ -42,15 +53,37 @@ def base(word: str) -> Base:
     return Base(without_light_verb(noun), False)
 
 
-def is_stop_word(word: str) -> bool:
+def is_stop_word(word: str, attached: bool) -> bool:
+    """A word is `attached` where it follows another script with no space, as in SQLite란."""
+    if word in ALSO_WORDS:
+        return attached
     if word in _STOP_WORDS or word.startswith(_QUESTION_WORDS):
         return True
     stem, is_verb = base(word)
-    return is_verb and stem in _EMPTY_STEMS
+    return (is_verb or word != stem) and stem in _EMPTY_STEMS
 
 
 def _pairs(word: str) -> list[str]:
     return [word[at : at + 2] for at in range(len(word) - 1)]
+
+
+def _stem_terms(word: str) -> list[str]:
+    """A dash keeps the verb 불- (to blow) apart from the noun 불 (fire), and the particle -에서 from the pair."""
+    if word in _GRAMMAR:
+        return [f"-{word}"]
+    stem, is_verb = base(word)
+    return _pairs(stem) or [f"{stem}-" if is_verb and is_common_stem(stem) else stem]
+
+
+def _spaced_routes(stem: str, pairs: list[str]) -> Iterator[tuple[int, int, list[str]]]:
+    """Each stretch of the stem that may be a word, and its terms. A space takes away the pair that straddles it."""
+    last = len(pairs) + 1
+    spaces = range(1, last) if 1 < len(pairs) <= _MOST_RESPACED_PAIRS and len(stem) == last else ()
+    for start, end in combinations([0, *spaces, last], 2):
+        if end - start > 1:
+            yield start, end, pairs[start : end - 1]
+        elif start == 0 or end == last:
+            yield start, end, [stem[start]]
 
 
 class Pairs:
@@ -67,37 +100,37 @@ class Pairs:
 
     def _terms(self, word: str) -> list[str]:
         """The word's own pairs, and what they lack of its stem: 책 for 책을, and 마시 for 마셨다."""
-        pairs, stem = _pairs(word), base(word).stem
+        pairs = _pairs(word)
         lone = [word[0]] if len(without_particle(word)) == 1 else []
-        return [*pairs, *(term for term in dict.fromkeys([*lone, stem[-2:]]) if term not in pairs)]
+        return [*pairs, *(term for term in dict.fromkeys([*lone, _stem_terms(word)[-1]]) if term not in pairs)]
 
     def reading(self, written: str) -> Reading:
         """The path has a route for each way to put spaces in the word, so 무선이어폰 is whole in 무선 이어폰."""
         word = lowered(written)
         stem, is_verb = base(word)
         ending, first_pair = word[len(stem) :], _pairs(word)[:1]
-        needed = _pairs(stem) or [stem]
-        terms = finders = needed
+        terms = finders = needed = _stem_terms(word)
+        if word in _GRAMMAR:
+            return Reading(tuple(terms), tuple(terms), (Token(terms[0], 0, 1, 0, len(written), ""),))
+        variants: tuple[tuple[str, ...], ...] = ()
         doubtful = [word[len(stem) - 1 : len(stem) + 1]] if ending in _DOUBTFUL_ENDINGS and not is_verb else []
         if len(stem) == 1:
-            terms = [stem, *(first_pair or ([word] if word != stem else []))]
+            terms = [*needed, *(first_pair or ([word] if word != stem else []))]
             finders = needed if is_verb else terms
+            if is_verb and len(noun := without_particle(word)) == 1 < len(word) and noun not in needed:
+                terms, finders, variants = [*terms, noun], [*finders, noun], ((noun,),)  # 불을 may be either.
             if ending in ENDS_MANY_NOUNS and not is_verb:  # 포도 is more likely a word of its own than 포.
                 needed, doubtful = _pairs(word), []
-        # A space takes away the one pair that would have straddled it.
-        last = len(needed) + 1
-        spaces = range(2, len(needed)) if len(needed) <= _MOST_RESPACED_PAIRS else ()
         path, tail = [], []
-        for start, end in combinations([0, *spaces, last], 2):
-            path += [Token(term, start, end - start, 0, len(written), "") for term in needed[start : end - 1]]
-            tail += [Token(term, start, end - start, 0, len(written), "") for term in doubtful if end == last]
-        return Reading(tuple(terms), tuple(finders), tuple(path), tuple(tail))
+        for start, end, held in _spaced_routes(stem, needed):
+            path += [Token(term, start, end - start, 0, len(written), "") for term in held]
+            tail += [Token(term, start, end - start, 0, len(written), "") for term in doubtful if end > len(needed)]
+        return Reading(tuple(terms), tuple(finders), tuple(path), tuple(tail), variants)
 
     def completion(self, word: str, typed: str | None) -> tuple[str, ...]:
         """The terms of as much of the word as the keystrokes cover, or of its stem."""
         if typed is None:
-            stem = base(word).stem
-            return tuple(_pairs(stem) or [stem])
+            return tuple(_stem_terms(word))
         covered = next((end for end in range(1, len(word)) if len(spelling(word[:end])) >= len(typed)), len(word))
         if covered == 1 and len(without_particle(word)) == 1:
             return (word[0],)
@@ -131,4 +164,6 @@ class PairsAndMorphemes(Pairs):
 
     def reading(self, written: str) -> Reading:
         pairs, morphemes = super().reading(written), tuple(self._morphemes(lowered(written)))
-        return pairs._replace(finders=pairs.finders + morphemes, variant=morphemes)
+        if not morphemes or lowered(written) in _GRAMMAR:
+            return pairs
+        return pairs._replace(finders=pairs.finders + morphemes, variants=(*pairs.variants, morphemes))

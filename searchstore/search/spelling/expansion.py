@@ -6,18 +6,28 @@ from typing import NamedTuple
 import numpy as np
 
 from searchstore.analysis import spelling
-from searchstore.analysis.korean.letters import in_other_layout, initials_pattern, is_hangul
+from searchstore.analysis.korean.letters import in_other_layout, initials_pattern, is_hangul, syllables, vowel
 from searchstore.analysis.korean.particles import without_particle
 from searchstore.arrays import NO_IDS, Ints, difference
 from searchstore.index import Snapshot
 from searchstore.search.plan import Kind
-from searchstore.search.spelling.lexicon import Shelf, allowed_edits, counts_in, near_words, one_edit_from, shelf_for
+from searchstore.search.spelling.lexicon import (
+    Shelf,
+    allowed_edits,
+    counts_in,
+    near_words,
+    one_edit_from,
+    shelf_for,
+    spelled_as,
+)
 
 MOST_COMPLETIONS = 50
 MOST_POSTINGS = 20_000
 """A half-typed word with more completions or postings than these stands only for its likeliest completions."""
 _FROM_CONTEXT = 10
 """So many of them are those that the documents with the query's other words hold most often."""
+_FEWEST_RELAID = 3
+"""Fewer keys than these spell something in either layout."""
 
 
 class Wildness(NamedTuple):
@@ -50,6 +60,10 @@ def expand(
         shelf = shelf_for(snapshot, typed[0] if mistyped else typed)
         exact = shelf.completing(typed)
         near_ones = shelf.beginning_with(one_edit_from(typed, range(1, len(typed)))) if mistyped else NO_IDS
+        if wildness.edits != 0 and not len(exact) and (keys := _relaid_keys(word)):
+            relaid = shelf_for(snapshot, keys)
+            if len(completions := relaid.beginning_with([keys])):
+                shelf, typed, near_ones = relaid, keys, completions
         chosen = every = np.concatenate([exact, difference(near_ones, exact)])
         if wildness.capped and (len(every) > MOST_COMPLETIONS or shelf.doc_freqs[every].sum() > MOST_POSTINGS):
             chosen = _likeliest(snapshot, shelf, every, len(exact), context())
@@ -65,15 +79,34 @@ def expand(
 
 def in_right_layout(snapshot: Snapshot, word: str) -> list[str]:
     """The words that these keys would have typed in the other keyboard layout, with or without a particle."""
-    if not (keys := in_other_layout(word)) or len(keys) < 3:
+    if not (keys := _relaid_keys(word)):
         return []
     shelf = shelf_for(snapshot, keys)
     words = [shelf.words[n] for n in shelf.beginning_with([keys]).tolist()]
     return [each for each in words if keys in (spelling(each), is_hangul(each) and spelling(without_particle(each)))]
 
 
+def as_korean(word: str) -> str | None:
+    """What Latin keys would have typed in the Korean layout, if that is two or more whole syllables."""
+    text = syllables(in_other_layout(word) or "")
+    return text if len(text) > 1 and all(map(vowel, text)) else None
+
+
+def is_initials(word: str) -> bool:
+    """Consonants alone, as in ㅅㅅㅈㅈ, are half typed wherever in the query they stand."""
+    return initials_pattern(spelling(word)) is not None
+
+
+def _relaid_keys(word: str) -> str | None:
+    return keys if len(keys := in_other_layout(word) or "") >= _FEWEST_RELAID else None
+
+
 def _near(snapshot: Snapshot, word: str, edits: int | None) -> dict[str, int]:
-    return near_words(snapshot, word, edits) | dict.fromkeys(in_right_layout(snapshot, word), 1)
+    """A Korean word need not be in the vocabulary, since it is found inside others and in its other forms."""
+    near = near_words(snapshot, word, edits) | dict.fromkeys(in_right_layout(snapshot, word), 1)
+    if (korean := as_korean(word)) and not spelled_as(snapshot, [spelling(word)]):
+        near[korean] = 1
+    return near
 
 
 def _likeliest(snapshot: Snapshot, shelf: Shelf, indexes: Ints, exact: int, context: Ints | None) -> Ints:

@@ -5,15 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from searchstore.analysis import spelling
-from searchstore.analysis.korean.letters import is_hangul
+from searchstore.analysis.folding import lowered
+from searchstore.analysis.korean.letters import is_hangul, vowel
+from searchstore.analysis.korean.particles import without_particle
 from searchstore.analysis.korean.segmenters import base
+from searchstore.analysis.paths import Path
 from searchstore.arrays import NO_IDS, Ints, union
 from searchstore.index import Snapshot
+from searchstore.query.logic import all_of
 from searchstore.query.syntax import cleaned
+from searchstore.search.equivalents import synonyms_in
 from searchstore.search.filtering import DocumentFilter
-from searchstore.search.matching import best_covered, fetch_lists, holding_all, matching
+from searchstore.search.matching import SHORT_LIST, best_covered, fetch_lists, holding_all, matching
 from searchstore.search.plan import Condition, QueryWord, whole
-from searchstore.search.spelling.expansion import in_right_layout
+from searchstore.search.spelling.expansion import as_korean, in_right_layout
 from searchstore.search.spelling.lexicon import ONE_EDIT_FROM, counts_in, near_spelling, shelf_for, spelled_as
 
 SAMPLE = 1_000
@@ -21,7 +26,8 @@ SAMPLE = 1_000
 
 _MOST_RESPELLED = 10
 _FEW_WORDS = 3
-"""In a longer query an unknown word is usual, so its replacement must occur together with the most of the others."""
+"""In a longer query an unknown word is usual, so unless it looks mistyped, its replacement must occur together with
+the most of the others."""
 
 
 def suggest(snapshot: Snapshot, text: str, limit: int, filter_: DocumentFilter | None) -> list[str]:
@@ -43,7 +49,9 @@ def suggest(snapshot: Snapshot, text: str, limit: int, filter_: DocumentFilter |
 
 
 def respell(snapshot: Snapshot, query: str, words: Sequence[QueryWord], filter_: DocumentFilter | None) -> str | None:
-    unknown = [word for word in words if not _is_known(snapshot, word, filter_)]
+    synonyms = synonyms_in(snapshot, [word.text for word in words])
+    meant = {n for each in synonyms if _finds(snapshot, each.words, filter_) for n in each.replaced}
+    unknown = [word for n, word in enumerate(words) if n not in meant and not _is_known(snapshot, word, filter_)]
     others = [word.held for word in words if word not in unknown]
     best = NO_IDS
     if unknown and others:
@@ -57,30 +65,68 @@ def respell(snapshot: Snapshot, query: str, words: Sequence[QueryWord], filter_:
 
 
 def _is_known(snapshot: Snapshot, word: QueryWord, filter_: DocumentFilter | None) -> bool:
-    docs = _holders(snapshot, whole(word.path, None), None)
-    if len(docs) and (not filter_ or len(filter_.passing(docs[-SAMPLE:])) or len(filter_.passing(docs[:-SAMPLE]))):
-        return True
-    return word.half_typed and bool(suggest(snapshot, word.text, 1, filter_))
+    return _finds(snapshot, [word.path], filter_) or bool(word.half_typed and suggest(snapshot, word.text, 1, filter_))
 
 
-def _nearest(snapshot: Snapshot, word: str, best: Ints, must_fit: bool, filter_: DocumentFilter | None) -> str | None:
+def _finds(snapshot: Snapshot, words: Sequence[Path], filter_: DocumentFilter | None) -> bool:
+    if not len(docs := _holders(snapshot, all_of([whole(path, None) for path in words]), None)):
+        return False
+    return not filter_ or bool(len(filter_.passing(docs[-SAMPLE:])) or len(filter_.passing(docs[:-SAMPLE])))
+
+
+def _nearest(snapshot: Snapshot, word: str, best: Ints, is_long: bool, filter_: DocumentFilter | None) -> str | None:
     """`best` are the documents that hold the most of the query's other words."""
-    if relaid := _visible(snapshot, in_right_layout(snapshot, word), NO_IDS, filter_):
-        return base(relaid).stem if is_hangul(relaid) and len(spelling(relaid)) > len(word) else relaid
+    if relaid := _relaid(snapshot, word, filter_):
+        return relaid
     stem, is_verb = base(word) if is_hangul(word) else (word, False)
     near = near_spelling(snapshot, spelling(word), 1 if word.isascii() and len(word) == ONE_EDIT_FROM - 1 else None)
     if is_hangul(word):
         # A verb is one key away from many others, and from its opposite too: 맞다고, 낮다고.
         near = {each: edits for each, edits in near.items() if edits == 1 and not (is_verb and len(stem) == 1)}
-    endings = dict.fromkeys(near, "")
+    offers = {each: _with_needed_particle(each, word) for each in near}
     if 1 < len(stem) < len(word) and word.startswith(stem):
         for each in near_spelling(snapshot, spelling(stem), 1).keys() - near.keys():
-            near[each], endings[each] = 2, word[len(stem) :]
-    for within in [best] * bool(len(best)) + [NO_IDS] * (not (must_fit and len(best) and is_hangul(word))):
-        for distance in sorted(set(near.values())):
-            if found := _visible(snapshot, [each for each in near if near[each] == distance], within, filter_):
-                return base(found).stem + endings[found] if endings[found] else found
+            near[each], offers[each] = 2, _with_needed_particle(each, stem) + word[len(stem) :]
+    distances = sorted(set(near.values()))
+    tries = [(best, distance) for distance in distances if len(best)]
+    if not (is_long and len(best)):
+        tries += [(NO_IDS, distance) for distance in distances]
+    elif _looks_mistyped(snapshot, word):
+        tries.append((NO_IDS, 1))
+    for within, distance in tries:
+        if found := _visible(snapshot, [each for each in near if near[each] == distance], within, filter_):
+            return offers[found]
     return None
+
+
+def _relaid(snapshot: Snapshot, word: str, filter_: DocumentFilter | None) -> str | None:
+    """What the same keys type in the other keyboard layout, if that finds a document."""
+    if (korean := as_korean(word)) and _finds(snapshot, [snapshot.state.analyzer.known_reading(korean).path], filter_):
+        return korean
+    found = _visible(snapshot, in_right_layout(snapshot, word), NO_IDS, filter_)
+    return without_particle(found) if found and is_hangul(found) and len(spelling(found)) > len(word) else found
+
+
+def _with_needed_particle(found: str, typed: str) -> str:
+    """A document's word may be near to what was typed only without its particle: 모적 is 목적, not 목적으로."""
+    from rapidfuzz.distance import OSA
+
+    return without_particle(found) if is_hangul(found) and OSA.distance(spelling(found), spelling(typed)) > 1 else found
+
+
+def _looks_mistyped(snapshot: Snapshot, word: str) -> bool:
+    """Whether an unknown word is likelier to be a slip than a right word that no document happens to hold.
+
+    Short words have too many neighbours to tell, and one with a capital may be a name. In Korean a slip leaves a
+    loose letter, or joins two syllables that no document joins.
+    """
+    if not is_hangul(word):
+        return len(word) > ONE_EDIT_FROM and word.islower()
+    if not all(map(vowel, lowered(word))):
+        return True
+    stem, terms = base(word).stem, snapshot.state.analyzer.completion(word, None)
+    snapshot.fetch(terms, SHORT_LIST)
+    return len(word) > 2 and len(stem) > 1 and not all(snapshot.lists[term].doc_freq for term in terms)
 
 
 def _visible(snapshot: Snapshot, words: list[str], within: Ints, filter_: DocumentFilter | None) -> str | None:

@@ -1,0 +1,143 @@
+"""The parts of a plan: what one word, with all that stands for it, matches and scores, and how parts combine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any, NamedTuple
+
+from searchstore.analysis import Reading
+from searchstore.analysis.paths import at_one_position
+from searchstore.query.logic import Not, all_of
+from searchstore.query.syntax import Occur
+from searchstore.search.equivalents import Equivalent
+from searchstore.search.plan import (
+    AnyTerm,
+    Choice,
+    Condition,
+    Fields,
+    Kind,
+    PhraseMatch,
+    Slot,
+    either,
+    whole,
+)
+from searchstore.search.spelling.expansion import Expansion
+
+INEXACT = 0.5
+"""What a stand-in for a typed word is worth. Each further kind of completion or typo is worth that much of the last."""
+VARIANT = 0.25
+"""What a morpheme adds to the syllable pairs of the same word."""
+
+
+@dataclass(slots=True)
+class Part:
+    condition: Condition
+    slots: list[Slot]
+    held: Condition | None = None
+    """For one word, whether a document holds it, wherever its terms stand."""
+
+
+class Scope(NamedTuple):
+    fields: Fields
+    boost: float = 1.0
+    excluding: bool = False
+
+
+class Share(NamedTuple):
+    """An equivalent, and those of its terms that score in the place of one word of the query."""
+
+    equivalent: Equivalent
+    terms: list[str]
+
+
+def word_part(word: str, reading: Reading, scope: Scope, strict: bool) -> Part:
+    """Any of a word's finders makes a match, unless `strict` asks for the whole word."""
+    terms, fields, boost = reading.terms, scope.fields, scope.boost
+    if len(reading.path) == len(terms) == 1 and not reading.ending and not reading.variants:
+        return Part(AnyTerm(terms, fields), [Slot((Choice(terms[0]),), fields, boost, word)])
+    routes = [reading.path, *map(at_one_position, reading.variants)]
+    wholly = [whole(path, fields) for path in routes]
+    condition = either(wholly if strict else [AnyTerm(reading.finders, fields), *(wholly if reading.seams else [])])
+    if strict or reading.seams:
+        terms += tuple({token.term: None for token in reading.path if token.term not in terms})
+    slots = [Slot((Choice(term),), fields, boost, word) for term in terms]
+    slots += [
+        Slot((Choice(term, VARIANT, Kind.VARIANT),), fields, boost, word)
+        for variant in reading.variants
+        for term in variant
+        if term not in terms
+    ]
+    if reading.ending and (term := reading.ending[0].term) not in terms:
+        slots.append(Slot((Choice(term, INEXACT, Kind.ENDING),), fields, boost, word))
+    return Part(condition, slots, either([whole(path, fields, slop=None) for path in routes]))
+
+
+def with_expansions(exact: Part, expansions: Sequence[Expansion], word: str, scope: Scope) -> Part:
+    """The nth term of each expansion is another way to fill the word's nth slot. They come the nearest kind first."""
+    columns = [{slot.choices[0].term: slot.choices[0]} for slot in exact.slots]
+    typed, discounts = {term for column in columns for term in column}, dict[Kind, float]()
+    for terms, kind in expansions:
+        columns += [{} for _ in terms[len(columns) :]]
+        for column, term in zip(columns, terms, strict=False):
+            if term not in typed and term not in column:
+                column[term] = Choice(term, discounts.setdefault(kind, INEXACT ** (len(discounts) + 1)), kind)
+    slots = [
+        Slot(tuple(column.values()), scope.fields, scope.boost, word, tuple(column)) for column in columns if column
+    ]
+    single = AnyTerm(tuple([terms[0] for terms, _ in expansions if len(terms) == 1]), scope.fields)
+    several = [at_one_position(terms) for terms, _ in expansions if len(terms) > 1]
+    condition = either([exact.condition, single, *(whole(path, scope.fields) for path in several)])
+    if exact.held is None and not several:
+        return Part(condition, slots)
+    held = [exact.held or exact.condition, single, *(whole(path, scope.fields, None) for path in several)]
+    return Part(condition, slots, either(held))
+
+
+def with_equivalents(own: Part, shares: Sequence[Share], word: str, scope: Scope) -> Part:
+    """An equivalent's terms are spread over the word's slots, and together are worth half of what those are."""
+    slots = [slot._replace(peers=slot.peers or (slot.choices[0].term,)) for slot in own.slots]
+    typed, count, conditions = {slot.choices[0].term for slot in slots}, len(slots), []
+    for (_, words, kind), terms in shares:
+        conditions.append(PhraseMatch(words, 0, scope.fields) if words[1:] else whole(words[0], scope.fields))
+        discount = INEXACT * min(1, count / len(terms))
+        slots += [Slot((), scope.fields, scope.boost, word, slots[0].peers) for _ in terms[len(slots) :]]
+        for n, term in zip(range(max(count, len(terms))), cycle(terms)):
+            if term not in typed and all(term != choice.term for choice in slots[n].choices):
+                slots[n] = slots[n]._replace(choices=(*slots[n].choices, Choice(term, discount, kind)))
+    held = own.held and either([own.held, *conditions])
+    return Part(either([own.condition, *conditions]), [slot for slot in slots if slot.choices], held)
+
+
+def literal(reading: Reading) -> Reading:
+    return reading._replace(path=reading.path + reading.ending, ending=()) if reading.ending else reading
+
+
+def combined(parts: dict[Occur, list[Part]]) -> Part | None:
+    must, should, must_not = parts.values()
+    if not must and not should:
+        return None
+    wanted = all_parts(must) if must else any_part(should)
+    if must_not or (must and should):
+        return Part(all_of([wanted.condition, *(Not(part.condition) for part in must_not)]), _slots(must + should))
+    return wanted
+
+
+def _slots(parts: list[Part]) -> list[Slot]:
+    return [slot for part in parts for slot in part.slots]
+
+
+def all_parts(parts: list[Part]) -> Part:
+    return Part(all_of([*{id(part): part.condition for part in parts}.values()]), _slots(parts))
+
+
+def any_part(parts: list[Part]) -> Part:
+    return Part(either([part.condition for part in parts]), _slots(parts))
+
+
+def merged_slots(slots: Sequence[Slot]) -> list[Slot]:
+    """A term that the query repeats is looked up once and counts each time."""
+    merged: dict[Any, Slot] = {}
+    for slot in slots:
+        earlier = merged.get(key := (slot.choices if len(slot.choices) == 1 else id(slot), slot.fields, slot.peers[:1]))
+        merged[key] = earlier._replace(boost=earlier.boost + slot.boost) if earlier else slot
+    return list(merged.values())
