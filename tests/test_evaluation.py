@@ -112,17 +112,31 @@ def test_the_commands_report_and_draw(cli):
             Path(name).unlink()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "floor"),
-    [("scifact", 0.683), ("cranfield", 0.368), ("vaswani", 0.432), ("autorag-ko", 0.918), ("cmrc2018-zh", 0.985)],
+    ("name", "analyzer", "floor"),
+    [
+        ("scifact", "english", 0.697),
+        ("cranfield", "english", 0.380),
+        ("vaswani", "english", 0.440),
+        ("autorag-ko", "english", 0.928),
+        ("autorag-ko", "korean", 0.935),
+        ("cmrc2018-zh", "english", 0.986),
+    ],
 )
-def test_relevance_with_default_settings(collections, file_store, name, floor):
+def test_relevance_with_default_settings(collections, name, analyzer, floor):
     folder = collections / name
-    file_store.add_files(folder / "corpus.jsonl.gz")
-    assert (
-        file_store.evaluate(folder / "queries.jsonl", folder / "qrels/test.tsv", metrics=["nDCG@10"]).metrics["nDCG@10"]
-        >= floor
-    )
+    with SearchStore(":memory:", analyzer=analyzer) as store:
+        store.add_files(folder / "corpus.jsonl.gz")
+        evaluation = store.evaluate(folder / "queries.jsonl", folder / "qrels/test.tsv", metrics=["nDCG@10"])
+    assert evaluation.metrics["nDCG@10"] >= floor
+
+
+@pytest.mark.slow
+def test_few_correct_korean_questions_are_respelled(collections, file_store):
+    file_store.add_files(collections / "autorag-ko/corpus.jsonl.gz")
+    questions = read_queries(collections / "autorag-ko/queries.jsonl").values()
+    assert sum(file_store.search(each).suggestion is not None for each in questions) <= 5
 
 
 def test_trec_files_give_what_their_beir_copies_do(collections):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from searchstore import limits
+from searchstore.documents import as_scalar
 from searchstore.errors import QueryError
 from searchstore.query.filters import checked_key
 
@@ -23,8 +24,14 @@ class Facet:
         checked_key(self.key)
         if self.limit is not None and (not isinstance(self.limit, int) or self.limit < 0):
             raise QueryError(f"a facet's limit must be a whole number, not {self.limit!r}")
-        edges = self.ranges if isinstance(self.ranges, list | tuple | range) else [None]
-        if self.ranges is not None and not (
-            len(edges) <= limits.FACETS and all(isinstance(each, int | float) and math.isfinite(each) for each in edges)
-        ):
-            raise QueryError(f"ranges takes up to {limits.FACETS} numbers, such as [50, 100]; not {self.ranges!r:.80}")
+        if self.ranges is not None:
+            object.__setattr__(self, "ranges", _checked_edges(self.ranges))
+
+
+def _checked_edges(given: object) -> list[float]:
+    """Decimals become numbers as they do in a document."""
+    if isinstance(given, list | tuple | range) and len(given) <= limits.FACETS:
+        edges = [each for each in map(as_scalar, given) if isinstance(each, int | float) and math.isfinite(each)]
+        if len(edges) == len(given):
+            return edges
+    raise QueryError(f"ranges takes up to {limits.FACETS} numbers, such as [50, 100]; not {given!r:.80}")

@@ -7,9 +7,10 @@ from pathlib import Path
 from searchstore.errors import InputError
 from searchstore.readers.source import ReadOptions, open_source
 
-_MEMBER = re.compile(r"(?:\\.|[^,\\])+")
+_MEMBER = re.compile(r'\s*"([^"]*)"\s*(?=,|$)|((?:\\.|[^,\\])+)')
+"""A spreadsheet puts quotes around a member, where Solr puts a backslash before a comma."""
 _ESCAPED = re.compile(r"\\(.)")
-_SPECIAL = re.compile(r"[,\\]|^#|=(?=>)")
+_SPECIAL = re.compile(r'[,\\]|^[#"]|=(?=>)')
 _ONE_WAY = re.compile(r"(?<!\\)=>")
 
 
@@ -23,7 +24,8 @@ def read_synonyms(path: str | Path) -> list[list[str]]:
                 continue
             if _ONE_WAY.search(line):
                 raise InputError(f"{place}: synonyms work in both directions here; write a comma in place of =>")
-            members = [_ESCAPED.sub(r"\1", each).strip() for each in _MEMBER.findall(line) if each.strip()]
+            written = (quoted or _ESCAPED.sub(r"\1", bare) for quoted, bare in _MEMBER.findall(line))
+            members = [" ".join(each.split()) for each in written if each.strip()]
             if len(members) < 2:
                 raise InputError(
                     f"{place}: a group needs two or more members with commas between them, not {line[:60]!r}"
