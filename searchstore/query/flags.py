@@ -17,7 +17,8 @@ _COMMANDS = frozenset(
 )
 """Programs whose names are not words that people search for with an exclusion, as `python` and `git` are."""
 _COMMAND_LINE = re.compile(
-    r"find [./~]|set -|(?:go|git) (?:add|branch|build|checkout|clean|commit|diff|get|log|mod|push|run|test|vet) "
+    r"find [./~]|set -[euxo]+\b"
+    r"|(?:go|git) (?:add|branch|build|checkout|clean|commit|diff|get|log|mod|push|run|test|vet) "
     r"|(?:Add|Get|Invoke|New|Remove|Set|Start|Stop)-[A-Z]|\.{0,2}/\w"
 )
 """How a command begins whose program has an everyday name, is one of PowerShell's, or is given by its path."""
