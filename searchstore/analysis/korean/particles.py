@@ -2,6 +2,13 @@
 
 from searchstore.analysis.korean.letters import final
 
+
+def _stacked(cases: str) -> frozenset[str]:
+    """Each of these particles, which end in a vowel, with those that can follow it: 에서부터는."""
+    ranges, last = ("", "부터", "까지"), ("", "는", "도", "만", "의")
+    return frozenset(case + span + end for case in cases.split() for span in ranges for end in last)
+
+
 _AFTER_CONSONANT = frozenset(
     """이 은 을 과 과의 과는 과도 으로 으로는 으로도 으로의 으로서 으로써 으로부터 이나 이란 이랑 이라는
     은요 이야 이에요 이죠 이라고 이라서 이었어 이었어요 이었다 이었는데 이며 이고 이지만 이라면""".split()
@@ -13,11 +20,15 @@ _AFTER_ANY = frozenset(
     께서 부터 부터는 까지 까지는 까지의 보다 처럼 마다 만큼 조차 밖에 이다 입니다 입니까 인데 인데요
     인가 인가요 인지 일까 일까요 들 들이 들은 들을 들의 들에게 들도 들과""".split()
 )
+_AFTER_CONSONANT |= _stacked("으로 으로서 으로써") | {"이라도", "이든지"}
+_AFTER_VOWEL |= {"라도", "든지"}
+_AFTER_VOWEL_OR_RIEUL |= _stacked("로 로서 로써")
+_AFTER_ANY |= _stacked("에 에서 에게 에게서 한테 한테서 께서 부터 까지") | {"대로", "보다는", "보다도", "만으로"}
 PARTICLES = _AFTER_CONSONANT | _AFTER_VOWEL | _AFTER_VOWEL_OR_RIEUL | _AFTER_ANY
-ENDS_MANY_NOUNS = frozenset("도 의 로 만 과 와 들 란 랑 께 이다 야 인지 인가".split())
+ENDS_MANY_NOUNS = frozenset("도 의 로 만 과 와 들 란 랑 께 이다 야 인지 인가 라도 대로".split())
 """Particles that are as likely to be a noun's own last syllable, as in 포도 or 회의."""
 
-ALSO_WORDS = frozenset("이란 인지 인가 과도 보다 이랑".split())
+ALSO_WORDS = frozenset("이란 인지 인가 과도 보다 이랑 대로".split())
 """Standing alone, these mean something else: 이란 is Iran."""
 
 _LONGEST = max(map(len, PARTICLES))

@@ -10,7 +10,7 @@ from searchstore.analysis.analyzer import Reading, Token
 from searchstore.analysis.folding import lowered, spelling
 from searchstore.analysis.korean.letters import is_hangul
 from searchstore.analysis.korean.particles import ALSO_WORDS, ENDS_MANY_NOUNS, PARTICLES, without_particle
-from searchstore.analysis.korean.verbs import is_common_stem, verb_stem, without_light_verb
+from searchstore.analysis.korean.verbs import is_common_stem, is_derived, verb_stem, without_light_verb
 from searchstore.extras import extra
 
 _DOUBTFUL_ENDINGS = ENDS_MANY_NOUNS | {"이", "가", "한", "할", "함", "해", "하", "다"}
@@ -113,6 +113,8 @@ class Pairs:
         if word in _GRAMMAR:
             return Reading(tuple(terms), tuple(terms), (Token(terms[0], 0, 1, 0, len(written), ""),))
         variants: tuple[tuple[str, ...], ...] = ()
+        if is_verb and is_derived(stem):
+            finders = needed[:-1]
         doubtful = [word[len(stem) - 1 : len(stem) + 1]] if ending in _DOUBTFUL_ENDINGS and not is_verb else []
         if len(stem) == 1:
             terms = [*needed, *(first_pair or ([word] if word != stem else []))]

@@ -26,7 +26,7 @@ _COMMON_STEMS = frozenset(
     섞이 놓이 기울이 밝히 넓히 익히 식히 입히 막히 잡히 닫히 읽히 모시 시키 삼키 일으키 가리키 살피 잠그
     담그 따르 치르 들르 다듬 내놓 내려놓 붙잡 뒤늦 귀찮 똑같 알맞 드물 거칠 저물 잠들 떠들 빠르 다르
     모르 부르 고르 자르 오르 흐르 누르 기르 갖 띄 거치 걸치 닥치 지나치 이르 지니 머물 비추 더디 커지
-    꺼지 켜지 앞서 드러나 내세우 둘러싸 그만두 지켜보""".split()
+    꺼지 켜지 앞서 드러나 내세우 둘러싸 그만두 지켜보 깨지""".split()
 )
 _NOUNS = frozenset(
     """사고 보고 사기 가게 가지 사자 사면 가면 가요 주기 자기 크기 오기 보도 주도 가야 자세 사서 내면 서면
@@ -87,6 +87,11 @@ def is_common_stem(stem: str | None) -> bool:
     return stem in _COMMON_STEMS
 
 
+def is_derived(stem: str) -> bool:
+    """Whether its last two syllables are grammar, which 헤어지다 shares with 떨어지다."""
+    return len(stem) > 2 and stem[-2:] in _STEM_ENDS
+
+
 def _is_stem(stem: str) -> bool:
     """Whether it is listed, or is made as only a stem is."""
     if stem in _COMMON_STEMS or len(stem) < 3:
@@ -138,7 +143,7 @@ def _before_ending(word: str) -> str | None:
         closed = final(stem[-1])
         if merged := _before_split_ending(stem, ending):
             return merged
-        if closed == "ㅂ" and ending in ("니다", "니까", "시다") and stem[-1] != "습":
+        if closed == "ㅂ" and ending in ("니다", "니다만", "니까", "시다") and stem[-1] != "습":
             return stem[:-1] + with_final(stem[-1], "")
         if closed in ("ㄴ", "ㅇ") and stem[-1] not in "신안":
             continue  # No other stem ends so, and many names do: 런던, 혼다.
