@@ -382,3 +382,45 @@ def test_parquet_is_a_table(tmp_path, file_store):
 def test_markdown_with_toml_front_matter_and_a_picture_inside(read):
     (note,) = read("n.md", '+++\ntitle = "Kiln"\ntags = ["a"]\n+++\n![](data:image/png;base64,iVBORw0KGgo=) fire')
     assert (note["title"], note["tags"], note["text"]) == ("Kiln", ["a"], "\n\n\n\n![](data:) fire")
+
+
+@pytest.mark.parametrize(
+    ("saved", "told"),
+    [
+        (f"```csv\n{CLEAN}```\n", []),
+        (CLEAN + "Total,,119.50,\n", ["x.csv:5: skipped as a row of totals"]),
+        (CLEAN + ",합계,119.5,\n", ["x.csv:5: skipped as a row of totals"]),
+        (CLEAN.replace("zip\n", "zip\n,,$,\n"), ["x.csv:2: skipped as a row of units"]),
+        (CLEAN.replace("zip\n", "zip\n,,(EUR/m2),\n"), ["x.csv:2: skipped as a row of units"]),
+    ],
+    ids=["fence", "total", "Korean total", "currency", "unit with a digit"],
+)
+def test_the_rows_around_a_tables_data_are_no_documents(read, saved, told):
+    notes = []
+    assert read("x.csv", saved, note=notes.append) == EXPECTED
+    assert [note.rpartition("/")[2] for note in notes if "zip" not in note] == told
+
+
+@pytest.mark.parametrize(
+    ("table", "doubts"),
+    [
+        ("name,price\nCorn flakes,3\nMuesli,4\nTotal,5\n", 1),
+        ("name,price\nMuesli,4\nTotal,4\n", 1),
+        ("name,maker,price\nOats,Acme,1\nBran,Acme,2\nTotal,Acme,3\n", 0),
+        ("title\nDune\n1984\n2001\n", 0),
+        ("size,price\nm,n/a\nxl,3\nxs,4\n", 0),
+        ("text\nplain\n```\n", 0),
+    ],
+)
+def test_data_that_resembles_those_rows_is_kept(read, table, doubts):
+    notes = []
+    assert len(read("x.csv", table, note=notes.append)) == table.count("\n") - 1
+    assert sum("row of totals" in note for note in notes) == doubts
+
+
+@pytest.mark.parametrize(("column", "told"), [("added", 1), ("orderDate", 1), ("등록일", 1), ("price", 0)])
+def test_dates_that_a_spreadsheet_saved_as_numbers_are_pointed_out(read, column, told):
+    notes = []
+    documents = read("x.csv", f"id,{column}\na,45322\nb,45337.5\n", note=notes.append)
+    assert [each[column] for each in documents] == [45322, 45337.5]
+    assert ["formatted as dates" in note for note in notes] == [True] * told

@@ -260,3 +260,8 @@ def test_a_command_that_goes_on_holds_no_lock_and_keeps_its_work_on_ctrl_c(tmp_p
             process.kill()
         assert "Traceback" not in process.stderr.read()
         assert len(ids(store.search("elm oak ash"))) == 3
+
+
+def test_postscript_is_skipped_as_no_text(tmp_path, file_store):
+    folder = write(tmp_path / "notes", {"a.ps": "%!PS-Adobe-3.0\n72 72 moveto (oak) show\n", "b.txt": "oak"})
+    assert (file_store.sync(folder).skipped, paths(file_store)) == ({"not text": ["a.ps"]}, ["b.txt"])

@@ -45,6 +45,11 @@ _CONTINENTAL = _style(",", ".\u00a0\u202f")
 _DIGIT = re.compile(r"\d")
 _VERSION = re.compile(r"version|\bver\b|release|section|버전", re.IGNORECASE)
 _VERSIONS_AMONG = 30
+_DATED = re.compile(
+    r"(?:\b|_)(?i:date|datum|added|created|updated|modified|published|due)(?:\b|_|At)|[a-z]Date|날짜|일자|[가-힣]{2}일$|日期|日付"
+)
+_DAY_COUNTS = range(20_000, 60_000)
+"""A spreadsheet keeps the dates from 1954 to 2064 as these numbers, and saves them so if they lose their format."""
 _NUMBER_LIKE = re.compile(r"\W{0,3}\d[\d.,' ]*[\W원]{0,3}")
 _CURRENCY = re.compile(r"(?:^|(?<=^-))[$€£¥₩￦\\원]\s*|\s{0,3}[$€£¥₩￦\\원]$")
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－−＄￥", "0123456789.,--$¥")
@@ -70,6 +75,7 @@ class ColumnSurvey:
         self._insisted = insisted
         self._numbers = self._words = self._truths = 0
         self._named_version = bool(_VERSION.search(name))
+        self._may_count_days = bool(_DATED.search(name))
         self._decimals: dict[str, set[str]] = {}
         self._obstacle = self._ambiguous = ""
         self._dates = DateSurvey(date_order)
@@ -95,6 +101,7 @@ class ColumnSurvey:
             self._obstacle = cell if self._numbers > self._words or _NUMBER_LIKE.fullmatch(cell) else ""
             return
         self._numbers += 1
+        self._may_count_days = self._may_count_days and any(int(each) in _DAY_COUNTS for each in readings.values())
         if len({*readings.values()}) > 1:
             self._ambiguous = cell  # Such as 1,234, unless another cell settles it.
         whole, _, decimals = cell.partition(".")
@@ -117,9 +124,11 @@ class ColumnSurvey:
         if order or remark:
             return partial(iso_date, order) if order else None, remark
         detected, remark = self._detected()
-        return detected and (
-            lambda cell: detected.read(amount(cell))
-        ), remark and f"{remark}; --{'string' if detected else 'number'} overrides this"
+        if remark:
+            remark += f"; --{'string' if detected else 'number'} overrides this"
+        elif detected and self._may_count_days:
+            remark = "was read as numbers, which look like a spreadsheet's dates; if so, save them formatted as dates"
+        return detected and (lambda cell: detected.read(amount(cell))), remark
 
     def _detected(self) -> tuple[Style | None, str]:
         if not self._styles:

@@ -97,6 +97,9 @@ def file_id(path: str | Path) -> str:
 
 
 def _is_binary(head: bytes) -> bool:
+    """PostScript counts too. It is ASCII, but its words are lost among the commands that draw them."""
+    if head.startswith(b"%!PS"):
+        return True
     return not head.startswith((b"\xff\xfe", b"\xfe\xff")) and bool(re.search(rb"[\x00-\x06\x0e-\x19]", head))
 
 

@@ -14,6 +14,7 @@ from searchstore.documents import Document
 from searchstore.errors import InputError
 from searchstore.readers.columns import ColumnSurvey, Converter
 from searchstore.readers.ids import id_key
+from searchstore.readers.margins import adds_up, holds_units, is_fence, is_labelled_total
 from searchstore.readers.source import Entry, ReadOptions, Source
 
 Rows: TypeAlias = Iterator[tuple[str, list[str]]]
@@ -123,7 +124,10 @@ def documents_of(source: Source, rows: Callable[[], Rows], delimiter: str, ragge
     """The survey runs at once, and the documents follow lazily. A `ragged` table may have cells beyond its header."""
 
     def filled() -> Rows:
-        return (row for row in rows() if any(cell.strip("\x1a \t") for cell in row[1]))
+        found = (row for row in rows() if any(cell.strip("\x1a \t") for cell in row[1]))
+        if (first := next(found, None)) and is_fence(first[1]):
+            return (row for row in found if not is_fence(row[1]))
+        return chain([first] if first else [], found)
 
     remaining = filled()
     if not (preview := list(islice(remaining, _PREVIEW_ROWS))):
@@ -137,7 +141,13 @@ def documents_of(source: Source, rows: Callable[[], Rows], delimiter: str, ragge
         options.note(f"{preview[at][0]}: taken as the header, and what is above it skipped; --header names another row")
     names = _names(source, *preview[at])
     surveys = _surveys(names, delimiter, options)
-    for _, cells in chain(preview[at + 1 :], remaining):
+    start = at + 1
+    if preview[start:] and holds_units(preview[start][1], [cells for _, cells in preview[start + 1 :]]):
+        options.note(f"{preview[start][0]}: skipped as a row of units")
+        start += 1
+    end, last = start, preview[at]
+    for last in chain(preview[start:], remaining):
+        end, cells = end + 1, last[1]
         if ragged and (beyond := [""] * (len(cells) - len(names))):
             names, surveys = names + beyond, surveys + _surveys(beyond, delimiter, options)
         for survey, cell in zip(surveys, cells, strict=False):
@@ -150,9 +160,15 @@ def documents_of(source: Source, rows: Callable[[], Rows], delimiter: str, ragge
         if remark:
             options.note(f"{source.name}: column {name or number!r} {remark}")
         converters.append(convert)
+    if end > start and is_labelled_total(last[1]):
+        if adds_up(last[1], (cells for _, cells in islice(filled(), start, end - 1)), converters):
+            options.note(f"{last[0]}: skipped as a row of totals")
+            end -= 1
+        else:
+            options.note(f"{last[0]}: kept as a document, though it may be a row of totals; delete it if it is")
     return (
         (place, source.undecodable("".join(cells), place) or _document(place, names, converters, ids, cells))
-        for place, cells in islice(filled(), at + 1, None)
+        for place, cells in islice(filled(), start, end)
     )
 
 
