@@ -20,6 +20,8 @@ Driver: TypeAlias = Any
 """A DB-API connection."""
 Job: TypeAlias = Callable[[], object]
 
+WRONG_ENCODING = "uses the encoding {}, and a store needs a database with ENCODING 'UTF8'"
+
 
 class Table(list[tuple[Any, ...]]):
     """The rows of a statement that a user wrote."""
@@ -50,6 +52,14 @@ class Allowance(NamedTuple):
     seconds: float
     rows: int
     bytes: int
+
+
+class Merge(NamedTuple):
+    """What an insert does to the columns of a row that exists already."""
+
+    added_to: tuple[str, ...]
+    """These are summed or concatenated."""
+    replaced: tuple[str, ...]
 
 
 class Dialect(ABC):
@@ -93,8 +103,8 @@ class Dialect(ABC):
         """An inner join that looks `right` up for each row of `left`."""
 
     @abstractmethod
-    def inserting(self, driver: Driver, table: sa.Table, columns: Columns, add_to: tuple[str, ...]) -> Job:
-        """Prepare to insert many rows. Where one exists already, the columns in `add_to` are summed or concatenated."""
+    def inserting(self, driver: Driver, table: sa.Table, columns: Columns, merge: Merge) -> Job:
+        """Prepare to insert many rows."""
 
     @abstractmethod
     def in_transaction(self, driver: Driver) -> bool: ...
@@ -105,6 +115,10 @@ class Dialect(ABC):
 
     @abstractmethod
     def autocommits(self, driver: Driver) -> bool: ...
+
+    @abstractmethod
+    def interrupt(self, driver: Driver) -> None:
+        """Make the statement that another thread is running fail."""
 
     @abstractmethod
     def explain_error(self, error: BaseException, name: str) -> DatabaseError: ...
@@ -145,6 +159,10 @@ class Dialect(ABC):
     def compact(self, driver: Driver, tables: Sequence[str], timeout: float) -> None:
         """Give space back and leave no trace of deleted rows, or raise. No transaction is open."""
 
+    def enforces_foreign_keys(self, driver: Driver) -> bool:
+        """Whether this connection enforces those that the store's tables declare."""
+        return False
+
     def damage(self, driver: Driver) -> list[str]:
         """What the database's own integrity check finds."""
         return []
@@ -164,11 +182,11 @@ def as_list(column: Sequence[Any] | Ints) -> Sequence[Any]:
     return column.tolist() if isinstance(column, np.ndarray) else column
 
 
-def on_conflict(table: sa.Table, add_to: Sequence[str], concatenate: Callable[[str, str], str]) -> str:
-    if not add_to:
+def on_conflict(table: sa.Table, merge: Merge, concatenate: Callable[[str, str], str]) -> str:
+    if not any(merge):
         return ""
-    changes = []
-    for name in add_to:
+    changes = [f"{name} = excluded.{name}" for name in merge.replaced]
+    for name in merge.added_to:
         old, new = f"{table.name}.{name}", f"excluded.{name}"
         binary = isinstance(table.c[name].type, sa.LargeBinary)
         changes.append(f"{name} = {concatenate(old, new) if binary else f'{old} + {new}'}")

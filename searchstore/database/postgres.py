@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -9,16 +10,18 @@ from typing import Any
 import psycopg
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
-from sqlalchemy.dialects.postgresql.psycopg import PGCompiler_psycopg, PGDialect_psycopg
+from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 from sqlalchemy.ext.compiler import compiles
 
 from searchstore.database.dialect import (
+    WRONG_ENCODING,
     Allowance,
     Columns,
     Dialect,
     Driver,
     Expression,
     Job,
+    Merge,
     Select,
     Table,
     as_list,
@@ -27,6 +30,7 @@ from searchstore.database.dialect import (
     on_conflict,
 )
 from searchstore.errors import BusyError, DatabaseError, QueryError
+from searchstore.tables import Column
 
 _MIGRATION_LOCK = 0x5EA2C45702E
 _POLL_SECONDS = 0.05
@@ -54,20 +58,16 @@ def _compile_lateral_join(join: _LateralJoin, compiler: Any, **options: Any) -> 
     return f"{left}\nCROSS JOIN LATERAL (SELECT * FROM {table} WHERE {on} OFFSET 0) AS {name}"
 
 
-class _Compiler(PGCompiler_psycopg):
-    def visit_column(self, column: Any, *arguments: Any, **options: Any) -> str:
-        """A column goes by its table's bare name, which a lateral join can stand in for. FROM names the schema."""
-        sql = super().visit_column(column, *arguments, **options)
-        namespace = getattr(column.table, "schema", None)
-        return sql.removeprefix(f"{self.preparer.quote_schema(namespace)}.") if namespace else sql
-
-
-class _Psycopg(PGDialect_psycopg):
-    statement_compiler = _Compiler
+@compiles(Column, "postgresql")
+def _compile_column(column: Column, compiler: Any, **options: Any) -> str:
+    """A column goes by its table's bare name, which a lateral join can stand in for. FROM names the schema."""
+    sql: str = compiler.visit_column(column, **options)
+    namespace = getattr(column.table, "schema", None)
+    return sql.removeprefix(f"{compiler.preparer.quote_schema(namespace)}.") if namespace else sql
 
 
 class PostgreSQL(Dialect):
-    compiler = _Psycopg(paramstyle="pyformat")  # type: ignore[no-untyped-call, unused-ignore]
+    compiler = PGDialect_psycopg(paramstyle="pyformat")  # type: ignore[no-untyped-call, unused-ignore]
     errors = psycopg.Error
     list_tables = "SELECT table_name FROM information_schema.tables WHERE table_schema = %(namespace)s"
     list_indexes = "SELECT indexname FROM pg_indexes WHERE schemaname = %(namespace)s"
@@ -102,17 +102,17 @@ class PostgreSQL(Dialect):
     def join_in_order(self, left: sa.FromClause, right: sa.FromClause, on: Expression) -> sa.Join:
         return _LateralJoin(left, right, on) if isinstance(right, sa.Table) else left.join(right, on)
 
-    def inserting(self, driver: Driver, table: sa.Table, columns: Columns, add_to: tuple[str, ...]) -> Job:
-        return partial(self._insert, driver, table, columns, add_to)
+    def inserting(self, driver: Driver, table: sa.Table, columns: Columns, merge: Merge) -> Job:
+        return partial(self._insert, driver, table, columns, merge)
 
-    def _insert(self, driver: Driver, table: sa.Table, columns: Columns, add_to: tuple[str, ...]) -> None:
+    def _insert(self, driver: Driver, table: sa.Table, columns: Columns, merge: Merge) -> None:
         target = f"{self.compiler.identifier_preparer.format_table(table)} ({', '.join(columns)})"
         values = [as_list(column) for column in columns.values()]
         with driver.cursor() as cursor:
-            if add_to:  # COPY cannot update.
+            if any(merge):  # COPY cannot update.
                 types = [table.c[name].type.compile(self.compiler).split()[0] for name in columns]
                 arrays = ", ".join(f"%b::{type_}[]" for type_ in types)
-                tail = on_conflict(table, add_to, "{} || {}".format)
+                tail = on_conflict(table, merge, "{} || {}".format)
                 cursor.execute(f"INSERT INTO {target} SELECT * FROM unnest({arrays}){tail}", [*map(list, values)])
                 return
             with cursor.copy(f"COPY {target} FROM STDIN") as copy:
@@ -128,16 +128,23 @@ class PostgreSQL(Dialect):
     def autocommits(self, driver: Driver) -> bool:
         return bool(driver.autocommit)
 
+    def interrupt(self, driver: Driver) -> None:
+        with suppress(psycopg.Error):  # A statement on a server that cannot be reached fails by itself.
+            driver.cancel_safe()
+
     def explain_error(self, error: BaseException, name: str) -> DatabaseError:
         if isinstance(error, psycopg.errors.LockNotAvailable):
             return BusyError(f"{name} is held by another writer; try again, or raise the timeout")
         pooled = isinstance(error, psycopg.errors.DuplicatePreparedStatement | psycopg.errors.InvalidSqlStatementName)
         hint = '; behind PgBouncer, create the Engine with connect_args={"prepare_threshold": None}' if pooled else ""
+        if isinstance(error, psycopg.errors.InsufficientPrivilege):
+            hint = "; grant that right or, to upgrade the store, run `searchstore upgrade` as the role that owns it"
         return DatabaseError(f"{name}: {str(error).strip().splitlines()[0]}{hint}")
 
     def unsupported_encoding(self, driver: Driver) -> str | None:
-        found = {driver.info.parameter_status(name) for name in ("server_encoding", "client_encoding")} - {"UTF8"}
-        return f"uses the encoding {found.pop()}, and a store needs a database with ENCODING 'UTF8'" if found else None
+        names = (driver.info.parameter_status(name) for name in ("server_encoding", "client_encoding"))
+        found = {name.upper().replace("-", "") for name in names} - {"UTF8"}  # A pooler repeats the client's spelling.
+        return WRONG_ENCODING.format(found.pop()) if found else None
 
     def run_untrusted(self, driver: Driver, namespace: str | None, sql: str, allowance: Allowance) -> Table:
         try:

@@ -9,7 +9,18 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.compiler import compiles
 
-from searchstore.database.dialect import Allowance, Columns, Dialect, Driver, Expression, Job, Select, Table, join_parts
+from searchstore.database.dialect import (
+    Allowance,
+    Columns,
+    Dialect,
+    Driver,
+    Expression,
+    Job,
+    Merge,
+    Select,
+    Table,
+    join_parts,
+)
 from searchstore.database.sqlite.insertions import insertions
 from searchstore.database.sqlite.sandbox import run_sandboxed
 from searchstore.errors import BusyError, DatabaseError
@@ -83,8 +94,8 @@ class SQLite(Dialect):
     def join_in_order(self, left: sa.FromClause, right: sa.FromClause, on: Expression) -> sa.Join:
         return _CrossJoin(left, right, on)
 
-    def inserting(self, driver: Driver, table: sa.Table, columns: Columns, add_to: tuple[str, ...]) -> Job:
-        statements = insertions(table, columns, add_to, driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER))
+    def inserting(self, driver: Driver, table: sa.Table, columns: Columns, merge: Merge) -> Job:
+        statements = insertions(table, columns, merge, driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER))
         return lambda: [driver.executemany(*statement) for statement in statements]
 
     def in_transaction(self, driver: Driver) -> bool:
@@ -95,6 +106,9 @@ class SQLite(Dialect):
 
     def autocommits(self, driver: Driver) -> bool:
         return driver.isolation_level is None or getattr(driver, "autocommit", None) is True
+
+    def interrupt(self, driver: Driver) -> None:
+        driver.interrupt()
 
     def explain_error(self, error: BaseException, name: str) -> DatabaseError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
@@ -119,6 +133,9 @@ class SQLite(Dialect):
                 raise BusyError("a long read keeps old pages in the store's log; compact again later")
         finally:
             driver.execute(f"PRAGMA mmap_size = {mapped[0]}")
+
+    def enforces_foreign_keys(self, driver: Driver) -> bool:
+        return bool(driver.execute("PRAGMA foreign_keys").fetchone()[0])
 
     def damage(self, driver: Driver) -> list[str]:
         return [line for (line,) in driver.execute("PRAGMA integrity_check(10)") if line != "ok"]
