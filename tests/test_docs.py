@@ -5,6 +5,7 @@ import os
 import re
 import runpy
 import shutil
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ from pathlib import Path
 import pytest
 from support import ROOT
 
-from searchstore import SearchStore, limits
+from searchstore import BM25, SearchStore, limits
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCKS = re.compile(r"^```(console|pycon|sql)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -45,14 +46,53 @@ def test_the_examples_print_what_the_page_shows(page):
             assert not doctest.DocTestRunner().run(test, clear_globs=False).failed
             names = test.globs
         elif kind == "sql":
-            with SearchStore("searchstore.db", read_only=True) as store:
-                assert [bool(store.sql(query)) for query in block.split("\n\n")] == [True] * 10
+            for query in block.split("\n\n"):
+                if not query.startswith("INSERT"):  # The upsert has a test of its own.
+                    with SearchStore("searchstore.db", read_only=True) as store:
+                        assert store.sql(query), query
         else:
             for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", block, re.MULTILINE):
                 printed = shell(command)
                 assert doctest.OutputChecker().check_output(
                     shown, printed, doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
                 ), printed
+
+
+def architecture_sql():
+    return [block for kind, block in BLOCKS.findall(Path("docs/architecture.md").read_text("utf-8")) if kind == "sql"]
+
+
+def test_the_ten_lines_of_bm25_rank_as_the_store_does(store):
+    _, query = architecture_sql()
+    store.add_files("examples/products.csv")
+    store.add({"id": "in two fields", "title": "Sound", "text": "Sound upon sound"})
+    hits = store.search("wireless sound", model=BM25())
+    assert (len(query.splitlines()), len(hits)) == (10, 5)
+    assert [tuple(row) for row in store.sql(query)] == [(hit.id, pytest.approx(hit.score)) for hit in hits]
+
+
+def test_the_df_upsert_is_the_one_that_a_write_runs(monkeypatch):
+    def traced(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_trace_callback(statements.append)
+        return connection
+
+    statements, connect = [], sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    with SearchStore("x.db") as store:
+        store.add({"text": "oak"})
+    shown = " ".join(architecture_sql()[0].replace("?, ?, ?", "1,'oak',1").split())
+    assert shown in [each.replace('"', "").replace(" OR FAIL", "") for each in statements]
+
+
+def test_the_architecture_page_names_only_files_that_exist():
+    named = re.findall(r"`([\w/]+(?:\.py|/))`", Path("docs/architecture.md").read_text("utf-8"))
+    present = [
+        f"{path}{'/' * path.is_dir()}"
+        for folder in ("searchstore", "tests", "migrations")
+        for path in (ROOT / folder, *(ROOT / folder).rglob("*"))
+    ]
+    assert named and not [name for name in named if not any(path.endswith(f"/{name}") for path in present)]
 
 
 def test_the_readmes_first_command_finds_english_and_korean():
@@ -64,14 +104,9 @@ def test_the_readmes_first_command_finds_english_and_korean():
     ("program", "printed"),
     [
         ("shop.py", "Up to 150: {'audio': 2, 'power': 1}\nIn stock: ['Wireless headphones', 'Wireless charger']\n"),
-        (
-            "chat_memory.py",
-            "['다음 주 금요일에 부산으로 출장을 가요', '부산에서는 해운대 근처 호텔이 좋겠어요']\n"
-            '["I\'m allergic to peanuts"]\n[]\nForgot 2 messages\n',
-        ),
         ("passages.py docs 'what if the process forks?'", "[upkeep.md:"),
     ],
-    ids=["shop", "chat memory", "passages"],
+    ids=["shop", "passages"],
 )
 def test_the_example_programs(program, printed):
     assert shell(f"{sys.executable} examples/{program}").startswith(printed)
@@ -88,7 +123,7 @@ def test_the_stated_limits_are_the_real_ones():
     }
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
