@@ -24,6 +24,8 @@ from support import ids, python
 from test_sync import paths, write
 
 from searchstore import InputError, SearchStore
+from searchstore.documents import record
+from searchstore.index.write import Origin
 
 ODT = """<office:document-content xmlns:office="urn:oasis:names:tc:opendocument:xmlns:office:1.0"
 xmlns:text="urn:oasis:names:tc:opendocument:xmlns:text:1.0"><office:body><office:text><text:p>birch</text:p>
@@ -265,3 +267,15 @@ def test_a_command_that_goes_on_holds_no_lock_and_keeps_its_work_on_ctrl_c(tmp_p
 def test_postscript_is_skipped_as_no_text(tmp_path, file_store):
     folder = write(tmp_path / "notes", {"a.ps": "%!PS-Adobe-3.0\n72 72 moveto (oak) show\n", "b.txt": "oak"})
     assert (file_store.sync(folder).skipped, paths(file_store)) == ({"not text": ["a.ps"]}, ["b.txt"])
+
+
+def test_a_file_that_the_first_release_synced_is_read_again_once_and_then_found_by_its_name(tmp_path, file_store):
+    file = write(tmp_path / "notes", {"Kyoto.md": "## Trips"}) / "Kyoto.md"
+    state, path = file.stat(), str(file)
+    old = {"id": path, "path": path, "_file": {"name": "Kyoto.md"}, "title": "Trips", "text": "## Trips"}
+    stamp = f"{state.st_size}:{state.st_mtime_ns}:{state.st_ctime_ns}:0"
+    with file_store.writing() as writer:
+        writer.put(path, [record(old)], Origin(str(file.parent), stamp))
+    assert not file_store.search("kyoto")
+    assert (file_store.sync(file.parent).updated, file_store.sync().unchanged) == (1, 1)
+    assert ids(file_store.search("kyoto")) == [path]

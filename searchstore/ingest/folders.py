@@ -16,8 +16,8 @@ from searchstore.readers import ReadOptions
 from searchstore.readers.files import file_id, format_of, located, read_whole
 
 _OPTIONS = {"glob", "chunk", "encoding"}
-_READER_EDITIONS = dict.fromkeys(["pdf", "html", "eml", "ipynb", "rtf"], "/2")
-"""A file that an earlier edition of its reader gave other text is read again."""
+_EDITION = "/2"
+"""It is part of every stamp. Raise it when the readers give other documents, so that all files are read again."""
 
 
 class FolderSync(SyncJob):
@@ -54,8 +54,8 @@ class FolderSync(SyncJob):
                 self._change("removed", key[self._cut :], key)
 
     def _compare_file(self, path: str, key: str, state: os.stat_result) -> None:
-        options, edition = self._source.options, _READER_EDITIONS.get(format_of(key) or "", "")
-        stamp = f"{file_stamp(state)}{edition}{options.get('encoding', '')}:{options['chunk']}"
+        options = self._source.options
+        stamp = f"{file_stamp(state)}{_EDITION}{options.get('encoding', '')}:{options['chunk']}"
         self._progress(1)
         if self._known.get(key) == stamp:
             self._report.unchanged += 1
