@@ -26,7 +26,7 @@ class FolderSync(SyncJob):
         options, known, report = self._source.options, self._known, self._report
         if unknown := options.keys() - _OPTIONS:
             raise InputError(f"{self._path} is a folder, and the option {min(unknown)!r} is for a table")
-        globs, earlier = self._given.get("glob", []), self._before.options.get("glob") if self._before else []
+        globs, earlier = self._given.get("glob", []), self._before.options.get("glob", []) if self._before else []
         options["glob"] = [*dict.fromkeys([*earlier, *globs])] if globs and (earlier or not self._before) else []
         options.setdefault("chunk", max((int(stamp.rpartition(":")[2]) for stamp in known.values()), default=0))
         self._globs, self._cut = Patterns(globs) if globs else None, len(self._source.origin.rstrip("/")) + 1
