@@ -7,7 +7,7 @@ import click
 
 from searchstore.commands import main
 
-SHARED = ("db", "table_prefix", "timeout", "help")
+SHARED = ("db", "table_prefix", "schema", "timeout", "help")
 
 
 def sections(command: click.Command, parent: click.Context | None = None) -> Iterator[str]:

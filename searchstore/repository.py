@@ -159,6 +159,7 @@ class SearchStore:
 
     def add_files(
         self,
+        /,
         *paths: str | Path,
         chunk: int | None = None,
         skip_bad: bool = False,
@@ -173,6 +174,7 @@ class SearchStore:
 
     def follow(
         self,
+        /,
         path: str | Path,
         *,
         stop: threading.Event | None = None,
@@ -191,6 +193,7 @@ class SearchStore:
 
     def sync(
         self,
+        /,
         folder: str | Path | None = None,
         *,
         glob: str | Sequence[str] = (),
@@ -433,6 +436,7 @@ class SearchStore:
 
     def tune(
         self,
+        /,
         queries: "Queries",
         qrels: "Qrels",
         *,

@@ -29,6 +29,8 @@ def stats(location: Location, as_json: bool) -> None:
         "average_length": round(found["average_length"], 2),
         "fields": ", ".join(f"{name}={weight:g}" for name, weight in found["fields"].items()),
         "model": describe(store.model),
+        "embedder": found["embedder"] or "none",
+        "sources": ", ".join(each["path"] + " (missing)" * each["missing"] for each in found["sources"]) or "none",
     }
     print_lines(f"{name.replace('_', ' '):16}{value}" for name, value in shown.items())
 

@@ -156,6 +156,7 @@ def _print_results(store: SearchStore, results: Results, chosen: SearchOptions, 
         print_lines(
             [f"{key}: {', '.join(values[:_FACET_VALUES_SHOWN])}{', …' if values[_FACET_VALUES_SHOWN:] else ''}"]
         )
+    print_lines(f"{key}: from {low:,} to {high:,}" for key, (low, high) in results.extremes.items())
     if sys.stdout.isatty() or not results:
         total = f"{'' if results.total_is_exact else 'at least '}{counted(results.total or 0, 'result')}"
         tell(f"{len(results):,} of {total}." if results.total else "No results.")

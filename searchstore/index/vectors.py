@@ -68,7 +68,7 @@ def _current(snapshot: Snapshot) -> _Kept:
 def _extended(snapshot: Snapshot) -> _Kept:
     """After a write only the new documents' vectors are read."""
     state, kept = snapshot.state, snapshot.cache.lasting.get("vectors")
-    deleted = kept and kept.deleted + (state.last_doc_id - kept.last_doc_id) - (state.doc_count - kept.doc_count)
+    deleted = kept.deleted + (state.last_doc_id - kept.last_doc_id) - (state.doc_count - kept.doc_count) if kept else 0
     if not kept or kept.changes > state.changes or deleted > _MOST_DELETED * state.doc_count + _PAGE_DOCUMENTS // 10:
         kept, deleted = _Kept([], 0, 0, 0, 0), 0
     pages, after = list(kept.pages), kept.last_doc_id
@@ -76,7 +76,7 @@ def _extended(snapshot: Snapshot) -> _Kept:
         last = next(iter(snapshot.transaction.rows(_select_nth_id, after=after)), [state.last_doc_id])[0]
         if page := _read(snapshot, after, last):
             if pages and len(pages[-1].docs) + len(page.docs) < _PAGE_DOCUMENTS // 10:  # Single adds share a page.
-                page = _Page(*map(np.concatenate, zip(pages.pop(), page, strict=True)))
+                page = _Page._make(map(np.concatenate, zip(pages.pop(), page, strict=True)))
             pages.append(page)
         after = last
     current = _Kept(pages, state.changes, state.last_doc_id, state.doc_count, deleted)

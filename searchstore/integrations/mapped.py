@@ -31,7 +31,8 @@ class MappedRows:
     """What it could not follow, it refuses when it is made."""
 
     def __init__(self, model: type, columns: Sequence[str] | None, build: Builder | None, depends_on: Sequence[Any]):
-        mapper = self.mapper = sa.inspect(model)
+        mapper: orm.Mapper[Any] = sa.inspect(model)
+        self.mapper = mapper
         if (build and columns) or (depends_on and not build):
             raise SettingsError("track() takes either columns, or a document function and what that depends_on")
         self._build = build
@@ -41,7 +42,9 @@ class MappedRows:
         self._select = sa.select(*self._key, *(getattr(model, name) for name in self._names))
         if build:
             self._select = self._select.add_columns(model).options(*_loading(mapper, paths, ()))
-        self.routes = [(Watch(table, _key_in(mapper, table)), []) for table in _tables(mapper)]
+        self.routes: list[tuple[Watch, list[Hop]]] = [
+            (Watch(table, _key_in(mapper, table)), []) for table in _tables(mapper)
+        ]
         """Each watch, with the joins that lead from the tracked rows to its table."""
         for path in paths:
             hops = [hop for relation in path for hop in _hops(relation)]
@@ -100,7 +103,7 @@ def _is_storable(column: Any) -> bool:
 
 
 def _reads_other_rows(attribute: orm.ColumnProperty[Any]) -> bool:
-    return any(isinstance(each, sa.ScalarSelect | sa.TextClause) for each in visitors.iterate(attribute.expression))
+    return any(isinstance(each, sa.ScalarSelect | sa.TextClause) for each in visitors.iterate(attribute.columns[0]))
 
 
 def _checked_names(mapper: orm.Mapper[Any], given: Sequence[str] | None) -> list[str]:

@@ -57,6 +57,16 @@ def searched_fields(state: State, options: Options) -> Fields:
     return None if len(searched) == len(state.fields) else searched
 
 
+def _are_alternatives(clauses: list[Clause]) -> bool:
+    """Whether any one of the words will do, in any field. Only then may a close meaning stand in for them."""
+    return all(
+        each.occur not in (MUST, MUST_NOT)
+        and each.field is None
+        and (_are_alternatives(each.body) if isinstance(each.body, list) else isinstance(each.body, Words))
+        for each in clauses
+    )
+
+
 class _Planner:
     def __init__(
         self,
@@ -87,6 +97,8 @@ class _Planner:
         demands = [*(part.condition for part in parts[MUST]), *(Not(part.condition) for part in parts[MUST_NOT])]
         required, found = all_of(demands) if demands else None, combined(parts)
         condition, slots = (found.condition, merged_slots(found.slots)) if found else (required, [])
+        if not _are_alternatives([each for each in clauses if each.occur is not MUST_NOT]):
+            required = condition
         texts = self._query, " ".join(self._texts)
         return Plan(
             condition, slots, self._words, texts, self._ignored, self._excluded, self._phrases, required, not slots,

@@ -56,10 +56,10 @@ class OnnxModel:
             ) from error
 
     def _read_settings(self, folder: Path, name: str) -> None:
-        _, tokenizer, sentences, usage, pooling = (
-            json.loads((folder / each).read_bytes()) if n and (folder / each).is_file() else {}
-            for n, each in enumerate(_SETTINGS)
-        )
+        found: list[Any] = [
+            json.loads((folder / each).read_bytes()) if (folder / each).is_file() else {} for each in _SETTINGS[1:]
+        ]
+        tokenizer, sentences, usage, pooling = found
         self._limit = sentences.get("max_seq_length") or min(
             _USUAL_TOKENS, int(tokenizer.get("model_max_length", _USUAL_TOKENS))
         )

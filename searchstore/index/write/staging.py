@@ -165,7 +165,7 @@ def replace_vectors(transaction: Transaction, vectors: Vectors | None) -> None:
     state = begin_change(transaction)
     begin_epoch(transaction)
     transaction.run(transaction.schema.vectors.delete())
-    _save(transaction, vectors and vectors.saved)
+    _save(transaction, vectors.saved if vectors else None)
     for page in embed_all(transaction, vectors, state.rules, unwatched) if vectors else ():
         insert_vectors(transaction, page)
 

@@ -61,7 +61,7 @@ class Tracker:
         self._mirror = Mirror(f"table:{model._meta.db_table}")
         self._lookups = {"pk": model}
         """Each way from the tracked model to a model whose rows its documents show."""
-        self._receivers = [(signals.post_migrate, self._after_migrate, None)]
+        self._receivers: list[tuple[Any, Any, Any]] = [(signals.post_migrate, self._after_migrate, None)]
         for lookup in (lookup for each in depends_on for lookup in _lookups_for(model, each)):
             self._follow(lookup.split("__"))
         for sender in {each for related in self._lookups.values() for each in _sharing_rows(related)}:
