@@ -18,6 +18,15 @@ HOSTILE = {
     "tags": ["<i>tag</i>"],
 }
 
+NOTE = "# Trip\n\n" + "\n\n".join(
+    f"## Day {n}\n\nWe walked.\nWe saw {'a heron' if n == 30 else 'nothing'}." for n in range(1, 41)
+)
+PRODUCTS = "상품명,price,brand,color,currency,in_stock,category,rating,band\n" + "".join(
+    f"비타민 vitamin {['D', 'drops', 'drops', 'daily'][n % 4]},{10 * (n + 1)},brand{n % 12:02},"
+    f"{['red', 'blue'][n % 2]},USD,{n % 3 > 0},health,{n % 5 + 1},{['<$50', '$50+'][n > 3]}\n"
+    for n in range(36)
+)
+
 
 @contextmanager
 def serving(path, *arguments):
@@ -56,17 +65,67 @@ def url(path):
         yield address
 
 
+@pytest.fixture(scope="module")
+def mixed_url(tmp_path_factory):
+    """A store of a synced note, and of a table that has no ids."""
+    folder = tmp_path_factory.mktemp("mixed")
+    (folder / "notes").mkdir()
+    (folder / "notes/trip.md").write_text(NOTE, "utf-8")
+    (folder / "products.csv").write_text(PRODUCTS, "utf-8")
+    with SearchStore(folder / "mixed.db") as store:
+        store.sync(folder / "notes", chunk=200)
+        store.add_files(folder / "products.csv")
+    with serving(folder / "mixed.db") as address:
+        yield address
+
+
 @pytest.fixture
-def page(browser, url):
+def tab(browser):
     page, faults = browser.new_page(), []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: faults.append(dialog.message))
     page.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
-    page.goto(url)
-    expect(page.locator("#welcome")).to_be_visible()
     yield page
     page.close()
     assert faults == []
+
+
+def opened(page, address):
+    page.goto(address)
+    expect(page.locator("#welcome")).to_be_visible()
+    return page
+
+
+@pytest.fixture
+def page(tab, url):
+    return opened(tab, url)
+
+
+@pytest.fixture
+def mixed(tab, mixed_url):
+    return opened(tab, mixed_url)
+
+
+def search(page, query):
+    page.fill("#q", query)
+    page.press("#q", "Enter")
+    expect(page.locator("#results")).to_have_attribute("aria-busy", "false")
+
+
+def explain(page, rank=1):
+    hit = page.locator("#hits > li").nth(rank - 1)
+    hit.locator("summary").click()
+    hit.get_by_role("button", name="Why this score").click()
+    expect(hit.locator(".bar")).to_be_visible()
+    return hit
+
+
+def facet(page, key, value):
+    return page.get_by_role("group", name=key, exact=True).get_by_role("button", name=value)
+
+
+def count(page):
+    return expect(page.locator("#summary strong"))
 
 
 def titles(page):
@@ -77,7 +136,7 @@ def test_results_follow_typing_facets_and_the_address(page):
     page.keyboard.type("headph")
     expect(page.locator("#summary")).to_have_text("3 results")
     expect(page.locator("mark").first).to_have_text("headphones")
-    page.get_by_role("button", name="home").click()
+    page.get_by_role("button", name="home 1").click()
     titles(page).to_have_text(["Speaker"])
     page.reload()
     titles(page).to_have_text(["Speaker"])
@@ -93,11 +152,13 @@ def test_pages_respelling_and_errors(page):
     page.click("#next")
     expect(page.locator("#page")).to_have_text("Page 2 of 3")
     expect(page.locator(".rank").first).to_have_text("11")
-    page.fill("#filter", "price")
-    page.press("#filter", "Enter")
-    expect(page.locator("#error")).to_contain_text("cannot read the filter")
-    page.route("**/api/search?*", lambda route: route.abort())
-    page.click("#filters button")
+    page.goto(page.url.replace("page=2", "page=99"))
+    expect(page.locator("#page")).to_have_text("Page 3 of 3")
+    search(page, "lmap")
+    page.get_by_role("button", name="Try allowing typos").click()
+    titles(page).to_have_text(["Desk lamp"])
+    page.route("**/api/page/results?*", lambda route: route.abort())
+    page.check("#all")
     expect(page.locator("#error")).to_contain_text("does not answer")
 
 
@@ -114,8 +175,8 @@ def test_a_korean_input_method_is_never_interrupted(page):
 
 def test_a_late_reply_never_overwrites_a_newer_one(page):
     held = []
-    page.route("**/api/search?q=speaker*", lambda route: held.append(route))
-    with page.expect_request("**/api/search?q=speaker*"):
+    page.route("**/api/page/results?q=speaker*", lambda route: held.append(route))
+    with page.expect_request("**/api/page/results?q=speaker*"):
         page.fill("#q", "speaker")
     page.fill("#q", "lamp")
     titles(page).to_have_text(["Desk lamp"])
@@ -125,11 +186,14 @@ def test_a_late_reply_never_overwrites_a_newer_one(page):
 
 
 def test_a_hit_opens_by_keyboard_and_sliders_rerank(page):
-    page.keyboard.type("wireless sound")
+    search(page, "wireless sound")
     expect(page.locator("#summary")).to_have_text("4 results")
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
-    expect(page.locator(".bar span")).to_have_text(["sound", "wireless"])
+    expect(page.locator(".document")).to_contain_text("Wireless sound for the kitchen")
+    page.get_by_role("button", name="Why this score").click()
+    expect(page.locator(".bar span")).to_have_text(["sound", "wireless", re.compile("together")])
+    page.click("#ranking-panel summary")
     score, curve = page.locator(".score").first.inner_text(), page.locator("#length polyline").get_attribute("points")
     page.fill("#b", "0")
     expect(page.locator(".score").first).not_to_have_text(score)
@@ -137,15 +201,16 @@ def test_a_hit_opens_by_keyboard_and_sliders_rerank(page):
     expect(page.locator(".bar")).to_be_visible()
     page.select_option("#model", "tfidf")
     expect(page.locator("#k1")).to_be_disabled()
-    page.click("#show-sql")
-    expect(page.locator("#ranking-sql")).to_contain_text("GROUP BY")
+    expect(page.locator(".formulas")).to_contain_text("gain = tf / length")
 
 
 def test_documents_and_queries_stay_text(page):
     page.fill("#q", "hostile -<u>x</u>")
     expect(page.locator("mark")).to_have_text("hostile")
-    page.click("summary")
-    expect(page.locator(".why pre")).to_contain_text("<script>")
+    explain(page)
+    page.get_by_role("button", name="Document", exact=True).click()
+    expect(page.locator(".document")).to_contain_text("<script>")
+    expect(page.locator(".document mark")).to_have_text("hostile")
     expect(page.locator("main :is(img, script, b, u, i:not(.dot))")).to_have_count(0)
 
 
@@ -159,6 +224,9 @@ def test_inspect_shows_statistics_postings_and_a_console(page):
         with page.expect_response("**/api/sql?") as reply:
             example.click()
         assert reply.value.json()["rows"]
+    page.fill("#sql", "SELECT 0.00003, 1234567890123456789, 2024")
+    page.press("#sql", "Control+Enter")
+    expect(page.locator("#rows td")).to_have_text(["0.00003", "1234567890123456789", "2024"])
     page.fill("#sql", "DELETE FROM terms")
     page.press("#sql", "Control+Enter")
     expect(page.locator("#rows")).to_contain_text("only reading")
@@ -167,18 +235,162 @@ def test_inspect_shows_statistics_postings_and_a_console(page):
 def test_a_narrow_dark_screen_does_not_scroll_sideways(page):
     page.set_viewport_size({"width": 340, "height": 700})
     page.emulate_media(color_scheme="dark")
-    page.fill("#q", "hostile")
-    page.click("summary")
-    expect(page.locator(".bar")).to_be_visible()
+    search(page, "hostile")
+    expect(explain(page).get_by_role("columnheader", name="boost")).to_be_visible()
+    page.click("#ranking-panel summary")
+    tops = [page.locator(each).bounding_box()["y"] for each in ("#filter", "#facets", "#k1", "#sort", "#hits")]
+    assert tops == sorted(tops)
     assert page.evaluate("[document.documentElement.scrollWidth, getComputedStyle(document.body).backgroundColor]") == [
         340,
         "rgb(17, 20, 27)",
     ]
 
 
-def test_the_page_asks_for_a_token(page, path):
+def test_the_page_asks_for_a_token_until_it_is_right(tab, path):
     with serving(path, "--token", "sesame") as address:
-        page.goto(address + "?q=lamp")
-        page.fill("#token", "sesame")
-        page.press("#token", "Enter")
-        titles(page).to_have_text(["Desk lamp"])
+        tab.goto(address + "?q=lamp")
+        tab.fill("#token", "“참깨”")
+        tab.press("#token", "Enter")
+        expect(tab.locator("#failure")).to_have_text("That is not the token.")
+        tab.reload()
+        expect(tab.locator("#token")).to_be_focused()
+        tab.fill("#token", "sesame")
+        tab.press("#token", "Enter")
+        titles(tab).to_have_text(["Desk lamp"])
+
+
+def test_a_passage_opens_as_text_and_leads_to_its_file(mixed):
+    search(mixed, "heron")
+    line = NOTE[: NOTE.index("heron")].count("\n") + 1
+    expect(mixed.locator(".place")).to_contain_text(f"trip.md:{line}")
+    mixed.click("#hits summary")
+    expect(mixed.locator(".document mark")).to_have_text("heron")
+    assert "We walked.\nWe saw a heron." in mixed.locator(".document").inner_text()
+    mixed.get_by_role("button", name="Read the whole file").click()
+    expect(mixed.locator(".document")).to_contain_text("Day 40")
+    frame, match = (mixed.locator(each).bounding_box() for each in (".document", ".document mark"))
+    assert frame["y"] < match["y"] < frame["y"] + frame["height"]
+
+
+def test_a_row_without_an_id_is_headed_by_its_name_and_shows_its_price(mixed):
+    search(mixed, "비타민")
+    expect(mixed.locator("#hits strong").first.locator("mark")).to_have_text("비타민")
+    expect(mixed.locator(".values > span").first).to_have_text(re.compile(r"price \d+"))
+    expect(mixed.locator(".place")).to_have_count(0)
+
+
+def test_a_mistyped_filter_is_explained_beside_its_box(page):
+    for text, reason in {
+        "price": "cannot read the filter",
+        "price<=": "has no value",
+        "price<=50$": "'price' holds numbers",
+        "Price<=50": "No document has the key 'Price'. Did you mean 'price'?",
+        "prcie!=50": "No document has the key 'prcie'. Did you mean 'price'?",
+    }.items():
+        page.fill("#filter", text)
+        page.press("#filter", "Enter")
+        expect(page.locator("#filter-error")).to_contain_text(reason)
+        expect(page.locator("#filter")).to_have_value(text)
+    page.fill("#filter", "price<=50")
+    page.press("#filter", "Enter")
+    titles(page).to_have_text(["Desk lamp"])
+    page.goto(page.url.replace("price", "prize"))
+    expect(page.locator("#filter-error")).to_contain_text("No document has the key 'prize'")
+
+
+def test_facets_expand_combine_and_keep_the_focus(mixed):
+    search(mixed, "vitamin")
+    expect(facet(mixed, "rating", "5 7")).to_be_visible()
+    facet(mixed, "brand", "Show more").click()
+    facet(mixed, "brand", "brand11").press("Enter")
+    count(mixed).to_have_text("3 results")
+    expect(facet(mixed, "brand", "brand11")).to_be_focused()
+    facet(mixed, "brand", "brand00").click()
+    count(mixed).to_have_text("6 results")
+    facet(mixed, "band", "<$50").click()
+    count(mixed).to_have_text("1 result")
+    facet(mixed, "color", "Hide the facet").click()
+    expect(mixed.get_by_role("group", name="color")).to_have_count(0)
+    mixed.select_option("#add-facet", "color")
+    expect(facet(mixed, "color", "red")).to_be_visible()
+
+
+def test_numbers_have_ranges_and_results_can_be_sorted(mixed):
+    search(mixed, "vitamin")
+    facet(mixed, "price", re.compile("^under 80")).click()
+    count(mixed).to_have_text("7 results")
+    mixed.get_by_label("Lowest price").fill("100")
+    mixed.get_by_label("Highest price").fill("120")
+    mixed.keyboard.press("Enter")
+    count(mixed).to_have_text("3 results")
+    mixed.select_option("#sort", "-price")
+    expect(mixed.locator(".values > span:first-child")).to_have_text(["price 120", "price 110", "price 100"])
+
+
+def test_a_completion_is_labelled_and_enter_finishes_the_word(mixed):
+    mixed.fill("#q", "vitamin dr")
+    count(mixed).to_have_text("36 results")
+    expect(explain(mixed).locator("small")).to_have_text("dr: completed")
+    search(mixed, "vitamin D")
+    row = explain(mixed).get_by_role("row", name=re.compile("^d "))
+    expect(row.get_by_role("cell").nth(2)).to_have_text("9")
+
+
+def test_explanations_show_every_step_and_keep_a_terms_colour(page):
+    search(page, "wireless headphones")
+    page.click("#ranking-panel summary")
+    page.select_option("#boost", "popularity:price")
+    expect(page.locator("#results")).to_have_attribute("aria-busy", "false")
+    first, second = explain(page, 1), explain(page, 2)
+    for step in ("N, all documents", "gain from tf", "at weight 2", "exactly the query", "popularity boost"):
+        expect(first.locator(".steps")).to_contain_text(step)
+    for hit in (first, second):
+        *parts, total = (float(each) for each in hit.locator(".why td:last-child").all_inner_texts())
+        assert (sum(parts), total) == pytest.approx([float(hit.locator(".score").inner_text())] * 2, abs=0.005)
+    colors = [hit.locator(".bar span", has_text="headphon").get_attribute("class") for hit in (first, second)]
+    assert colors[0] == colors[1] != first.locator(".bar span").last.get_attribute("class")
+
+
+def test_back_returns_to_each_earlier_search(page):
+    search(page, "lamp")
+    for query, total in (("speak", "1 result"), ("speaker", "1 result"), ("copper", "24 results")):
+        page.fill("#q", query)
+        expect(page).to_have_title(f"{query} – searchstore")
+        count(page).to_have_text(total)
+    for query in ("speaker", "lamp", ""):
+        page.go_back()
+        expect(page.locator("#q")).to_have_value(query)
+
+
+def test_the_ranking_sql_can_be_copied_and_run(page):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    search(page, "lamp")
+    page.click("#show-sql")
+    page.get_by_role("button", name="Copy", exact=True).click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == page.locator("#ranking-sql pre").text_content()
+    page.get_by_role("button", name="Run in the console").click()
+    expect(page.locator("#rows")).to_contain_text("b1")
+
+
+def test_the_page_follows_a_store_that_changes(tab, tmp_path):
+    with SearchStore(tmp_path / "live.db") as store, serving(tmp_path / "live.db") as address:
+        tab.clock.install()
+        tab.goto(address + "?q=oak")
+        expect(tab.locator("#empty")).to_contain_text("no documents yet")
+        store.add_many({"id": n, "text": "oak", "room": f"room{n % 2}"} for n in range(120))
+        tab.clock.fast_forward(3000)
+        expect(tab.locator("#store")).to_contain_text("120 documents")
+        expect(facet(tab, "room", "room1 60")).to_be_visible()
+
+        tab.locator("#hits summary").first.click()
+        store.add({"text": "elm"})
+        tab.get_by_role("button", name="Why this score").click()
+        expect(tab.locator(".why .notice")).to_contain_text("has changed")
+        tab.locator(".why").get_by_role("button", name="Search again").click()
+        expect(tab.locator(".why .notice")).to_have_count(0)
+
+        tab.goto(address + "?view=inspect&word=oak")
+        expect(tab.locator("#term")).to_contain_text("the 100 postings of highest frequency")
+        tab.get_by_role("button", name="Show more").click()
+        expect(tab.locator("#term tbody tr")).to_have_count(120)

@@ -1,6 +1,7 @@
-"""The JSON API. Each route calls one method of the store."""
+"""The JSON API: a route for each of the store's methods, and under /api/page/ those that the page draws from."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,8 +10,9 @@ import orjson
 from fastapi import Body, FastAPI, HTTPException, Query, Response
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from searchstore.index.state import read_state, read_version
 from searchstore.models import MODEL_NAMES, as_json
-from searchstore.query.filters import parse_expressions
+from searchstore.query.filters import Where, parse_expressions
 from searchstore.repository import SearchStore
 from searchstore.search.options import (
     MODEL_PARAMETERS,
@@ -20,6 +22,9 @@ from searchstore.search.options import (
     written_model,
     written_options,
 )
+from searchstore.web.cards import card
+from searchstore.web.keys import describe_keys, filter_warnings
+from searchstore.web.reading import reading
 
 MOST_HITS = 1_000
 CONSOLE_SECONDS, CONSOLE_ROWS, CONSOLE_BYTES = 3, 1_000, 8_000_000
@@ -46,6 +51,9 @@ _OWN = {
 ModelChoice: Any = Annotated[_described("ModelChoice", MODEL_PARAMETERS), Query()]
 SearchParameters: Any = Annotated[_described("SearchParameters", _SEARCH, **_OWN), Query()]
 DocumentParameters: Any = Annotated[_described("DocumentParameters", _SEARCH, **_OWN, id=(str, ...)), Query()]
+ReadingParameters: Any = Annotated[
+    _described("ReadingParameters", parameters_of("matching"), q=_OWN["q"], id=(str, ...), whole=(bool, False)), Query()
+]
 
 
 def reply(value: Any, status: int = 200) -> Response:
@@ -62,6 +70,10 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
         if (document := store.get(id_)) is None:
             raise HTTPException(404, f"there is no document with the id {id_!r}")
         return document
+
+    def warnings(where: Where | None) -> list[str]:
+        with store.database.reading() as transaction:
+            return filter_warnings(transaction, where)
 
     @app.get("/api/search")
     def search(given: SearchParameters) -> Response:
@@ -108,18 +120,53 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
     @app.get("/api/setup")
     def setup() -> Response:
         """What the page needs before its first search."""
-        database, model = store.database, store.model
+        database = store.database
+        with database.reading() as transaction:
+            state, keys = read_state(transaction), describe_keys(transaction)
         return reply(
             {
                 "name": Path(database.name).name,
-                "documents": len(store),
-                "model": as_json(model),
+                "version": str(state.version),
+                "documents": state.doc_count,
+                "model": as_json(state.model),
+                "has_embedder": state.embedder is not None,
+                "keys": keys,
                 "models": MODEL_NAMES,
                 "facets": store.facet_keys(),
                 "table_prefix": database.schema.prefix,
                 "console": database.holds_only_the_store(),
             }
         )
+
+    @app.get("/api/page/version")
+    def version() -> Response:
+        """A string that changes with every commit."""
+        with store.database.reading() as transaction:
+            return reply(str(read_version(transaction)))
+
+    @app.get("/api/page/results")
+    def page_results(given: SearchParameters) -> Response:
+        """A search with its hits as cards. A facet is a list of pairs here, so that its values keep their types."""
+        results = store.search(given.q, **(chosen := options(given)))
+        return reply(
+            {
+                **replace(results, hits=[]).as_json(),
+                "hits": [card(hit, given.sort or ()) for hit in results],
+                "facets": {key: [*counts.items()] for key, counts in results.facets.items()},
+                "warnings": warnings(chosen.get("where")),
+            }
+        )
+
+    @app.get("/api/page/reading")
+    def page_reading(given: ReadingParameters) -> Response:
+        """A document's text with the query's words marked. `whole` adds the other passages of its source."""
+        chosen = written_options(lambda: store.model, vars(given))
+        return reply(reading(store, given.q, given.id, known(given.id), given.whole, chosen))
+
+    @app.get("/api/page/warnings")
+    def page_warnings(where: Annotated[list[str], Query()]) -> Response:
+        """Why these filters cannot mean what was intended."""
+        return reply(warnings(parse_expressions(where)))
 
     @app.get("/api/curves")
     def curves(given: ModelChoice) -> Response:

@@ -1,72 +1,83 @@
-// What both views need. Text only ever reaches the page as text nodes.
+// Building the page. Text only ever reaches it as text nodes.
 
 export const $ = (id) => document.getElementById(id);
 
-export function element(tag, properties = {}, ...children) {
+const present = (children) => children.filter((child) => child !== null && child !== undefined && child !== false);
+
+export function element(tag, { key, ...properties } = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children.filter((child) => child !== null && child !== undefined && child !== false));
+  if (key) node.dataset.key = key;
+  node.append(...present(children));
   return node;
 }
 
-export const button = (className, onclick, ...children) =>
-  element("button", { type: "button", className, onclick }, ...children);
+export const button = (properties, onclick, ...children) =>
+  element("button", { type: "button", onclick, ...properties }, ...children);
 
-export const number = (value, digits = 3) => value.toLocaleString("en", { maximumFractionDigits: digits });
+export const link = (text, onclick, key = text) => button({ className: "link", key }, onclick, text);
 
-export function table(columns, rows) {
+export const muted = (...children) => element("p", { className: "muted" }, ...children);
+
+// Replaces an area's contents. The focus moves to the new element that has the same `key` as the one that held it.
+export function redraw(area, ...children) {
+  const key = area.contains(document.activeElement) && document.activeElement.dataset.key;
+  area.replaceChildren(...present(children));
+  if (key) [...area.querySelectorAll("[data-key]")].find((each) => each.dataset.key === key)?.focus({ preventScroll: true });
+}
+
+// Gives a select its options, as pairs of a value and a label. An open list is left alone unless they differ.
+export function offer(select, options, value) {
+  if (!options.some(([each]) => each === value)) options = [...options, [value, value]];
+  if (select.dataset.options !== JSON.stringify(options)) {
+    select.dataset.options = JSON.stringify(options);
+    select.replaceChildren(...options.map(([each, label]) => new Option(label, each)));
+  }
+  select.value = value;
+}
+
+export const number = (value, digits = 3) =>
+  value.toLocaleString("en", value && Math.abs(value) < 0.01 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: digits });
+
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+// A stored value, digit for digit.
+export const written = (value) => value?.rawJSON ?? (typeof value === "object" ? JSON.stringify(value) : String(value));
+
+export function table(columns, rows, format = written) {
+  const isNumber = (value) => typeof value === "number" || Boolean(value?.rawJSON);
   const cell = (value) =>
-    typeof value === "number"
-      ? element("td", { className: "number" }, number(value, 4))
-      : element("td", {}, value ?? "NULL");
-  const heading = (name, n) => element("th", { className: typeof rows[0]?.[n] === "number" ? "number" : "" }, name);
+    isNumber(value)
+      ? element("td", { className: "number" }, format(value))
+      : element("td", {}, value instanceof Node ? value : written(value ?? "NULL"));
+  const heading = (name, n) => element("th", { className: isNumber(rows[0]?.[n]) ? "number" : "" }, name);
   const head = element("thead", {}, element("tr", {}, ...columns.map(heading)));
   const body = element("tbody", {}, ...rows.map((row) => element("tr", {}, ...row.map(cell))));
   return element("div", { className: "scroll", tabIndex: 0 }, element("table", {}, head, body));
 }
 
-export async function api(path, parameters = {}, { signal, body } = {}) {
-  const query = new URLSearchParams();
-  for (const [name, value] of Object.entries(parameters)) {
-    for (const each of [value ?? []].flat()) query.append(name, each);
+export function marked({ text, spans, cut }) {
+  const characters = [...text]; // The offsets count code points, and JavaScript's indexes do not.
+  const piece = (start, end) => characters.slice(start, end).join("");
+  const node = element("span", {}, cut[0] && "… ");
+  let at = 0;
+  for (const [start, end] of spans) {
+    node.append(piece(at, start), element("mark", {}, piece(start, end)));
+    at = end;
   }
-  const token = sessionStorage.getItem("token");
-  const headers = { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) };
-  const request = { signal, headers, ...(body && { method: "POST", body: JSON.stringify(body) }) };
-  const response = await fetch(`/api/${path}?${query}`, request).catch(() => {
-    throw new Error("The server does not answer. Is it still running?");
-  });
-  const answer = await response.json().catch(() => ({}));
-  if (response.ok) return answer;
-  throw Object.assign(new Error(answer.detail ?? `The server answered ${response.status}.`), { status: response.status });
+  node.append(piece(at), cut[1] ? " …" : "");
+  return node;
 }
 
-// Gives a function that loads something for `area`. A newer call cancels the older, whose reply is never shown.
-export function loader(area) {
-  let latest;
-  const showError = (error) => area.replaceChildren(element("p", { className: "error", role: "alert" }, error.message));
-  return async (load, show, fail = showError) => {
-    latest?.abort();
-    const { signal } = (latest = new AbortController());
-    area.ariaBusy = "true";
-    const [answer, error] = await load(signal).then((value) => [value], (reason) => [undefined, reason]);
-    if (signal.aborted) return;
-    area.ariaBusy = "false";
-    if (error) fail(error);
-    else show(answer);
-  };
-}
+export const markedList = (snippets) => snippets.flatMap((each, n) => [n > 0 && ", ", marked(each)]);
 
-// The address is the state.
-export const state = () => new URLSearchParams(location.search);
-
-export function navigate(changes, { replace = false } = {}) {
-  const next = state();
-  for (const [name, value] of Object.entries(changes)) {
-    next.delete(name);
-    for (const each of [value].flat()) if (each || each === 0) next.append(name, each);
-  }
-  history[replace ? "replaceState" : "pushState"](null, "", String(next) ? `?${next}` : location.pathname);
-  dispatchEvent(new Event("navigated"));
+// A browser offers the clipboard only on loopback and over TLS.
+export function copyButton(label, text) {
+  const copy = ({ target }) =>
+    navigator.clipboard.writeText(text).then(
+      () => (target.textContent = "Copied"),
+      () => (target.textContent = "The browser refused to copy"),
+    );
+  return Boolean(navigator.clipboard) && link(label, copy);
 }
 
 export function onSubmit(form, action) {

@@ -1,6 +1,11 @@
 // The inspect view: statistics, a term's postings and the SQL console.
 
-import { $, api, button, element, loader, navigate, number, onSubmit, state, table } from "./common.js";
+import { navigate, state } from "./address.js";
+import { $, button, counted, element, link, muted, number, onSubmit, redraw, table, written } from "./common.js";
+import { api, loader, store } from "./server.js";
+
+const FIRST_POSTINGS = 100;
+const MOST_POSTINGS = 10_000;
 
 const loadStats = loader($("stats"));
 const loadTerm = loader($("term"));
@@ -13,14 +18,16 @@ const examples = (prefix) => ({
   "Keys to filter on": `SELECT key, count(*) AS uses\nFROM ${prefix}attributes\nGROUP BY key`,
 });
 
-export function startInspect(setup) {
-  const known = Object.entries(examples(setup.table_prefix));
-  const use = (sql) => {
-    $("sql").value = sql;
-    runSql();
-  };
-  $("console").hidden = !setup.console;
-  $("examples").append(...known.map(([name, sql]) => button("chip", () => use(sql), name)));
+export function runInConsole(sql) {
+  $("sql").value = sql;
+  navigate({ view: "inspect" });
+  $("sql").focus();
+  runSql();
+}
+
+export function startInspect() {
+  const known = Object.entries(examples(store.table_prefix));
+  $("examples").append(...known.map(([name, sql]) => button({ className: "chip" }, () => runInConsole(sql), name)));
   $("sql").value = known[0][1];
   $("sql").onkeydown = (event) => void (event.key === "Enter" && (event.ctrlKey || event.metaKey) && runSql());
   onSubmit($("sql-form"), runSql);
@@ -28,39 +35,50 @@ export function startInspect(setup) {
 }
 
 export function showInspect() {
+  $("console").hidden = !store.console;
   loadStats((signal) => api("stats", {}, { signal }), showStats);
-  const word = ($("word").value = state().get("word") ?? "");
-  loadTerm(async (signal) => word && api("term", { word }, { signal }), showTerm);
+  lookUp(($("word").value = state().get("word") ?? ""), FIRST_POSTINGS);
 }
 
-function showStats({ fields, model, ...plain }) {
+function lookUp(word, limit) {
+  loadTerm(async (signal) => word && api("term", { word, limit }, { signal }), (found) => showTerm(found, word, limit));
+}
+
+function showStats({ fields, model, sources, embedder, ...plain }) {
   const listed = (object) => Object.entries(object).map(([name, value]) => `${name} ${value}`).join(", ");
   const { name, ...parameters } = model;
-  const figures = Object.entries({ ...plain, fields: listed(fields), model: `${name} ${listed(parameters)}` });
+  const figures = Object.entries({
+    ...plain,
+    fields: listed(fields) || "none yet",
+    model: `${name} ${listed(parameters)}`,
+    embedder: embedder ?? "none",
+    synced_sources: Object.keys(sources).length,
+  });
   const figure = ([label, value]) =>
     element(
       "div",
       {},
       element("dt", {}, label.replace("_", " ")),
-      element("dd", { className: typeof value }, typeof value === "number" ? number(value, 1) : value),
+      element("dd", { className: typeof value }, typeof value === "number" ? number(value, 1) : written(value)),
     );
   $("stats").replaceChildren(element("dl", {}, ...figures.map(figure)));
 }
 
-function showTerm(found) {
+function showTerm(found, word, limit) {
+  const more = (term) => limit < MOST_POSTINGS && link("Show more", () => lookUp(word, limit * 10), term);
   const describe = ({ term, doc_freq, idf, postings }) => [
-    element("p", {}, element("strong", {}, term), ` is in ${number(doc_freq)} documents; idf ${number(idf)}`),
-    postings.length ? table(["id", "field", "term_freq", "length"], postings.map(Object.values)) : "",
+    element("p", {}, element("strong", {}, term), ` is in ${counted(doc_freq, "document")}; idf ${number(idf)}`),
+    postings.length === limit && muted(`These are the ${number(limit)} postings of highest frequency. `, more(term)),
+    postings.length > 0 && table(["id", "field", "term_freq", "length"], postings.map(Object.values)),
   ];
-  $("term").replaceChildren(...(found ? [found, ...found.others].flatMap(describe) : []));
+  redraw($("term"), ...(found ? [found, ...found.others].flatMap(describe) : []));
 }
 
 function runSql() {
   loadRows(
     (signal) => api("sql", {}, { signal, body: { sql: $("sql").value } }),
     ({ columns, rows, truncated }) => {
-      const count = `${truncated ? "The first " : ""}${number(rows.length)} row${rows.length === 1 ? "" : "s"}`;
-      $("rows").replaceChildren(element("p", { className: "muted" }, count), table(columns, rows));
+      redraw($("rows"), muted(`${truncated ? "The first " : ""}${counted(rows.length, "row")}`), table(columns, rows));
     },
   );
 }

@@ -1,0 +1,98 @@
+"""What the documents' keys hold, so that the page can offer facets and sorting, and doubt a filter."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import Any
+
+import sqlalchemy as sa
+
+from searchstore.database import Transaction
+from searchstore.documents import FILE, PASSAGE, Scalar, as_number
+from searchstore.query.filters import Test, Where, parse_filter
+from searchstore.query.logic import leaves
+from searchstore.search.filtering import has_key
+from searchstore.tables import ValueType
+
+_SAMPLE_DOCUMENTS = 1_000
+_MOST_KEYS = 60
+_LISTED_NUMBERS = 8
+"""A key with more distinct numbers than this is counted in ranges."""
+_BUCKETS = 5
+_LABEL_CHARACTERS = 80
+_FILE_FORMAT = f"{FILE}.format"
+_TYPE_NAMES = {
+    "numbers": (ValueType.NUMBER,),
+    "text": (ValueType.STRING, ValueType.LONG_STRING),
+    "true or false": (ValueType.BOOLEAN,),
+}
+
+
+def describe_keys(transaction: Transaction) -> list[dict[str, Any]]:
+    """The commonest keys of the newest documents that hold numbers, dates or labels, but not prose."""
+    row = transaction.schema.attributes.c
+    is_number = row.type == int(ValueType.NUMBER)
+    is_prose = (row.type == int(ValueType.LONG_STRING)) | (sa.func.length(row.string) > _LABEL_CHARACTERS)
+    counts = (sa.func.count(sa.case((condition, 1))) for condition in (is_number, row.time.is_not(None), is_prose))
+    found = (
+        sa.select(row.key, sa.func.count(), sa.func.count(row.number.distinct()), *counts)
+        .where(_is_sampled(transaction), row.type >= int(ValueType.BOOLEAN))
+        .group_by(row.key)
+        .order_by(sa.func.count(row.doc_id.distinct()).desc(), row.key)
+        .limit(_MOST_KEYS)
+    )
+    described = []
+    for key, values, distinct, numbers, dates, prose in transaction.run(found):
+        is_own = key != _FILE_FORMAT and key.startswith((f"{FILE}.", f"{PASSAGE}."))
+        if key != "id" and not is_own and 2 * prose < values:
+            kind = "number" if 2 * numbers > values else "date" if 2 * dates > values else "label"
+            edges = _edges(transaction, key) if kind == "number" and distinct > _LISTED_NUMBERS else []
+            described.append({"key": key, "kind": kind, "ranges": edges})
+    return described
+
+
+def _is_sampled(transaction: Transaction) -> sa.ColumnElement[bool]:
+    document = transaction.schema.documents.c
+    newest = sa.select(document.id).order_by(document.id.desc()).limit(_SAMPLE_DOCUMENTS)
+    return transaction.schema.attributes.c.doc_id.in_(newest)
+
+
+def _edges(transaction: Transaction, key: str) -> list[float]:
+    """Quantiles, rounded to as few digits as still tell most of them apart."""
+    row = transaction.schema.attributes.c
+    held = sa.select(row.number).where(_is_sampled(transaction), row.key == key, row.type == int(ValueType.NUMBER))
+    numbers = sorted(float(number) for (number,) in transaction.run(held.limit(_SAMPLE_DOCUMENTS)))
+    quantiles = {numbers[len(numbers) * n // _BUCKETS] for n in range(1, _BUCKETS)}
+    for digits in range(1, 16):
+        rounded = {float(f"{each:.{digits}g}") for each in quantiles}
+        if len(edges := [each for each in rounded if numbers[0] < each <= numbers[-1]]) >= max(1, len(quantiles) - 1):
+            break
+    return [as_number(each) for each in sorted(edges)]
+
+
+def filter_warnings(transaction: Transaction, where: Where | None) -> list[str]:
+    """Why a well-formed filter cannot mean what was intended."""
+    tests: list[Test] = leaves(parse_filter(where or {}))
+    return list(dict.fromkeys(warning for test in tests for warning in _warnings(transaction, test)))
+
+
+def _warnings(transaction: Transaction, test: Test) -> Iterator[str]:
+    if not has_key(transaction, test.key):
+        known = {each["key"].lower(): each["key"] for each in describe_keys(transaction)}
+        guesses = [f" Did you mean {known[each]!r}?" for each in get_close_matches(test.key.lower(), known, 1)]
+        yield f"No document has the key {test.key!r}.{''.join(guesses)}"
+    elif test.comparisons and "" in test.operands:
+        yield f"The filter on {test.key!r} has no value to compare with."
+    elif test.key != "id" and test.operands and None not in test.operands:
+        held = [name for name, types in _TYPE_NAMES.items() if _holds(transaction, test.key, types)]
+        if held and not any(_type_name(operand) in held for operand in test.operands):
+            yield f"{test.key!r} holds {' and '.join(held)}, so it cannot be compared with {test.operands[0]!r}."
+
+
+def _holds(transaction: Transaction, key: str, types: tuple[ValueType, ...]) -> bool:
+    row = transaction.schema.attributes.c
+    found = sa.select(row.key).where(row.key == key, row.type.between(int(types[0]), int(types[-1])))
+    return bool(transaction.run(found.limit(1)))
+
+
+def _type_name(value: Scalar) -> str:
+    return "true or false" if isinstance(value, bool) else "text" if isinstance(value, str) else "numbers"

@@ -1,0 +1,48 @@
+"""A document as text to read, with the query's words marked. A passage can be read with the rest of its source."""
+
+from typing import Any
+
+from searchstore.documents import FILE, SOURCE, Document, flatten
+from searchstore.passages import cut_key
+from searchstore.repository import SearchStore
+from searchstore.search.options import SearchOptions
+from searchstore.web.cards import marked, own_values
+
+_MOST_CHARACTERS = 200_000
+"""Of a longer value, only so much around the match is sent."""
+_MOST_ITEMS = 200
+_MOST_NEIGHBOURS = 200
+
+
+def reading(
+    store: SearchStore, query: str, id_: str, document: Document, whole: bool, options: SearchOptions
+) -> dict[str, Any]:
+    flat, (source, _, number) = flatten(document), id_.rpartition("#")
+    is_passage = number.isdecimal() and flat.get(SOURCE) == [source]
+    documents, has_more = {id_: document}, False
+    if is_passage:
+        reach = _MOST_NEIGHBOURS if whole else 0
+        near = range(int(number) - reach - 1, int(number) + reach + 2)
+        before, *passages, after = store.get_many(f"{source}#{n}" for n in near)
+        documents, has_more = {each["id"]: each for each in passages if each} or documents, bool(before or after)
+
+    among: SearchOptions = {"where": {"id": {"$in": [*documents]}}, "limit": len(documents), "match": "any"}
+    marks = {hit.id: hit.marks(_MOST_CHARACTERS) for hit in store.search(query, **options | among)}
+
+    def shown(owner: str, key: str, value: Any) -> dict[str, Any]:
+        return vars(marked(value, marks.get(owner, {}).get(key, ()), _MOST_CHARACTERS))
+
+    body = cut_key(document) if is_passage or "text" in document else None
+    return {
+        "values": [
+            [key, [shown(id_, key, item) for item in items[:_MOST_ITEMS]]]
+            for key, items in own_values(flat).items()
+            if key != body
+        ],
+        "passages": [
+            {"id": owner, **shown(owner, body, each.get(body, ""))} for owner, each in documents.items() if body
+        ],
+        "has_more": has_more,
+        "path": document.get("path") if FILE in document else None,
+        "document": document,
+    }

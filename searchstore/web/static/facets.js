@@ -1,0 +1,98 @@
+// The facets: which keys are counted, and their values and ranges to pick from.
+
+import { navigate, refine, state, toggle } from "./address.js";
+import { $, button, element, link, number, offer, onSubmit, redraw, written } from "./common.js";
+import { labelOf, nameOf, pickOf, picks } from "./filters.js";
+import { store } from "./server.js";
+
+const USUAL_FACETS = 8;
+const USUAL_RANGES = 3;
+const FIRST_VALUES = 6;
+const MORE_VALUES = 50;
+
+// How many values to list, for each facet that has been expanded.
+const expanded = new Map();
+
+const valuesListed = (key) => expanded.get(key) ?? FIRST_VALUES;
+const edgesOf = (key) => store.keys.find((each) => each.key === key)?.ranges ?? [];
+
+function shownKeys() {
+  const ranged = store.keys.filter((each) => each.ranges.length).map((each) => each.key);
+  const listed = store.facets.filter((key) => store.keys.some((each) => each.key === key) && !ranged.includes(key));
+  const usual = [...listed.slice(0, USUAL_FACETS), ...ranged.slice(0, USUAL_RANGES)];
+  const hidden = state().getAll("hide");
+  return [...new Set([...usual, ...state().getAll("facet")])].filter((key) => !hidden.includes(key));
+}
+
+function choose(key, shown) {
+  const others = (name) => state().getAll(name).filter((each) => each !== key);
+  navigate({ facet: [...others("facet"), shown && key], hide: [...others("hide"), !shown && key] }, { replace: true });
+}
+
+export function startFacets() {
+  $("add-facet").onchange = () => choose($("add-facet").value, true);
+}
+
+// One value more than is listed tells whether there are more.
+export const facetParameters = () =>
+  shownKeys().map((key) => `${key},multi,${edgesOf(key).length ? `ranges=${edgesOf(key).join(":")}` : `limit=${valuesListed(key) + 1}`}`);
+
+export function showFacets(facets, extremes) {
+  const shown = shownKeys();
+  const others = store.keys.filter(({ key }) => !shown.includes(key)).map(({ key }) => [key, nameOf(key)]);
+  offer($("add-facet"), [["", "Add a facet…"], ...others], "");
+  $("add-facet").hidden = !others.length;
+  const counted = shown.filter((key) => Object.hasOwn(facets, key) && facets[key].some(([, count]) => count));
+  redraw($("facets"), ...counted.map((key) => facet(key, facets[key], extremes[key])));
+}
+
+function facet(key, counts, extremes) {
+  const hide = () => {
+    choose(key, false);
+    $("facet-panel").firstElementChild.focus();
+  };
+  const heading = element("h3", {}, nameOf(key), button({ className: "link", ariaLabel: `Hide the facet ${nameOf(key)}` }, hide, "✕"));
+  const items = edgesOf(key).length ? ranges(key, counts, extremes) : values(key, counts);
+  return element("div", { role: "group", ariaLabel: nameOf(key) }, heading, ...items);
+}
+
+function item(key, condition, count) {
+  const pick = pickOf(key, condition);
+  const ariaPressed = String(state().getAll("pick").includes(pick));
+  const label = element("span", { title: labelOf(condition) }, labelOf(condition));
+  const isOffered = count > 0 || ariaPressed === "true";
+  return isOffered && button({ className: "facet", key: pick, ariaPressed }, () => toggle("pick", pick), label, number(count));
+}
+
+function values(key, counts) {
+  const listed = valuesListed(key);
+  const list = (count) => {
+    expanded.set(key, count);
+    navigate({});
+  };
+  const resize =
+    counts.length > listed
+      ? link("Show more", () => list(listed + MORE_VALUES), `more ${key}`)
+      : counts.length > FIRST_VALUES && link("Show fewer", () => list(FIRST_VALUES), `more ${key}`);
+  return [...counts.slice(0, listed).map(([value, count]) => item(key, { $eq: value }, count)), resize];
+}
+
+function ranges(key, counts, extremes = []) {
+  const edges = edgesOf(key);
+  const bound = (name, n) =>
+    element("input", {
+      type: "number",
+      step: "any",
+      key: `${name} ${key}`,
+      ariaLabel: `${name} ${key}`,
+      placeholder: written(extremes[n] ?? ""),
+    });
+  const [low, high] = ["Lowest", "Highest"].map(bound);
+  const form = element("form", { className: "inline" }, low, high, element("button", { key: `set ${key}` }, "Set"));
+  onSubmit(form, () => {
+    const [$gte, $lte] = [low, high].map((input) => (input.value ? input.valueAsNumber : undefined));
+    const others = picks().filter((each) => each.key !== key).map((each) => each.text);
+    refine({ pick: [...others, (low.value || high.value) && pickOf(key, { $gte, $lte })] });
+  });
+  return [...counts.map(([, count], n) => item(key, { $gte: edges[n - 1], $lt: edges[n] }, count)), form];
+}
