@@ -26,11 +26,30 @@ PRODUCTS = "상품명,price,brand,color,currency,in_stock,category,rating,band\n
     f"{['red', 'blue'][n % 2]},USD,{n % 3 > 0},health,{n % 5 + 1},{['<$50', '$50+'][n > 3]}\n"
     for n in range(36)
 )
+SERVE_WITH_EMBEDDER = """
+    import sys
+    from searchstore import SearchStore
+    from searchstore.web.server import serve
+
+    def topics(texts):
+        return [
+            [9 * ("dog" in text or "beagle" in text), *(ord(text[0]) % 32 == n for n in range(32))] for text in texts
+        ]
+
+    store = SearchStore(sys.argv[1], embedder=topics)
+    store.add_many({"id": text, "text": text} for text in ("my beagle", "a dog", "old sedan"))
+    serve(store, "127.0.0.1", 0, None, lambda url: print(url, file=sys.stderr))
+"""
+
+
+def serving(path, *arguments):
+    return listening(
+        python("from searchstore.commands import main; main()", "serve", "--db", path, "--port", 0, *arguments)
+    )
 
 
 @contextmanager
-def serving(path, *arguments):
-    process = python("from searchstore.commands import main; main()", "serve", "--db", path, "--port", 0, *arguments)
+def listening(process):
     try:
         yield re.search(r"http://\S+", process.stderr.readline())[0]
     finally:
@@ -238,7 +257,7 @@ def test_a_narrow_dark_screen_does_not_scroll_sideways(page):
     search(page, "hostile")
     expect(explain(page).get_by_role("columnheader", name="boost")).to_be_visible()
     page.click("#ranking-panel summary")
-    tops = [page.locator(each).bounding_box()["y"] for each in ("#filter", "#facets", "#k1", "#sort", "#hits")]
+    tops = [page.locator(each).bounding_box()["y"] for each in ("#filter", "#k1", "#facets", "#sort", "#hits")]
     assert tops == sorted(tops)
     assert page.evaluate("[document.documentElement.scrollWidth, getComputedStyle(document.body).backgroundColor]") == [
         340,
@@ -394,3 +413,13 @@ def test_the_page_follows_a_store_that_changes(tab, tmp_path):
         expect(tab.locator("#term")).to_contain_text("the 100 postings of highest frequency")
         tab.get_by_role("button", name="Show more").click()
         expect(tab.locator("#term tbody tr")).to_have_count(120)
+
+
+def test_meaning_is_offered_only_by_a_store_with_an_embedder(page, tmp_path):
+    expect(page.locator("#meaning")).to_be_hidden()
+    with listening(python(SERVE_WITH_EMBEDDER, tmp_path / "pets.db")) as address:
+        search(opened(page, address), "dog")
+        titles(page).to_have_text(["a dog", "my beagle"])
+        expect(explain(page).locator("table")).to_contain_text(re.compile("scale.*similarity of meaning"))
+        page.select_option("#meaning", label="words only")
+        titles(page).to_have_text(["a dog"])

@@ -36,6 +36,7 @@ def card(hit: Hit, sort: Sequence[str]) -> dict[str, Any]:
 
     if place := hit.place(best):
         name = f"{name}:{place}"
+    trail = [*([] if _MADE_UP_ID.fullmatch(name) else [name]), *flat.get(HEADINGS, ())]
     first = [key.removeprefix("-") for key in sort]
     telling = sorted(
         (key for key in rest if key not in prose),
@@ -45,7 +46,7 @@ def card(hit: Hit, sort: Sequence[str]) -> dict[str, Any]:
         "id": hit.id,
         "score": hit.score,
         "heading": vars(heading),
-        "place": [*([] if name == heading.text or _MADE_UP_ID.fullmatch(name) else [name]), *flat.get(HEADINGS, ())],
+        "place": [each for each in trail if each != heading.text],
         "snippet": vars(best) if prose else None,
         "values": [
             [key, [vars(marked(item, marks.get(key, ()), _SHORT_CHARACTERS)) for item in rest[key][:_MOST_ITEMS]]]

@@ -19,7 +19,8 @@ _LISTED_NUMBERS = 8
 """A key with more distinct numbers than this is counted in ranges."""
 _BUCKETS = 5
 _LABEL_CHARACTERS = 80
-_FILE_FORMAT = f"{FILE}.format"
+_FILE_KEYS = (f"{FILE}.name", f"{FILE}.format")
+"""Of the keys that the store adds, these mean something to a reader."""
 _TYPE_NAMES = {
     "numbers": (ValueType.NUMBER,),
     "text": (ValueType.STRING, ValueType.LONG_STRING),
@@ -41,9 +42,10 @@ def describe_keys(transaction: Transaction) -> list[dict[str, Any]]:
         .limit(_MOST_KEYS)
     )
     described = []
+    skipped = ("id", "path") if has_key(transaction, FILE) else ("id",)  # A file's name says what its path would.
     for key, values, distinct, numbers, dates, prose in transaction.run(found):
-        is_own = key != _FILE_FORMAT and key.startswith((f"{FILE}.", f"{PASSAGE}."))
-        if key != "id" and not is_own and 2 * prose < values:
+        is_own = key not in _FILE_KEYS and key.startswith((f"{FILE}.", f"{PASSAGE}."))
+        if key not in skipped and not is_own and 2 * prose < values:
             kind = "number" if 2 * numbers > values else "date" if 2 * dates > values else "label"
             edges = _edges(transaction, key) if kind == "number" and distinct > _LISTED_NUMBERS else []
             described.append({"key": key, "kind": kind, "ranges": edges})

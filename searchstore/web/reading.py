@@ -32,7 +32,7 @@ def reading(
     def shown(owner: str, key: str, value: Any) -> dict[str, Any]:
         return vars(marked(value, marks.get(owner, {}).get(key, ()), _MOST_CHARACTERS))
 
-    body = cut_key(document) if is_passage or "text" in document else None
+    body = cut_key(document) if is_passage or isinstance(document.get("text"), str) else None
     return {
         "values": [
             [key, [shown(id_, key, item) for item in items[:_MOST_ITEMS]]]

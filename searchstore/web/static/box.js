@@ -27,11 +27,12 @@ function search(typing) {
   clearTimeout(pending);
   pending = null;
   const [q, before] = [$("q").value, state().get("q") ?? ""];
+  if (typing && q === before) return;
   // An input method rewrites the last syllable as it goes.
-  const extends_ = q.startsWith(before.slice(0, -1));
+  const lengthens = q.length >= before.length && q.startsWith(before.slice(0, -1));
   const shortens = before.startsWith(q.slice(0, -1)) && performance.now() - lastTyped < SAME_SEARCH_MS;
   lastTyped = performance.now();
-  refine({ q, typing: typing && "1" }, { replace: state().has("typing") && (extends_ || shortens) });
+  refine({ q, typing: typing && "1" }, { replace: state().has("typing") && (lengthens || shortens) });
 }
 
 // Shows the address in the box, and returns the parameters that say what matches.

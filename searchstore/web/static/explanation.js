@@ -67,14 +67,18 @@ function segment({ name, value, color }, score) {
 }
 
 function sums(terms, signals, score) {
+  // Where meaning counts too, one more factor scales every term down to the words' share of the score.
+  const scaleOf = ({ idf, gain, boost, score: adds }) => (adds ? adds / (idf * gain * boost) : 1);
+  const scales = terms.map(scaleOf).filter((each) => Math.abs(each - 1) > TOLERANCE).slice(0, 1);
+  const factors = ["tf", "df", "idf", "gain", "boost", ...scales.map(() => "scale")];
   const termRow = ({ term, word, kind, tf, doc_freq, idf, gain, boost, score: adds }) => [
     element("span", {}, dot(colorOf(term)), term, kind !== "as typed" && element("small", {}, `${word}: ${kind}`)),
-    ...[tf, doc_freq, idf, gain, boost, adds],
+    ...[tf, doc_freq, idf, gain, boost, ...scales, adds],
   ];
-  const blanks = ["", "", "", "", ""];
+  const blanks = factors.map(() => "");
   const signalRow = ({ description, value }) => [element("span", {}, dot("color-signal"), description), ...blanks, value];
   const rows = [...terms.map(termRow), ...signals.map(signalRow), ["score", ...blanks, score]];
-  return table(["part", "tf", "df", "idf", "gain", "boost", "adds"], rows, number);
+  return table(["part", ...factors, "adds"], rows, number);
 }
 
 function step({ value, description, children }, marker) {

@@ -5,8 +5,8 @@ import { $, button, element, link, number, offer, onSubmit, redraw, written } fr
 import { labelOf, nameOf, pickOf, picks } from "./filters.js";
 import { store } from "./server.js";
 
-const USUAL_FACETS = 8;
-const USUAL_RANGES = 3;
+const USUAL_FACETS = 16;
+const USUAL_RANGES = 4;
 const FIRST_VALUES = 6;
 const MORE_VALUES = 50;
 
@@ -18,8 +18,8 @@ const edgesOf = (key) => store.keys.find((each) => each.key === key)?.ranges ?? 
 
 function shownKeys() {
   const ranged = store.keys.filter((each) => each.ranges.length).map((each) => each.key);
-  const listed = store.facets.filter((key) => store.keys.some((each) => each.key === key) && !ranged.includes(key));
-  const usual = [...listed.slice(0, USUAL_FACETS), ...ranged.slice(0, USUAL_RANGES)];
+  const listed = [...store.facets, "_file.format"].filter((key) => store.keys.some((each) => each.key === key) && !ranged.includes(key));
+  const usual = [...ranged.slice(0, USUAL_RANGES), ...listed.slice(0, USUAL_FACETS)];
   const hidden = state().getAll("hide");
   return [...new Set([...usual, ...state().getAll("facet")])].filter((key) => !hidden.includes(key));
 }

@@ -8,7 +8,7 @@ const loadWarnings = loader($("filter-error"));
 
 export const pickOf = (key, condition) => JSON.stringify([key, condition]);
 
-export const nameOf = (key) => (key === "_file.format" ? "file format" : key);
+export const nameOf = (key) => key.replace(/^_file\./, "file ");
 
 export function labelOf(condition) {
   if ("$eq" in condition) return written(condition.$eq) || "(empty)";
