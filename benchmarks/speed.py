@@ -18,6 +18,7 @@ import click
 from benchmarks.engines import ENGINES, SearchStoreEngine
 from benchmarks.workload import (
     FULL,
+    WARM_UP,
     WORK,
     Query,
     content_words,
@@ -39,8 +40,6 @@ WRITES = 600
 CHECKED = 100
 """How many queries of each class are compared with the exhaustive query."""
 KOREAN_DOCUMENTS = 50_000
-WARM_UP = ["quixotic zephyrs", "the zinc oxide", "xylem vessels"]
-"""These compile the statements, and whatever else an engine prepares at first use."""
 EARLIER = 1_000
 
 

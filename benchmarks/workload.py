@@ -16,6 +16,8 @@ from searchstore.analysis import get_analyzer
 
 FULL = 294_000
 WORK = Path(os.environ.get("SEARCHSTORE_WORK", "benchmarks/work"))
+WARM_UP = ["quixotic zephyrs", "the zinc oxide", "xylem vessels"]
+"""These compile the statements, and whatever else an engine prepares at first use."""
 TURN = 20
 """Engines take turns, this many queries at a time."""
 

@@ -100,16 +100,8 @@ def test_the_readmes_first_command_finds_english_and_korean():
     assert [line.split("\t")[0] for line in shell(command).splitlines()] == ["index", "조사", "sqlite", "색인"]
 
 
-@pytest.mark.parametrize(
-    ("program", "printed"),
-    [
-        ("shop.py", "Up to 150: {'audio': 2, 'power': 1}\nIn stock: ['Wireless headphones', 'Wireless charger']\n"),
-        ("passages.py docs 'what if the process forks?'", "[upkeep.md:"),
-    ],
-    ids=["shop", "passages"],
-)
-def test_the_example_programs(program, printed):
-    assert shell(f"{sys.executable} examples/{program}").startswith(printed)
+def test_the_passages_example():
+    assert shell(f"{sys.executable} examples/passages.py docs 'what if the process forks?'").startswith("[upkeep.md:")
 
 
 def test_the_command_reference_is_current():

@@ -54,7 +54,7 @@ class Guard:
         if headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
             return 403, "requests from other sites are refused"
         if self._token and not hmac.compare_digest(
-            headers.get("authorization", "").encode(), f"Bearer {self._token}".encode()
+            headers.get("authorization", "").encode("latin-1"), f"Bearer {self._token}".encode()
         ):
             return 401, "send the token in the header Authorization: Bearer TOKEN"
         if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > _BODY_BYTES:
