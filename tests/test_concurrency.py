@@ -23,6 +23,7 @@ def work(store, name):
 """
 
 
+@pytest.mark.slow
 def test_eight_processes_create_write_and_search_at_once(target):
     start = "print(flush=True); input(); work(SearchStore(sys.argv[1], ['text']), sys.argv[2])"
     code = f"import sys\nfrom searchstore import SearchStore\n{WORKER}\n{start}"
@@ -37,6 +38,7 @@ def test_eight_processes_create_write_and_search_at_once(target):
         assert (len(store), store.check().problems) == (8 * 16 + 1, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_memory", [False, True])
 def test_eight_threads_share_one_store(target, in_memory):
     exec(WORKER, names := {})
@@ -54,6 +56,7 @@ def test_eight_threads_create_eight_stores(tmp_path):
         assert list(pool.map(create, range(8))) == [1] * 8
 
 
+@pytest.mark.slow
 def test_a_store_opened_before_a_fork_keeps_the_childs_commits(target):
     code = """
         import os, sys
@@ -76,6 +79,7 @@ def test_a_store_opened_before_a_fork_keeps_the_childs_commits(target):
         assert (ids(store.search("oak")), store.check().ok) == (["after", "before", "parent"], True)
 
 
+@pytest.mark.slow
 def test_a_child_forked_inside_a_transaction_is_refused_rather_than_lose_data(tmp_path):
     code = """
         import os, sys
@@ -115,6 +119,7 @@ def test_readers_never_wait_for_a_writer_and_writers_wait_only_so_long(store, ta
             assert ids(other.search("oak")) == ["1", "2"]
 
 
+@pytest.mark.slow
 def test_nothing_remembered_outlives_a_commit_or_a_rollback(store, target):
     def seen():
         results = store.search('"red oak" OR stoen~', syntax=True, facets=["tag"])
@@ -143,6 +148,7 @@ def test_commits_are_durable_and_the_file_is_in_wal_mode(file_store):
         assert connection.execute("PRAGMA journal_mode").fetchone() == ("wal",)
 
 
+@pytest.mark.slow
 def test_a_user_who_cannot_write_reads_the_store_and_keeps_what_sync_cannot_read(tmp_path_factory):
     code = """
         import os, pathlib, shutil, tempfile

@@ -9,6 +9,7 @@ from searchstore import DatabaseError, SearchStore
 from searchstore.index.write import writer
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("kind", KINDS)
@@ -33,6 +34,7 @@ def test_a_full_disk_leaves_the_same_store_usable(file_store, monkeypatch, first
     assert file_store.check().problems == []
 
 
+@pytest.mark.slow
 def test_a_real_limit_on_file_size_loses_nothing(tmp_path):
     code = """
         import resource, sys
@@ -50,6 +52,7 @@ def test_a_real_limit_on_file_size_loses_nothing(tmp_path):
     assert finished(python(code, tmp_path / "x.db")) == "2 2 True\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_memory", [False, True])
 def test_ctrl_c_at_any_moment_leaves_the_same_store_usable_and_right(tmp_path, in_memory):
     code = """
@@ -77,6 +80,7 @@ def test_ctrl_c_at_any_moment_leaves_the_same_store_usable_and_right(tmp_path, i
     assert finished(python(code, ":memory:" if in_memory else tmp_path / "x.db")) == "200 []\n"
 
 
+@pytest.mark.slow
 def test_ctrl_c_during_the_add_command_adds_nothing(tmp_path):
     with SearchStore(tmp_path / "x.db") as store:
         fill(store, "oak")

@@ -74,6 +74,7 @@ def test_what_is_just_inside_the_limits_works(store):
     assert not store.search(where={"n": 2**63 - 2})
 
 
+@pytest.mark.slow
 def test_a_book_is_a_document_and_pages_are_a_query(store):
     words = [f"w{n * n % 30_011}" for n in range(600_000)]
     fill(store, " ".join(words), "w1 w4")
@@ -109,6 +110,7 @@ def test_a_search_past_a_limit_is_refused(file_store, options):
         file_store.search(**options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "head", "body"),
     [

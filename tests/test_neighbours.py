@@ -361,6 +361,7 @@ def test_the_library_changes_nothing_process_wide(tmp_path):
     assert finished(python(code, tmp_path / "x.db")) == "True\nTrue\n"
 
 
+@pytest.mark.slow
 def test_an_upgrade_leaves_no_thread_behind(tmp_path):
     thaw_released(tmp_path / "x.db")
     code = "import sys, threading, searchstore; searchstore.SearchStore(sys.argv[1]); print(threading.active_count())"

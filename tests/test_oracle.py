@@ -60,6 +60,7 @@ plain_searches = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 @given(histories, st.lists(plain_searches, min_size=5, max_size=8), st.integers(1, 12), st.booleans())
 def test_plain_words_rank_as_the_formulas_say(store, monkeypatch, history, searches, limit, evicting):
     monkeypatch.setattr(snapshot, "BUDGET_BYTES", 3_000 if evicting else 10**8)
@@ -79,6 +80,7 @@ def test_plain_words_rank_as_the_formulas_say(store, monkeypatch, history, searc
     assert store.check().problems == []
 
 
+@pytest.mark.slow
 @given(
     histories,
     st.lists(
@@ -115,6 +117,7 @@ def test_query_trees_filters_and_counts_compose(store, history, searches, limit,
         assert [score for _, score in pasted] == pytest.approx([hit.score for hit in results], rel=1e-9, abs=1e-11)
 
 
+@pytest.mark.slow
 @given(histories, some.trees, some.models, st.none() | some.filters, st.integers(1, 8))
 def test_sort_and_collapse_rearrange_the_full_ranking(store, history, tree, model, where, limit):
     replay(store, history)
@@ -145,6 +148,7 @@ def test_sort_and_collapse_rearrange_the_full_ranking(store, history, tree, mode
         assert list(found) == (ordered + having[type(None)])[:limit]
 
 
+@pytest.mark.slow
 @given(
     histories,
     st.lists(
@@ -171,6 +175,7 @@ def test_a_page_from_the_leading_documents_is_the_page_from_all(store, history, 
         search_both_ways(store, syntax=True, count=True, **options)
 
 
+@pytest.mark.slow
 @given(histories, st.lists(some.filters, min_size=5, max_size=10))
 def test_a_filter_alone_lists_what_passes(store, history, filters):
     oracle = replay(store, history)
@@ -188,6 +193,7 @@ def test_no_model_scores_lower_for_a_higher_tf_or_higher_for_a_longer_document(m
     assert (np.diff(gains, axis=1) <= 1e-12 * gains[:, 1:]).all()
 
 
+@pytest.mark.slow
 def test_any_history_of_writes_rollbacks_and_reopenings_matches_the_oracle(target, store):
     class History(RuleBasedStateMachine):
         def __init__(self):

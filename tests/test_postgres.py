@@ -13,6 +13,7 @@ from support.postgres import PGBOUNCER, Cluster
 from searchstore import BusyError, DatabaseError, SearchStore, SearchStoreError, SettingsError
 
 
+@pytest.mark.slow
 def test_a_read_only_store_searches_on_a_hot_standby(cluster, postgres_url):
     options = {"syntax": True, "count": True, "facets": ["tags"], "fuzzy": True, "where": {"price": {"$lt": 200}}}
     with SearchStore(postgres_url) as primary:
@@ -88,6 +89,7 @@ def test_a_password_appears_in_no_output(cli, postgres_url):
     assert "hunter2" not in shown + str(raised.value)
 
 
+@pytest.mark.slow
 def test_a_search_reads_no_whole_table(postgres_url):
     with SearchStore(postgres_url) as store:
         store.add_many({"text": f"w{n} w{n % 100}"} for n in range(12_000))
@@ -156,6 +158,7 @@ def stored_bytes(url):
         return b"".join(data for (data,) in connection.execute(files, binary=True))
 
 
+@pytest.mark.slow
 def test_compact_removes_deleted_words_or_says_why_it_cannot(postgres_url):
     with SearchStore(postgres_url, timeout=0.1) as store:
         fill(store, "oak", {"text": "zanzibar", "tag": "quokka"})

@@ -136,6 +136,7 @@ def test_rows_that_refer_to_documents_survive_on_an_engine_that_enforces_foreign
     engine.dispose()
 
 
+@pytest.mark.slow
 def test_a_released_store_with_the_most_fields_upgrades_though_more_keys_are_now_searched(tmp_path):
     thaw("0001-plain", path := tmp_path / "x.db")
     crowded = {"id": "crowded", **{f"key{n}": "oak" for n in range(limits.FIELDS - 3)}}

@@ -38,7 +38,7 @@ def by_hand(store, statement):
         ("DELETE FROM postings WHERE term_id = 1", "postings differ"),
         ("DELETE FROM blocks WHERE id = (SELECT min(id) FROM blocks)", "blocks differ"),
         ("UPDATE blocks SET positions = entries", "blocks differ"),
-        ("UPDATE fields SET total_length = 50", "fields"),
+        ("UPDATE fields SET total_length = 50", "a field's totals"),
         ("UPDATE lengths SET length = 50 WHERE doc_id = 1", "lengths"),
         ("UPDATE term_lists SET term_ids = '[1]' WHERE doc_id = 1", "term_lists"),
         ("DROP VIEW document_terms", "document_terms"),
@@ -116,6 +116,7 @@ def test_reindex_changes_settings_for_every_open_store(shop, target):
     )
 
 
+@pytest.mark.slow
 def test_a_backup_during_writes_is_one_moment(file_store, tmp_path):
     def write():
         for n in range(60):
@@ -146,6 +147,7 @@ def test_after_a_delete_and_a_compact_no_file_holds_the_text(file_store, tmp_pat
     assert file_store.check().ok
 
 
+@pytest.mark.slow
 def test_twenty_rounds_of_replacing_stay_within_twice_the_size(tmp_path):
     def load(name, rounds):
         for round_ in range(rounds):
@@ -220,6 +222,7 @@ def test_a_first_bulk_load_that_fails_leaves_every_index(file_store, monkeypatch
     assert (len(file_store), file_store.check().problems) == (1, [])
 
 
+@pytest.mark.slow
 def test_alembic_upgrade_head_works_in_a_checkout(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "alembic", "-x", f"db={tmp_path / 'x.db'}", "upgrade", "head"], cwd=ROOT, check=True
@@ -238,6 +241,7 @@ def test_a_failed_migration_changes_nothing(shop, target, tmp_path, monkeypatch)
         assert "upgraded" not in transaction.table_names()
 
 
+@pytest.mark.slow
 def test_processes_that_start_together_migrate_once_and_older_code_then_refuses(shop, target, tmp_path):
     code = """
         import pathlib, sys

@@ -22,6 +22,7 @@ json_values = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(json_values, scalars)
 def test_a_document_comes_back_exactly_and_is_found_by_its_values(store, value, scalar):
     document = {"id": "x", "value": value, "scalar": scalar}
