@@ -105,12 +105,13 @@ class StagedWriter:
 @contextmanager
 def writing(database: Database, embedder: Embedder, known: State, vectors: Vectors | None = None) -> Iterator[Writer]:
     """A writer for a user's documents. `known` is the state of the store as it was last read."""
-    with ExitStack() as stack:
-        if known.embedder is None:
-            writer = stack.enter_context(open_writer(stack.enter_context(database.writing())))
+    if known.embedder is None:
+        # Ctrl-C between two callbacks of an ExitStack skips the rest, which would leave the transaction open.
+        with database.writing() as transaction, open_writer(transaction) as writer:
             _refuse_if_changed(writer.state, known)
             yield writer
-        else:
+    else:
+        with ExitStack() as stack:
             vectors = vectors or stack.enter_context(closing(Vectors(database, embedder, known.embedder)))
             staged: Any = StagedWriter(database, known, vectors, stack)
             yield staged
