@@ -392,7 +392,7 @@ def test_no_memory_is_kept_after_close(tmp_path):
         gc.collect()
         print(tracemalloc.get_traced_memory()[0])
     """
-    assert int(finished(python(code, tmp_path / "x"))) < 300_000
+    assert int(finished(python(code, tmp_path / "x"))) < 800_000  # A fixed table in blocks.py takes 512 KiB.
 
 
 def test_printed_sql_keeps_a_backslash_as_it_is(store):
