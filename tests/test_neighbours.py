@@ -361,6 +361,7 @@ def test_the_library_changes_nothing_process_wide(tmp_path):
     assert finished(python(code, tmp_path / "x.db")) == "True\nTrue\n"
 
 
+@pytest.mark.slow
 def test_an_upgrade_leaves_no_thread_behind(tmp_path):
     thaw_released(tmp_path / "x.db")
     code = "import sys, threading, searchstore; searchstore.SearchStore(sys.argv[1]); print(threading.active_count())"
@@ -391,7 +392,7 @@ def test_no_memory_is_kept_after_close(tmp_path):
         gc.collect()
         print(tracemalloc.get_traced_memory()[0])
     """
-    assert int(finished(python(code, tmp_path / "x"))) < 300_000
+    assert int(finished(python(code, tmp_path / "x"))) < 800_000  # A fixed table in blocks.py takes 512 KiB.
 
 
 def test_printed_sql_keeps_a_backslash_as_it_is(store):
