@@ -106,7 +106,7 @@ class Highlighter:
         best, most, start = (0, SECTION_CHARACTERS), 0, 0
         while start < len(text) and most < len(every_slot):
             space = _SPACE.search(text, start + SECTION_CHARACTERS, start + 2 * SECTION_CHARACTERS)
-            end, held = space.start() if space else start + SECTION_CHARACTERS, set()
+            end, held = space.start() if space else min(len(text), start + 2 * SECTION_CHARACTERS), set()
             for lexeme in set(analyzer.lexemes(text[start:end]).split()):
                 if (slots := slots_of.get(lexeme)) is None:
                     found = (self.terms.get(token.term) for token in analyzer.analyze(lexeme.decode()))

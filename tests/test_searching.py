@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 import pickle
 import unicodedata
 
@@ -313,3 +314,37 @@ def test_a_users_own_model_ranks_alike_pruned_and_exhaustive_and_cannot_be_saved
     for own in (model, Mine()):
         with pytest.raises(SettingsError, match="each search"):
             file_store.model = own
+
+
+def test_the_last_word_of_a_long_text_is_marked(file_store):
+    file_store.add({"text": "elm ash " * 5000 + "heron"})
+    assert "<mark>heron</mark>" in file_store.search("heron")[0].snippet().html
+
+
+def test_a_half_typed_word_is_completed_after_a_word_that_thousands_hold(file_store):
+    file_store.add_many(
+        {"text": f"oak {word}"} for word in map("".join, itertools.product("s", *["aeioubcdfghklm"] * 3))
+    )
+    assert len(file_store.search("oak s", prefix=True)) == 10
+
+
+def test_typing_after_writes_finds_what_a_newly_opened_store_does(store, target):
+    store.add_many({"id": word, "text": word} for word in ("lantern", "lanterns", "lattern", "landing", "강남역"))
+    for change in (
+        lambda: store.add({"id": "new", "text": "lanturn lantana 강남약"}),
+        lambda: store.delete_many(["lattern", "강남역"]),
+        lambda: store.add({"id": "new", "text": "lamtern"}),
+        lambda: None,
+    ):
+        with SearchStore(target) as fresh:
+            for typed, prefix in itertools.product(("lantern", "lanter", "lantrn", "강남역"), (True, False)):
+                found, expected = (each.search(typed, prefix=prefix, fuzzy=True) for each in (store, fresh))
+                assert (found, found.suggestion) == (expected, expected.suggestion)
+        change()
+
+
+@pytest.mark.parametrize("sort", [["kind"], ["kind", "-id"]])
+def test_ties_that_lie_far_along_the_ids_are_sorted_by_id(store, sort):
+    store.add_many({"id": n * 7919 % 1000, "kind": "a" if 400 <= n * 7919 % 1000 < 500 else "b"} for n in range(1000))
+    for offset in (0, 20):
+        assert store.search(sort=sort, offset=offset) == store.search(sort=sort, offset=offset, exhaustive=True)

@@ -13,6 +13,8 @@ _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h",
 _VARIANTS = str.maketrans("ةۃہھۀىیےکٱ" + "٠١٢٣٤٥٦٧٨٩" + "۰۱۲۳۴۵۶۷۸۹", "هههههيييكا" + "0123456789" * 2)
 """Letters and digits that Arabic, Persian and Urdu keyboards, and their users, write for one another."""
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u0640]+")
+_MARK_RUN = regex.compile(r"([\p{M}ﾞﾟ]{30})[\p{M}ﾞﾟ]+")
+"""Normalizing a run of marks takes quadratic time. Unicode's stream-safe format allows 30, which no writing needs."""
 _JOINERS = re.compile(r"[-_'&,.@](?<!\d\.(?=\d))")
 _PUNCTUATION = str.maketrans("’ʼ‐‑", "''--")
 
@@ -22,6 +24,7 @@ def lowered(word: str) -> str:
     if word.isascii():
         return word.lower()
     visible = _INVISIBLE.sub("", word).translate(_PUNCTUATION)
+    visible = _MARK_RUN.sub(r"\1", visible) if visible[30:] else visible
     return unicodedata.normalize("NFKC", visible).replace("İ", "i").lower()
 
 

@@ -82,8 +82,8 @@ def constant(value: int) -> Expression:
 
 
 def json_array(values: Any) -> str:
-    """A list or a contiguous array as a parameter for `Schema.among`."""
-    return orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    """A list or an array as a parameter for `Schema.among`. orjson leaves an array with a stride to `default`."""
+    return orjson.dumps(values, default=lambda array: array.tolist(), option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
 def with_values(statement: Statement, values: Mapping[str, Any]) -> Statement:

@@ -23,6 +23,8 @@ _DECODED_ENTRY_BYTES = 24
 """An entry, its document and its offset into the positions."""
 _MOST_UPDATES = 2**24
 """A new epoch is drawn from 2**62, so one that is this near to the last has been counted on by updates."""
+_ABOUT_TEXT = ("vectors", "shelves")
+"""What stays true when only values are updated."""
 _ATTEMPTS = 100
 
 
@@ -38,7 +40,7 @@ class Cache:
         self.lasting: dict[Hashable, Any] = before.lasting if before and before.state.epoch == state.epoch else {}
         """What was read about documents by id. Within an epoch that stays true, and a write only adds to it."""
         if before and 0 < state.epoch - before.state.epoch <= _MOST_UPDATES:
-            self.lasting = {"vectors": before.lasting.get("vectors")}  # Only values were updated, and no text.
+            self.lasting = {name: before.lasting[name] for name in _ABOUT_TEXT if name in before.lasting}
         self._bytes = 0
 
     def make_room(self, size: int) -> None:

@@ -1,8 +1,10 @@
 """Finds the documents that lead a sort, so that SQL need not score and sort every match."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
+import orjson
 import sqlalchemy as sa
 
 from searchstore.arrays import Ints, as_ids, intersection, union
@@ -21,6 +23,7 @@ from searchstore.tables import ValueType
 FEW_TO_SORT = 20
 """Sorting so many documents more in SQL is as quick as leaving them out would be."""
 _GROWTH = 5
+_TRIES = 2
 _SORTING_COST = 20
 """Sorting one document in SQL costs as much as reading so many from an index."""
 
@@ -33,10 +36,7 @@ def leading(search: Search, matches: Ints, sort: Sequence[str], count: int) -> I
         return as_ids(row.doc_id for row in best_rows(search, count, matches))
     key, descending = (sort[0].removeprefix("-"), sort[0].startswith("-")) if sort else ("id", False)
     if key == "id":
-        tried = _first_by_id(
-            search.snapshot, descending, count * search.snapshot.state.doc_count // len(matches), len(matches)
-        )
-        return next((docs for each in tried if len(docs := intersection(each, matches)) >= count), matches)
+        return _leading_by_id(search.snapshot, matches, descending, count)
     ranks = column_for(search.snapshot, key, View.ORDER, matches).ranks_of(matches, descending)
     first = ranks.min()
     last = first if np.count_nonzero(ranks == first) >= count else np.partition(ranks, count - 1)[count - 1]
@@ -59,6 +59,29 @@ def beginnings(search: Search, count: int) -> Iterator[Ints]:
         ):
             bound = Test(key, "$range", (as_number(rows[0][0]),), ("$gte" if descending else "$lte",))
             yield DocumentFilter(snapshot.transaction, bound, snapshot.state.doc_count).everything()
+
+
+def _leading_by_id(snapshot: Snapshot, matches: Ints, descending: bool, count: int) -> Ints:
+    """The first ids are tried. If the matches lie elsewhere and are many, the order of all ids is read and kept."""
+    doc_count = snapshot.state.doc_count
+    if "id order" not in snapshot.cache.other:
+        tried = islice(_first_by_id(snapshot, descending, count * doc_count // len(matches), len(matches)), _TRIES)
+        for each in tried:
+            if len(docs := intersection(each, matches)) >= count:
+                return docs
+        if _SORTING_COST * len(matches) < doc_count // _GROWTH:
+            return matches
+    docs, ranks = snapshot.remembered("id order", lambda: _read_id_order(snapshot))
+    places = ranks[docs.searchsorted(matches)]
+    return np.sort(matches[np.argpartition(-places if descending else places, count)[:count]])
+
+
+def _read_id_order(snapshot: Snapshot) -> tuple[tuple[Ints, Ints], int]:
+    """Every document, and its place in the order of the user's ids."""
+    ((listed,),) = snapshot.transaction.rows(_select_first_ids, False, n=snapshot.state.doc_count)
+    ordered = np.array(orjson.loads(f"[{listed}]"), np.int64)
+    ranks = ordered.argsort()
+    return (ordered[ranks], ranks), 2 * ranks.nbytes
 
 
 def _first_by_id(snapshot: Snapshot, descending: bool, count: int, sorted_otherwise: int) -> Iterator[Ints]:

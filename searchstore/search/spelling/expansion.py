@@ -12,14 +12,12 @@ from searchstore.arrays import NO_IDS, Ints, difference
 from searchstore.index import Snapshot
 from searchstore.search.plan import Kind
 from searchstore.search.spelling.lexicon import (
-    Shelf,
     allowed_edits,
     counts_in,
     near_words,
     one_edit_from,
-    shelf_for,
-    spelled_as,
 )
+from searchstore.search.spelling.shelves import Shelf, shelf_beginning, shelf_for, spelled_as
 
 MOST_COMPLETIONS = 50
 MOST_POSTINGS = 20_000
@@ -57,9 +55,11 @@ def expand(
             found[Kind.TYPO if distance < 2 else Kind.TWO_TYPOS].append(complete(other, None))
     if wildness.prefix and typed:
         mistyped = allowed_edits(typed, wildness.edits) > 0
-        shelf = shelf_for(snapshot, typed[0] if mistyped else typed)
+        slips = [*one_edit_from(typed, range(1, len(typed)))] if mistyped else []
+        is_spelled_out = slips and not initials_pattern(typed)
+        shelf = shelf_beginning(snapshot, [typed, *slips]) if is_spelled_out else shelf_for(snapshot, typed)
         exact = shelf.completing(typed)
-        near_ones = shelf.beginning_with(one_edit_from(typed, range(1, len(typed)))) if mistyped else NO_IDS
+        near_ones = shelf.beginning_with(slips) if slips else NO_IDS
         if wildness.edits != 0 and not len(exact) and (keys := _relaid_keys(word)):
             relaid = shelf_for(snapshot, keys)
             if len(completions := relaid.beginning_with([keys])):

@@ -1,73 +1,24 @@
-"""The words that documents really hold: those that begin with a prefix, and those a typo away."""
+"""The words that documents really hold: how often, and which of them are a typo away from another."""
 
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import product
 
 import numpy as np
-import orjson
 import sqlalchemy as sa
 
 from searchstore import limits
 from searchstore.analysis import spelling
-from searchstore.analysis.korean.letters import KEYS, initials_pattern, is_hangul
+from searchstore.analysis.korean.letters import KEYS, is_hangul
 from searchstore.analysis.korean.particles import without_particle
-from searchstore.arrays import Ints, distinct, lookup, ranges, tally
+from searchstore.arrays import Ints, lookup, tally
 from searchstore.database import Schema, Select
 from searchstore.database.statements import json_array
 from searchstore.index import Snapshot
+from searchstore.search.spelling.shelves import shelves_holding, spelled_as
 
 ONE_EDIT_FROM, TWO_EDITS_FROM = 4, 8
 """Lengths, in keystrokes."""
-
-_LAST = "\U0010ffff"
-_WORD_BYTES = 200
-
-
-@dataclass
-class Shelf:
-    """The words whose spellings share a beginning, in the order of those spellings. A word goes by its index here."""
-
-    spellings: list[str]
-    words: list[str]
-    doc_freqs: Ints
-    ids: Ints
-
-    def beginning_with(self, prefixes: Iterable[str]) -> Ints:
-        spellings, found = self.spellings, []
-        for prefix in prefixes:
-            if (at := bisect_left(spellings, prefix)) < len(spellings) and spellings[at].startswith(prefix):
-                found.append((at, bisect_left(spellings, prefix + _LAST, at) - at))
-        return distinct(ranges(*np.array(found, np.int64).reshape(-1, 2).T))
-
-    def completing(self, typed: str) -> Ints:
-        """Korean consonants alone, as in ㅅㅅㅈㅈ, stand for the syllables that they begin."""
-        found = self.beginning_with([typed])
-        if pattern := initials_pattern(typed):
-            initialled = [n for n, word in enumerate(self.words) if pattern.match(word)]
-            return distinct(np.concatenate([found, np.array(initialled, np.int64)]))
-        return found
-
-    @cached_property
-    def by_length(self) -> dict[int, tuple[list[str], list[str]]]:
-        """Spellings and their words. A Korean word also stands here without its particle."""
-        pairs = [*zip(self.spellings, self.words, strict=True)]
-        if pairs and is_hangul(self.words[0]):
-            pairs += [(spelling(bare), word) for word in self.words if (bare := without_particle(word)) != word]
-        rows: dict[int, tuple[list[str], list[str]]] = {}
-        for spelled, word in pairs:
-            spellings, words = rows.get(len(spelled)) or rows.setdefault(len(spelled), ([], []))
-            spellings.append(spelled)
-            words.append(word)
-        return rows
-
-
-def shelf_for(snapshot: Snapshot, typed: str) -> Shelf:
-    """One that has every word that these keystrokes may begin."""
-    whole_letter = ("shelf", typed[0]) in snapshot.cache.other or initials_pattern(typed)
-    prefix = typed[0] if whole_letter else typed
-    return snapshot.remembered(("shelf", prefix), lambda: _read_shelf(snapshot, prefix))
 
 
 def counts_in(snapshot: Snapshot, ids: Ints, docs: Ints) -> Ints:
@@ -82,11 +33,6 @@ def counts_in(snapshot: Snapshot, ids: Ints, docs: Ints) -> Ints:
 def frequencies(snapshot: Snapshot, words: list[str]) -> dict[str, int]:
     """The df of each of these words that exists, and of those that are spelled like them."""
     return {word: doc_freq for word, doc_freq, _ in spelled_as(snapshot, map(spelling, words))}
-
-
-def spelled_as(snapshot: Snapshot, spellings: Iterable[str]) -> list[tuple[str, int, int]]:
-    """Rows of a word, its df and its id."""
-    return snapshot.transaction.rows(_select_spelled, spellings=json_array([*spellings]))
 
 
 def allowed_edits(typed: str, edits: int | None) -> int:
@@ -111,12 +57,13 @@ def near_spelling(snapshot: Snapshot, typed: str, edits: int | None) -> dict[str
     if not (edits := allowed_edits(typed, edits)):
         return {}
     near = {word: 1 for word, _, _ in spelled_as(snapshot, one_edit_from(typed, range(1)))}
-    rows = shelf_for(snapshot, typed[0]).by_length
-    for length in range(len(typed) - edits, len(typed) + edits + 1):
-        spellings, words = rows.get(length, ([], []))
+    shelves = shelves_holding(snapshot, typed[0])
+    for shelf, length in product(shelves, range(len(typed) - edits, len(typed) + edits + 1)):
+        spellings, words = shelf.by_length.get(length, ([], []))
         for _, distance, n in process.extract(typed, spellings, scorer=OSA.distance, score_cutoff=edits, limit=None):
             near[words[n]] = min(int(distance), near.get(words[n], edits))
-    return near
+    held = frequencies(snapshot, [*near]) if shelves[1:] else near
+    return {word: near[word] for word in sorted(near) if word in held}
 
 
 def one_edit_from(typed: str, places: range) -> Iterator[str]:
@@ -134,25 +81,6 @@ def _alphabet(letter: str) -> str:
     block = ord(letter) & ~127
     letters = map(chr, range(block, block + 128))
     return KEYS if is_hangul(letter) else "".join(key for key in letters if key.isalpha() and not key.isupper())
-
-
-def _read_shelf(snapshot: Snapshot, prefix: str) -> tuple[Shelf, int]:
-    ((spellings, words, *numbers),) = snapshot.transaction.rows(_select_shelf, low=prefix, high=prefix + _LAST)
-    spellings, words = (each.split("\n") if each else [] for each in (spellings, words))
-    doc_freqs, ids = (np.array(orjson.loads(f"[{each or ''}]"), np.int64) for each in numbers)
-    return Shelf(spellings, words, doc_freqs, ids), _WORD_BYTES * len(words)
-
-
-def _select_shelf(schema: Schema) -> Select:
-    word, joined = schema.words.c, schema.dialect.concatenated
-    within = word.spelling.between(sa.bindparam("low", type_=sa.Text), sa.bindparam("high", type_=sa.Text))
-    row = sa.select(schema.words).where(within).order_by(word.spelling, word.word).subquery().c
-    return sa.select(joined(row.spelling, "\n"), joined(row.word, "\n"), joined(row.doc_freq, ","), joined(row.id, ","))
-
-
-def _select_spelled(schema: Schema) -> Select:
-    word = schema.words.c
-    return sa.select(word.word, word.doc_freq, word.id).select_from(schema.looked_up(word.spelling, "spellings"))
 
 
 def _select_word_lists(schema: Schema) -> Select:

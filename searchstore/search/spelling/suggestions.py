@@ -19,7 +19,8 @@ from searchstore.search.filtering import DocumentFilter
 from searchstore.search.matching import SHORT_LIST, best_covered, fetch_lists, holding_all, matching
 from searchstore.search.plan import Condition, QueryWord, whole
 from searchstore.search.spelling.expansion import as_korean, in_right_layout
-from searchstore.search.spelling.lexicon import ONE_EDIT_FROM, counts_in, near_spelling, shelf_for, spelled_as
+from searchstore.search.spelling.lexicon import ONE_EDIT_FROM, counts_in, near_spelling
+from searchstore.search.spelling.shelves import shelf_for, spelled_as
 
 SAMPLE = 1_000
 """Words are counted in this many documents at a time, the newest first."""

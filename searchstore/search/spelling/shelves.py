@@ -1,0 +1,154 @@
+"""The vocabulary in memory, a beginning at a time, for completions and typos."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+import sqlalchemy as sa
+
+from searchstore.analysis import spelling
+from searchstore.analysis.korean.letters import initials_pattern, is_hangul
+from searchstore.analysis.korean.particles import without_particle
+from searchstore.arrays import Ints, distinct, ranges
+from searchstore.database import Schema, Select
+from searchstore.database.statements import json_array
+from searchstore.index import Snapshot, State
+
+_LAST = "\U0010ffff"
+_WORD_BYTES = 200
+_KEPT_LETTERS = 64
+_MOST_ADDED = 200
+"""The words of more new documents than these take as long to read as a letter's shelf does."""
+
+
+@dataclass
+class Shelf:
+    """The words whose spellings share a beginning, in the order of those spellings. A word goes by its index here."""
+
+    spellings: list[str]
+    words: list[str]
+    doc_freqs: Ints
+    ids: Ints
+
+    def beginning_with(self, prefixes: Iterable[str]) -> Ints:
+        spellings, found = self.spellings, []
+        for prefix in prefixes:
+            if (at := bisect_left(spellings, prefix)) < len(spellings) and spellings[at].startswith(prefix):
+                found.append((at, bisect_left(spellings, prefix + _LAST, at) - at))
+        return distinct(ranges(*np.array(found, np.int64).reshape(-1, 2).T))
+
+    def completing(self, typed: str) -> Ints:
+        """Korean consonants alone, as in ㅅㅅㅈㅈ, stand for the syllables that they begin."""
+        found = self.beginning_with([typed])
+        if pattern := initials_pattern(typed):
+            initialled = [n for n, word in enumerate(self.words) if pattern.match(word)]
+            return distinct(np.concatenate([found, np.array(initialled, np.int64)]))
+        return found
+
+    @cached_property
+    def by_length(self) -> dict[int, tuple[list[str], list[str]]]:
+        """Spellings and their words. A Korean word also stands here without its particle."""
+        spellings, words = self.spellings, self.words
+        if words and is_hangul(words[0]):
+            bare = {word: stem for word in words if (stem := without_particle(word)) != word}
+            spellings, words = [*spellings, *map(spelling, bare.values())], [*words, *bare]
+        lengths = np.fromiter(map(len, spellings), np.int64, len(spellings))
+        pairs = np.array([spellings, words], object)
+        return {n: tuple(pairs[:, lengths == n].tolist()) for n in distinct(lengths).tolist()}
+
+    @classmethod
+    def of(cls, rows: Iterable[tuple[str, int, int]]) -> "Shelf":
+        ordered = sorted((spelling(word), word, doc_freq, id_) for word, doc_freq, id_ in rows)
+        spellings, words, doc_freqs, ids = ([row[n] for row in ordered] for n in range(4))
+        return cls(spellings, words, np.array(doc_freqs, np.int64), np.array(ids, np.int64))  # type: ignore[arg-type]
+
+
+class _Kept(NamedTuple):
+    """A whole letter's shelf, and the state of the store when it was read."""
+
+    shelf: Shelf
+    state: State
+
+
+def shelf_for(snapshot: Snapshot, typed: str) -> Shelf:
+    """One that has every word that these keystrokes may begin."""
+    whole_letter = ("shelf", typed[0]) in snapshot.cache.other or initials_pattern(typed)
+    prefix = typed[0] if whole_letter else typed
+    return snapshot.remembered(("shelf", prefix), lambda: _read_shelf(snapshot, prefix))
+
+
+def shelves_holding(snapshot: Snapshot, letter: str) -> list[Shelf]:
+    """The letter's shelf, or after a few writes the earlier one and the words added since, which is far quicker.
+
+    Two shelves may have words that are gone, and their frequencies are out of date.
+    """
+    kept, state = snapshot.cache.lasting.get("shelves", {}).get(letter), snapshot.state
+    if not kept or ("shelf", letter) in snapshot.cache.other or kept.state.changes > state.changes:
+        return [shelf_for(snapshot, letter)]
+    if state.last_doc_id - (after := kept.state.last_doc_id) > _MOST_ADDED:
+        return [shelf_for(snapshot, letter)]
+    added = snapshot.remembered(
+        ("added", after), lambda: (rows := _added_words(snapshot, after), _WORD_BYTES * len(rows))
+    )
+    return [kept.shelf, Shelf.of(added.get(letter, ()))]
+
+
+def shelf_beginning(snapshot: Snapshot, prefixes: list[str]) -> Shelf:
+    """One that has every word with one of these beginnings, which share their first letter."""
+    shelves = shelves_holding(snapshot, prefixes[0][0])
+    if not shelves[1:]:
+        return shelves[0]
+    spellings = {shelf.spellings[n] for shelf in shelves for n in shelf.beginning_with(prefixes).tolist()}
+    return Shelf.of(spelled_as(snapshot, spellings))
+
+
+def spelled_as(snapshot: Snapshot, spellings: Iterable[str]) -> list[tuple[str, int, int]]:
+    """Rows of a word, its df and its id."""
+    return snapshot.transaction.rows(_select_spelled, spellings=json_array([*spellings]))
+
+
+def _added_words(snapshot: Snapshot, after: int) -> dict[str, list[tuple[str, int, int]]]:
+    """The words of the documents that came after this id, by their first keystroke."""
+    lists = b"".join(each for (each,) in snapshot.transaction.rows(_select_later_lists, after=after))
+    found: dict[str, list[tuple[str, int, int]]] = {}
+    for row in snapshot.transaction.rows(_select_by_id, ids=json_array(distinct(np.frombuffer(lists, "<u4")))):
+        found.setdefault(spelling(row[0])[:1], []).append(row)
+    return found
+
+
+def _read_shelf(snapshot: Snapshot, prefix: str) -> tuple[Shelf, int]:
+    ((spellings, words, *numbers),) = snapshot.transaction.rows(_select_shelf, low=prefix, high=prefix + _LAST)
+    spellings, words = (each.split("\n") if each else [] for each in (spellings, words))
+    doc_freqs, ids = (np.array(orjson.loads(f"[{each or ''}]"), np.int64) for each in numbers)
+    shelf = Shelf(spellings, words, doc_freqs, ids)
+    if len(prefix) == 1 and snapshot.transaction.committed:
+        kept = snapshot.cache.lasting.setdefault("shelves", {})
+        if len(kept) >= _KEPT_LETTERS:
+            kept.clear()
+        kept[prefix] = _Kept(shelf, snapshot.state)
+    return shelf, _WORD_BYTES * len(words)
+
+
+def _select_shelf(schema: Schema) -> Select:
+    word, joined = schema.words.c, schema.dialect.concatenated
+    within = word.spelling.between(sa.bindparam("low", type_=sa.Text), sa.bindparam("high", type_=sa.Text))
+    row = sa.select(schema.words).where(within).order_by(word.spelling, word.word).subquery().c
+    return sa.select(joined(row.spelling, "\n"), joined(row.word, "\n"), joined(row.doc_freq, ","), joined(row.id, ","))
+
+
+def _select_spelled(schema: Schema) -> Select:
+    word = schema.words.c
+    return sa.select(word.word, word.doc_freq, word.id).select_from(schema.looked_up(word.spelling, "spellings"))
+
+
+def _select_later_lists(schema: Schema) -> Select:
+    return sa.select(schema.term_lists.c.word_ids).where(schema.term_lists.c.doc_id > sa.bindparam("after"))
+
+
+def _select_by_id(schema: Schema) -> Select:
+    word = schema.words.c
+    return sa.select(word.word, word.doc_freq, word.id).select_from(schema.looked_up(word.id, "ids"))
