@@ -4,13 +4,10 @@ It uses a copy of the store that `benchmarks.speed --part load` made.
 """
 
 import asyncio
-import csv
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -33,7 +30,6 @@ from benchmarks.workload import (
 from searchstore import AsyncSearchStore, SearchStore
 
 UPDATES = 300
-TABLE_ROWS = 100_000
 PRAGMAS = ("PRAGMA mmap_size = 2000000000", "PRAGMA cache_size = -65536")
 """The store leaves an application's connection as it is, so the application tunes it."""
 
@@ -79,21 +75,6 @@ def updates(path: str) -> list[str]:
     return [spread(update), spread(replace), ratio(replace, update)]
 
 
-def table_syncs(folder: Path) -> Iterator[list[str]]:
-    documents, path = list(islice(json_lines(corpus_file(FULL)), TABLE_ROWS)), folder / "table.csv"
-    with SearchStore(folder / "table.db") as store:
-        for label in ("the first", "with one row in a thousand changed"):
-            for each in documents[::1000]:
-                each["price"] += 1
-            with path.open("w", encoding="utf-8", newline="") as file:
-                table = csv.DictWriter(file, documents[0])
-                table.writeheader()
-                table.writerows(documents)
-            began = time.perf_counter()
-            store.sync(path)
-            yield [label, f"{time.perf_counter() - began:.1f}"]
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = str(shutil.copy(SearchStoreEngine(WORK / str(FULL)).target, folder))
@@ -101,7 +82,6 @@ def main() -> None:
         rows = ([name, spread(each), ratio(each, times["the plain call"])] for name, each in times.items())
         print_table("A keyword search", ["", "milliseconds", "cost"], rows)
         print_table("Changing a price", ["`update`", "replace", "speed"], [updates(path)])
-        print_table(f"Syncing a CSV of {TABLE_ROWS:,} rows", ["", "seconds"], table_syncs(Path(folder)))
 
 
 if __name__ == "__main__":

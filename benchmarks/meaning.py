@@ -19,6 +19,9 @@ from benchmarks.workload import FULL, WARM_UP, corpus_file, in_turns, json_lines
 from searchstore import SearchStore
 
 DOCUMENTS, DIMENSIONS, QUERIES = 100_000, 384, 100
+RERANKED = 200
+CHARACTERS = 1_000
+"""A longer text would have several vectors here, and one in LanceDB."""
 
 
 @cache
@@ -31,9 +34,19 @@ def embed(texts: list[str]) -> np.ndarray:
     return sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
 
+def kept_share(store: SearchStore, vectors: np.ndarray, texts: list[str]) -> float:
+    """How many of the first ten hits by meaning alone would be there too if the vectors were not rounded to bytes."""
+    kept = []
+    for text in texts:
+        hits = [int(hit.id) for hit in store.search(text, meaning=1, limit=RERANKED) if hit.score]
+        cosines = vectors[hits] @ embed([text])[0]
+        kept += [cosine >= np.sort(cosines)[-10:][0] for cosine in cosines[:10]]
+    return float(np.mean(kept))
+
+
 def main(folder: Path) -> None:
     rows = islice(json_lines(corpus_file(FULL)), DOCUMENTS)
-    documents = [{"id": str(n), "text": f"{each['title']} {each['text']}"} for n, each in enumerate(rows)]
+    documents = [{"id": str(n), "text": f"{each['title']} {each['text']}"[:CHARACTERS]} for n, each in enumerate(rows)]
     vectors = embed([each["text"] for each in documents])
     column = pa.FixedSizeListArray.from_arrays(pa.array(vectors.ravel()), DIMENSIONS)
     table = lancedb.connect(folder).create_table(
@@ -56,12 +69,16 @@ def main(folder: Path) -> None:
         }
         in_turns(jobs, WARM_UP)
         ours, theirs = in_turns(jobs, texts).values()
-        after_writes = []
+        kept, after_writes = kept_share(store, vectors, texts), []
         for text in texts[:20]:
             store.add({"id": "new", "text": "just now " + text[::-1]})
             after_writes += in_turns({"": jobs["searchstore"]}, [text])[""]
-    row = [spread(ours), spread(theirs), ratio(theirs, ours), spread(after_writes)]
-    print_table(f"{DOCUMENTS:,} documents: milliseconds", [*jobs, "speed", "searchstore right after a write"], [row])
+    row = [spread(ours), spread(theirs), ratio(theirs, ours), spread(after_writes), f"{kept:.1%}"]
+    print_table(
+        f"{DOCUMENTS:,} documents: milliseconds",
+        [*jobs, "speed", "searchstore right after a write", "exact top 10 kept"],
+        [row],
+    )
 
 
 if __name__ == "__main__":

@@ -4,7 +4,9 @@ import sqlite3
 import uuid
 from pathlib import Path
 
+import psycopg
 import pytest
+import sqlalchemy as sa
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 from support import SHOP
@@ -48,11 +50,21 @@ def cluster():
 
 
 @pytest.fixture
-def postgres_url(cluster):
-    return cluster.new_database(f"test_{uuid.uuid4().hex}")
+def postgres_url(request):
+    """A new database, on the server that SEARCHSTORE_TEST_POSTGRES names or on a throwaway one."""
+    name = f"test_{uuid.uuid4().hex}"
+    if not (server := os.environ.get("SEARCHSTORE_TEST_POSTGRES")):
+        yield request.getfixturevalue("cluster").new_database(name)
+        return
+    if "cluster" in request.fixturenames:
+        pytest.skip("it needs a server that it may restart or replicate")
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+        yield sa.make_url(server).set(database=name).render_as_string(hide_password=False)
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def target(request, tmp_path):
     """Where a store can be created, on each kind of database."""
     return request.getfixturevalue("postgres_url") if request.param == "postgres" else str(tmp_path / "store.db")

@@ -208,3 +208,15 @@ def test_tenants_by_schema_translate_map_never_mix(engine):
     track(SearchStore(engine, table_prefix="search_"), Brand)
     with engine.begin() as connection, pytest.raises(SettingsError, match="schema_translate_map"):
         connection.execution_options(schema_translate_map={None: "acme"}).execute(sa.delete(Brand))
+
+
+@pytest.mark.parametrize("target", ["postgres"], indirect=True)
+def test_a_two_phase_commit_takes_the_index_with_it(store, engine):
+    track(store, Brand)
+    with Session(engine, twophase=True) as session:
+        session.add(Brand(id=1, name="Oak"))
+        session.commit()
+        session.add(Brand(id=2, name="Elm"))
+        session.prepare()
+        session.rollback()
+    assert [each["name"] for each in store] == ["Oak"]

@@ -14,7 +14,7 @@ PGBOUNCER = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sb
 
 
 class Cluster:
-    def __init__(self, settings="-c fsync=off"):
+    def __init__(self, settings="-c fsync=off -c max_prepared_transactions=2"):
         self._settings = settings
         self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
         self._started = []
