@@ -3,11 +3,13 @@
 import asyncio
 import contextvars
 import copy
+import threading
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial, wraps
 from itertools import islice
+from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, cast
 
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, AsyncSession
@@ -18,7 +20,7 @@ from searchstore.documents import Document
 from searchstore.errors import DatabaseError
 from searchstore.passages import with_neighbours
 from searchstore.repository import Id, SearchStore
-from searchstore.results import Results
+from searchstore.results import ImportReport, Results
 from searchstore.search.options import SearchOptions
 
 P = ParamSpec("P")
@@ -193,6 +195,16 @@ class AsyncSearchStore:
 
         return await self.run_sync(SearchStore.add_many, until_cancelled(), chunk=chunk)
 
+    async def follow(self, path: str | Path, *, stop: threading.Event | None = None, **options: Any) -> ImportReport:
+        """Cancelling it sets `stop`, and what it has committed stays."""
+        stop = stop or threading.Event()
+        following = asyncio.ensure_future(self.run_sync(SearchStore.follow, path, stop=stop, **options))
+        try:
+            return await asyncio.shield(following)
+        finally:
+            stop.set()
+            await following
+
     async def export(self) -> AsyncIterator[Document]:
         """Every document as of one moment, the oldest first."""
         documents: Any = self.sync_store.export()
@@ -235,7 +247,6 @@ class AsyncSearchStore:
     evaluate = _awaited(SearchStore.evaluate)
     explain = _awaited(SearchStore.explain)
     facet_keys = _awaited(SearchStore.facet_keys)
-    follow = _awaited(SearchStore.follow)
     get = _awaited(SearchStore.get)
     get_many = _awaited(SearchStore.get_many)
     has_key = _awaited(SearchStore.has_key)

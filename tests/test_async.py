@@ -165,3 +165,15 @@ def test_the_example(tmp_path, monkeypatch):
         {"Oak": 1, "Yew": 1},
         {"price": [199, 199]},
     )
+
+
+async def test_cancelling_a_feed_ends_it_and_keeps_its_rows(tmp_path):
+    (tmp_path / "feed.jsonl").write_text('{"text": "oak"}\n')
+    async with AsyncSearchStore(tmp_path / "store.db") as store:
+        following = asyncio.create_task(store.follow(tmp_path / "feed.jsonl"))
+        while not await store.search("oak"):
+            assert not following.done()
+        following.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await following
+        assert await store.run_sync(len) == 1

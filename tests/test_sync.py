@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import ids
 
-from searchstore import DocumentError, InputError, SearchStore
+from searchstore import DocumentError, InputError, SearchStore, limits
 from searchstore.headings import headings_of
 from searchstore.passages import split
 
@@ -181,3 +181,10 @@ def test_a_moved_folder_can_be_deleted(tmp_path, cli):
     shutil.rmtree(tmp_path / "notes")
     assert cli("delete", "--folder", "notes", "--json")["deleted"] == 2
     assert cli("stats", "--json")["documents"] == 1
+
+
+def test_a_file_past_the_limit_on_paired_characters_does_not_stop_the_others(file_store, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "PAIRED_CHARACTERS", 100)
+    write(tmp_path, {"notes/novel.txt": "满纸荒唐言" * 30, "notes/short.txt": "oak"})
+    (error,) = file_store.sync(tmp_path / "notes").errors
+    assert ("novel.txt" in error, "chunk" in error, len(file_store)) == (True, True, 1)

@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 from searchstore.documents import Record
 from searchstore.errors import DocumentError, InputError, MissingExtraError
 from searchstore.index.stored import decoded, find
+from searchstore.index.write.inversion import Texts, refuse_costly
 from searchstore.ingest.job import SyncJob, file_stamp, let_the_clock_tick
 from searchstore.ingest.mirror import synced_by_others
 from searchstore.ingest.patterns import Patterns
@@ -75,11 +76,13 @@ class FolderSync(SyncJob):
             document = read_whole(
                 Path(path), ReadOptions(encoding=options.get("encoding"), note=self._report.notes.append)
             )
-            return (
-                prepare(located(path, key[self._cut :], format_of(key)) | document, options["chunk"])[1]
-                if document
-                else []
-            )
+            if not document:
+                return []
+            _, records = prepare(located(path, key[self._cut :], format_of(key)) | document, options["chunk"])
+            # The writer would refuse it too, but only by giving up the whole sync.
+            texts = [str(each.document.get("text")) for each in records]
+            refuse_costly([each.key for each in records], Texts(range(len(texts)), (), texts))
+            return records
         except MissingExtraError as error:
             if "in need of an extra" not in self._report.skipped:
                 errors.append(f"{key} and any more such files: {error}")
