@@ -26,6 +26,7 @@ def test_the_quick_first_cut_changes_no_term(name, text):
     assert all(token.term and 0 <= token.start < token.end <= len(text) for token in tokens)
 
 
+@pytest.mark.slow
 @given(st.lists(texts, min_size=1, max_size=5))
 @settings(max_examples=100)
 def test_any_text_finds_itself_as_a_phrase_and_leaves_nothing_behind(documents):
@@ -98,6 +99,7 @@ def test_another_snowball_language_stems_its_own_way():
         assert ids(fill(store, "die Häuser", "die Bäume").search("die haus")) == ["1"]
 
 
+@pytest.mark.slow
 def test_korean_uses_morphemes():
     with SearchStore(":memory:", analyzer="korean") as store:
         assert {"도서", "서관", "걷·"} <= {*store.analyze("도서관에서 걷는다")}

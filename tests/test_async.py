@@ -42,6 +42,7 @@ def test_every_public_method_is_there():
     assert names - set(dir(AsyncSearchStore)) == {"writing"}
 
 
+@pytest.mark.slow
 async def test_the_results_are_those_of_the_blocking_store(store):
     searches = [
         ("wireless headphones", {"count": True, "facets": ["category", Facet("price", ranges=[50])]}),
@@ -74,6 +75,7 @@ async def test_the_results_are_those_of_the_blocking_store(store):
     assert (await store.check()).problems == []
 
 
+@pytest.mark.slow
 async def test_many_tasks_write_and_search_at_once(store):
     async def work(n):
         await store.add({"id": n, "text": f"oak word{n}"})
@@ -131,6 +133,7 @@ async def test_the_loop_runs_on_while_a_store_of_its_own_works(tmp_path):
         assert await writing == 1
 
 
+@pytest.mark.slow
 async def test_tracking_shares_an_async_sessions_transaction(engine):
     async with AsyncSearchStore(engine, table_prefix="search_") as store, AsyncSession(engine) as session:
         tracker = track(store, Item, document=as_document, depends_on=[Brand, Item.tags, "brand.country"])

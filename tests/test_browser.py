@@ -151,6 +151,7 @@ def titles(page):
     return expect(page.locator("#hits strong"))
 
 
+@pytest.mark.slow
 def test_results_follow_typing_facets_and_the_address(page):
     page.keyboard.type("headph")
     expect(page.locator("#summary")).to_have_text("3 results")
@@ -164,6 +165,7 @@ def test_results_follow_typing_facets_and_the_address(page):
     expect(page.locator("#summary")).to_have_text("3 results")
 
 
+@pytest.mark.slow
 def test_pages_respelling_and_errors(page):
     page.fill("#q", "coppre")
     expect(page.locator("#summary")).to_contain_text("No results")
@@ -181,6 +183,7 @@ def test_pages_respelling_and_errors(page):
     expect(page.locator("#error")).to_contain_text("does not answer")
 
 
+@pytest.mark.slow
 def test_a_korean_input_method_is_never_interrupted(page):
     session = page.context.new_cdp_session(page)
     for steps in (["ㅇ", "이"], ["ㅇ", "어"], ["ㅍ", "포", "폰"]):
@@ -192,6 +195,7 @@ def test_a_korean_input_method_is_never_interrupted(page):
     expect(page.locator("#q")).to_have_value("이어폰")
 
 
+@pytest.mark.slow
 def test_a_late_reply_never_overwrites_a_newer_one(page):
     held = []
     page.route("**/api/page/results?q=speaker*", lambda route: held.append(route))
@@ -204,6 +208,7 @@ def test_a_late_reply_never_overwrites_a_newer_one(page):
     titles(page).to_have_text(["Desk lamp"])
 
 
+@pytest.mark.slow
 def test_a_hit_opens_by_keyboard_and_sliders_rerank(page):
     search(page, "wireless sound")
     expect(page.locator("#summary")).to_have_text("4 results")
@@ -223,6 +228,7 @@ def test_a_hit_opens_by_keyboard_and_sliders_rerank(page):
     expect(page.locator(".formulas")).to_contain_text("gain = tf / length")
 
 
+@pytest.mark.slow
 def test_documents_and_queries_stay_text(page):
     page.fill("#q", "hostile -<u>x</u>")
     expect(page.locator("mark")).to_have_text("hostile")
@@ -233,6 +239,7 @@ def test_documents_and_queries_stay_text(page):
     expect(page.locator("main :is(img, script, b, u, i:not(.dot))")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_inspect_shows_statistics_postings_and_a_console(page):
     page.click("#tab-inspect")
     expect(page.locator("#stats dd").first).to_have_text("31")
@@ -251,6 +258,7 @@ def test_inspect_shows_statistics_postings_and_a_console(page):
     expect(page.locator("#rows")).to_contain_text("only reading")
 
 
+@pytest.mark.slow
 def test_a_narrow_dark_screen_does_not_scroll_sideways(page):
     page.set_viewport_size({"width": 340, "height": 700})
     page.emulate_media(color_scheme="dark")
@@ -265,6 +273,7 @@ def test_a_narrow_dark_screen_does_not_scroll_sideways(page):
     ]
 
 
+@pytest.mark.slow
 def test_the_page_asks_for_a_token_until_it_is_right(tab, path):
     with serving(path, "--token", "sesame") as address:
         tab.goto(address + "?q=lamp")
@@ -278,6 +287,7 @@ def test_the_page_asks_for_a_token_until_it_is_right(tab, path):
         titles(tab).to_have_text(["Desk lamp"])
 
 
+@pytest.mark.slow
 def test_a_passage_opens_as_text_and_leads_to_its_file(mixed):
     search(mixed, "heron")
     line = NOTE[: NOTE.index("heron")].count("\n") + 1
@@ -291,6 +301,7 @@ def test_a_passage_opens_as_text_and_leads_to_its_file(mixed):
     assert frame["y"] < match["y"] < frame["y"] + frame["height"]
 
 
+@pytest.mark.slow
 def test_a_row_without_an_id_is_headed_by_its_name_and_shows_its_price(mixed):
     search(mixed, "비타민")
     expect(mixed.locator("#hits strong").first.locator("mark")).to_have_text("비타민")
@@ -298,6 +309,7 @@ def test_a_row_without_an_id_is_headed_by_its_name_and_shows_its_price(mixed):
     expect(mixed.locator(".place")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_mistyped_filter_is_explained_beside_its_box(page):
     for text, reason in {
         "price": "cannot read the filter",
@@ -317,6 +329,7 @@ def test_a_mistyped_filter_is_explained_beside_its_box(page):
     expect(page.locator("#filter-error")).to_contain_text("No document has the key 'prize'")
 
 
+@pytest.mark.slow
 def test_facets_expand_combine_and_keep_the_focus(mixed):
     search(mixed, "vitamin")
     expect(facet(mixed, "rating", "5 7")).to_be_visible()
@@ -334,6 +347,7 @@ def test_facets_expand_combine_and_keep_the_focus(mixed):
     expect(facet(mixed, "color", "red")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_numbers_have_ranges_and_results_can_be_sorted(mixed):
     search(mixed, "vitamin")
     facet(mixed, "price", re.compile("^under 80")).click()
@@ -346,6 +360,7 @@ def test_numbers_have_ranges_and_results_can_be_sorted(mixed):
     expect(mixed.locator(".values > span:first-child")).to_have_text(["price 120", "price 110", "price 100"])
 
 
+@pytest.mark.slow
 def test_a_completion_is_labelled_and_enter_finishes_the_word(mixed):
     mixed.fill("#q", "vitamin dr")
     count(mixed).to_have_text("36 results")
@@ -355,6 +370,7 @@ def test_a_completion_is_labelled_and_enter_finishes_the_word(mixed):
     expect(row.get_by_role("cell").nth(2)).to_have_text("9")
 
 
+@pytest.mark.slow
 def test_explanations_show_every_step_and_keep_a_terms_colour(page):
     search(page, "wireless headphones")
     page.click("#ranking-panel summary")
@@ -370,6 +386,7 @@ def test_explanations_show_every_step_and_keep_a_terms_colour(page):
     assert colors[0] == colors[1] != first.locator(".bar span").last.get_attribute("class")
 
 
+@pytest.mark.slow
 def test_back_returns_to_each_earlier_search(page):
     search(page, "lamp")
     for query, total in (("speak", "1 result"), ("speaker", "1 result"), ("copper", "24 results")):
@@ -381,6 +398,7 @@ def test_back_returns_to_each_earlier_search(page):
         expect(page.locator("#q")).to_have_value(query)
 
 
+@pytest.mark.slow
 def test_the_ranking_sql_can_be_copied_and_run(page):
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     search(page, "lamp")
@@ -392,6 +410,7 @@ def test_the_ranking_sql_can_be_copied_and_run(page):
     expect(page.locator("#rows")).to_contain_text("b1")
 
 
+@pytest.mark.slow
 def test_the_page_follows_a_store_that_changes(tab, tmp_path):
     with SearchStore(tmp_path / "live.db") as store, serving(tmp_path / "live.db") as address:
         tab.clock.install()
@@ -415,6 +434,7 @@ def test_the_page_follows_a_store_that_changes(tab, tmp_path):
         expect(tab.locator("#term tbody tr")).to_have_count(120)
 
 
+@pytest.mark.slow
 def test_meaning_is_offered_only_by_a_store_with_an_embedder(page, tmp_path):
     expect(page.locator("#meaning")).to_be_hidden()
     with listening(python(SERVE_WITH_EMBEDDER, tmp_path / "pets.db")) as address:

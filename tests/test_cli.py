@@ -170,6 +170,7 @@ def on_a_terminal(*arguments):
     return shown
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_progress_and_highlights_but_no_stored_control_characters(cli):
     Path("x.jsonl").write_text(json.dumps({"id": "\x1b[2J", "title": "\x1b]0;x\x07", "text": "an otter \x1b[31m\x9b"}))
     assert "documents/s" in on_a_terminal("add", "x.jsonl")

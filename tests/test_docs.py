@@ -35,6 +35,7 @@ def shell(command):
     ).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCKS.search(page.read_text("utf-8"))], ids=lambda page: page.name
 )
@@ -95,11 +96,13 @@ def test_the_architecture_page_names_only_files_that_exist():
     assert named and not [name for name in named if not any(path.endswith(f"/{name}") for path in present)]
 
 
+@pytest.mark.slow
 def test_the_readmes_first_command_finds_english_and_korean():
     command = re.search(r"^uv run (searchstore .*)", PAGES[0].read_text("utf-8"), re.MULTILINE)[1]
     assert [line.split("\t")[0] for line in shell(command).splitlines()] == ["index", "조사", "sqlite", "색인"]
 
 
+@pytest.mark.slow
 def test_the_passages_example():
     assert shell(f"{sys.executable} examples/passages.py docs 'what if the process forks?'").startswith("[upkeep.md:")
 

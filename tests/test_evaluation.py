@@ -97,6 +97,7 @@ def test_judgment_formats(tmp_path, content):
         read_qrels(tmp_path / "q")
 
 
+@pytest.mark.slow
 def test_the_commands_report_and_draw(cli):
     cli("add", "-", input='{"id": 1, "t": "oak"}\n{"id": 2, "t": "oak elm"}')
     Path("q.tsv").write_text("a\toak -elm\nb\telm\n")

@@ -36,6 +36,7 @@ def holds(text, words):
     return bool(reached)
 
 
+@pytest.mark.slow
 @given(st.integers(0, 10**6), st.lists(st.lists(st.sampled_from(WORDS), min_size=1, max_size=3), min_size=10))
 def test_a_phrase_matches_where_some_route_through_its_words_does(monkeypatch, seed, phrases):
     shrink_thresholds(monkeypatch)

@@ -44,6 +44,7 @@ def test_an_export_in_the_callers_transaction_never_misses_a_document_silently(p
     engine.dispose()
 
 
+@pytest.mark.slow
 def test_the_commands_work_on_a_url_and_backup_says_what_to_use(cli, postgres_url):
     cli("add", "-", "--db", postgres_url, input='{"id": 1, "text": "100% 도서관"}')
     assert cli("search", "도서관", "--db", postgres_url, "--json")["total"] == 1

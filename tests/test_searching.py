@@ -48,6 +48,7 @@ def shared():
         yield store
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.sampled_from(PIECES), max_size=14).map("".join) | st.text(max_size=30),
     st.booleans(),
@@ -271,6 +272,7 @@ def test_marks_fall_on_the_words_as_written(file_store, text, query, expected):
     assert marked(fill(file_store, text).search(query, prefix=True)[0].snippet()) == expected
 
 
+@pytest.mark.slow
 @given(st.text("ab 가.\n", max_size=300), st.integers(1, 100))
 @settings(max_examples=200)
 def test_any_snippet_is_cut_from_the_text_and_shows_a_match(text, size):

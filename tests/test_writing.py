@@ -189,6 +189,7 @@ def test_a_closed_store_says_so(tmp_path, in_memory):
         store.search("oak")
 
 
+@pytest.mark.slow
 def test_a_single_write_reads_no_table_from_end_to_end(file_store):
     """Its cost must not grow with the store, so count SQLite's steps beside 50 documents and beside 5,000."""
 
