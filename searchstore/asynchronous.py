@@ -142,15 +142,14 @@ class AsyncSearchStore:
         self, job: Callable[Concatenate[SearchStore, P], T], /, *arguments: P.args, **options: P.kwargs
     ) -> T:
         """Call a function with the blocking store as its first argument, as for `len` or to assign `synonyms`."""
-        lane = _TRANSACTIONS.get({}).get(self.sync_store)
-        runner = lane if lane and lane.is_open else self._runner
+        runner = self._open_lane() or self._runner
         return await _finished(runner.start(partial(job, self.sync_store, *arguments, **options)))
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Self]:
         """Several writes by the code inside the block, and one commit. Other tasks do not see them before that."""
-        block, outer = ExitStack(), _TRANSACTIONS.get({}).get(self.sync_store)
-        lane = outer if outer and outer.is_open else _Lane(self._runner)
+        block, outer = ExitStack(), self._open_lane()
+        lane = outer or _Lane(self._runner)
         token = _TRANSACTIONS.set({**_TRANSACTIONS.get({}), self.sync_store: lane})
         failure: BaseException | None = None
 
@@ -208,8 +207,8 @@ class AsyncSearchStore:
     async def export(self) -> AsyncIterator[Document]:
         """Every document as of one moment, the oldest first."""
         documents: Any = self.sync_store.export()
-        outer = _TRANSACTIONS.get({}).get(self.sync_store)
-        lane = outer if outer and outer.is_open else _Lane(self._runner)
+        outer = self._open_lane()
+        lane = outer or _Lane(self._runner)
         try:
             while page := await _finished(lane.start(lambda: [*islice(documents, _EXPORT_PAGE)])):
                 for document in page:
@@ -224,6 +223,11 @@ class AsyncSearchStore:
 
     async def similar(self, id: Id, **options: Unpack[SearchOptions]) -> Results:
         return await self.run_sync(lambda store: self._detached(store.similar(id, **options)))
+
+    def _open_lane(self) -> _Lane | None:
+        """That of the transaction which the running code is inside. A task may outlive the one that it began in."""
+        lane = _TRANSACTIONS.get({}).get(self.sync_store)
+        return lane if lane and lane.is_open else None
 
     def _detached(self, results: Results) -> Results:
         """Reading the results must not block, so the suggestion is worked out now, and `hit.context()` is awaited."""

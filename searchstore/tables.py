@@ -35,6 +35,8 @@ _ELEMENTS = {
 }
 
 LOCATOR_BASE = 100_000_000
+WORD_ID = "<u4"
+"""The NumPy type of the numbers in `term_lists.word_ids`."""
 SORTED_CHARACTERS = 400
 """Strings are sorted by so many of their first characters."""
 

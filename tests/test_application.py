@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 from support import fill, ids
+from support.engines import application_engine
 
 from searchstore import DatabaseError, DocumentError, SearchStore, SettingsError
 from searchstore.integrations.orm import track
@@ -33,12 +34,8 @@ class Product(Base):
 
 @pytest.fixture
 def engine(target):
-    made = sa.create_engine(
-        target.replace("postgresql:", "postgresql+psycopg:") if "://" in target else f"sqlite:///{target}"
-    )
-    Base.metadata.create_all(made)
-    yield made
-    made.dispose()
+    with application_engine(target, Base) as made:
+        yield made
 
 
 @pytest.fixture

@@ -3,14 +3,7 @@
 import pytest
 from fastapi.testclient import TestClient
 
-from searchstore import SearchStore
 from searchstore.web import create_app
-
-
-@pytest.fixture
-def store(target):
-    with SearchStore(target) as opened:
-        yield opened
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 from support import ids
 from support.catalogue import LINKS, Base, Brand, Country, Item, Tag, as_document
+from support.engines import application_engine
 
 from searchstore import SearchStore, SettingsError
 from searchstore.integrations.mapped import MappedRows
@@ -53,12 +54,8 @@ class Shelf(Odd):
 
 @pytest.fixture
 def engine(target):
-    url = target.replace("postgresql:", "postgresql+psycopg:") if "://" in target else f"sqlite:///{target}"
-    made = sa.create_engine(url)
-    Base.metadata.create_all(made)
-    Odd.metadata.create_all(made)
-    yield made
-    made.dispose()
+    with application_engine(target, Base, Odd) as made:
+        yield made
 
 
 @pytest.fixture

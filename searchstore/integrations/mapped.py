@@ -10,7 +10,7 @@ from sqlalchemy.sql import operators, visitors
 
 from searchstore.database.dialect import OWN_STATEMENT
 from searchstore.errors import SettingsError
-from searchstore.integrations.rows import PAGE_ROWS, Key, pages
+from searchstore.integrations.rows import PAGE_ROWS, Key, pages, refuse_mixed
 from searchstore.integrations.triggers import Watch
 
 Builder: TypeAlias = Callable[[Any], Mapping[str, Any]]
@@ -33,8 +33,7 @@ class MappedRows:
     def __init__(self, model: type, columns: Sequence[str] | None, build: Builder | None, depends_on: Sequence[Any]):
         mapper: orm.Mapper[Any] = sa.inspect(model)
         self.mapper = mapper
-        if (build and columns) or (depends_on and not build):
-            raise SettingsError("track() takes either columns, or a document function and what that depends_on")
+        refuse_mixed(columns, build, depends_on)
         self._build = build
         self._key = [mapper.get_property_by_column(column).class_attribute for column in mapper.primary_key]
         self._names = [] if build else _checked_names(mapper, columns)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from searchstore.documents import as_scalar, record
+from searchstore.errors import SettingsError
 from searchstore.index.state import begin_change
 from searchstore.index.write import Origin
 from searchstore.ingest.mirror import stamps, stamps_of
@@ -50,6 +51,12 @@ class Mirror(NamedTuple):
 
     def _id(self, key: Key) -> str:
         return self.id_prefix + ":".join(str(as_scalar(_plain(part))) for part in key)
+
+
+def refuse_mixed(columns: object, document: object, depends_on: object) -> None:
+    """The arguments of `track` describe a document in one of two ways."""
+    if (document and columns) or (depends_on and not document):
+        raise SettingsError("track() takes either columns, or a document function and what that depends_on")
 
 
 def pages(items: Iterable[T]) -> Iterator[list[T]]:

@@ -24,12 +24,12 @@ from searchstore.index.write import packing
 from searchstore.index.write.attributes import Cells, attribute_columns
 from searchstore.index.write.inversion import Holdings, Sections, Texts, holdings, invert, refuse_costly, tokenize
 from searchstore.index.write.vocabulary import Numbering, Vocabulary
+from searchstore.tables import WORD_ID
 
 VOCABULARY_TOKENS = 1_000_000
 """A vocabulary of this size takes about 200 MB. A write then saves it and begins another."""
 REMOVED_IDS = 2_000_000
 _ROWS_AT_ONCE = 50_000
-_WORD_ID = np.dtype("<u4")
 
 
 @dataclass
@@ -93,7 +93,7 @@ class Changes:
         filled = Sections(*(column[sections.lengths > 0] for column in sections))
         insert(schema.lengths, {"doc_id": doc_ids[filled.docs], "field_id": filled.field_ids, "length": filled.lengths})
         term_lists = [*map(json_array, _by_document(terms, term_ids, len(doc_ids)))]
-        word_lists = [*map(bytearray, _by_document(words, word_ids.astype(_WORD_ID), len(doc_ids)))]
+        word_lists = [*map(bytearray, _by_document(words, word_ids.astype(WORD_ID), len(doc_ids)))]
         insert(schema.term_lists, {"doc_id": doc_ids, "term_ids": term_lists, "word_ids": word_lists})
         postings = invert(tokens, term_ids)
         packing.append(self._transaction, postings, sections, doc_ids, lengths)
@@ -127,7 +127,7 @@ class Changes:
             transaction.change(delete_by_document, table, ids=ids)
 
         self._terms.removed.append(term_ids)
-        self._words.removed.append(np.frombuffer(b"".join(word_lists), _WORD_ID))
+        self._words.removed.append(np.frombuffer(b"".join(word_lists), WORD_ID))
         self._count(len(doc_ids), field_ids, lengths, -1)
 
     def bound_memory(self) -> None:

@@ -11,7 +11,7 @@ from django.db.models import signals
 
 from searchstore.errors import SettingsError
 from searchstore.integrations.django.database import DjangoDatabase
-from searchstore.integrations.rows import PAGE_ROWS, Key, Mirror, pages
+from searchstore.integrations.rows import PAGE_ROWS, Key, Mirror, pages, refuse_mixed
 from searchstore.repository import SearchStore
 
 TRACKERS: dict[Any, "Tracker"] = {}
@@ -33,8 +33,7 @@ def track(
 
     Call it in an AppConfig's `ready`. `settings`, such as `fields`, are those of SearchStore.
     """
-    if (document and columns) or (depends_on and not document):
-        raise SettingsError("track() takes either columns, or a document function and what that depends_on")
+    refuse_mixed(columns, document, depends_on)
     if getattr(model._meta.pk, "column", None) is None:
         raise SettingsError(f"track() cannot follow {model._meta.label}, whose key has several columns")
     tracker = Tracker(model, None if document else _checked_columns(model, columns), document, depends_on, settings)

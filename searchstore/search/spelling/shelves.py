@@ -17,6 +17,7 @@ from searchstore.arrays import Ints, distinct, ranges
 from searchstore.database import Schema, Select
 from searchstore.database.statements import json_array
 from searchstore.index import Snapshot, State
+from searchstore.tables import WORD_ID
 
 _LAST = "\U0010ffff"
 _WORD_BYTES = 200
@@ -115,7 +116,7 @@ def _added_words(snapshot: Snapshot, after: int) -> dict[str, list[tuple[str, in
     """The words of the documents that came after this id, by their first keystroke."""
     lists = b"".join(each for (each,) in snapshot.transaction.rows(_select_later_lists, after=after))
     found: dict[str, list[tuple[str, int, int]]] = {}
-    for row in snapshot.transaction.rows(_select_by_id, ids=json_array(distinct(np.frombuffer(lists, "<u4")))):
+    for row in snapshot.transaction.rows(_select_by_id, ids=json_array(distinct(np.frombuffer(lists, WORD_ID)))):
         found.setdefault(spelling(row[0])[:1], []).append(row)
     return found
 
