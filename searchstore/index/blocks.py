@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from searchstore.arrays import Ints
+from searchstore.arrays import Floats, Ints
 
 OPEN = 2**32 - 1
 FULL_ENTRIES = 112
@@ -47,6 +47,7 @@ LENGTH_CORNERS: Ints = np.array(
         *(n << shift for shift in range(8, 16) for n in range(4, 8)),
     ]
 ).clip(1)
+_SHORTEST_LENGTHS = LENGTH_CORNERS.astype(np.float32)
 _TF_BITS = (TF_CORNERS.searchsorted(np.arange(TF_CORNERS[-2] + 2)) * 0x0100_0100).astype(ENTRY)
 
 
@@ -76,6 +77,10 @@ def owners_of(entries: Ints) -> Ints:
 
 def codes_of(entries: Ints, by_field: bool) -> Ints:
     return (entries & 0xFFFF if by_field else entries >> 16 & 0xFFFF).view(np.int64)
+
+
+def shortest_lengths(codes: Ints) -> Floats:
+    return _SHORTEST_LENGTHS[codes & 255]
 
 
 def pack_positions(occurrences: Ints, firsts: Ints) -> tuple[bytes, Ints]:

@@ -34,7 +34,7 @@ def explain(search: Search, stored: Stored) -> ScoreExplanation:
     parts = sorted(_term_parts(search, stored), key=lambda each: -each[0].score)
     terms = tuple(contribution for contribution, _ in parts)
     signals = tuple(_signal_parts(search, doc, sum(each.score for each in terms)))
-    scoring, values = scorer.statement(dict.fromkeys(range(len(scorer.terms)), doc.tolist()), doc)
+    scoring, values = scorer.statement(dict.fromkeys(range(len(scorer.terms)), doc.tolist()), scorer.signal_rows(doc))
     scored = (
         [] if scorer.scores_nothing else search.snapshot.transaction.rows(select_scores, Ranking(scoring), **values)
     )
@@ -72,7 +72,7 @@ def _term_parts(search: Search, stored: Stored) -> Iterator[tuple[Contribution, 
         return
     # Each term gets a slot of its own here, so that SQL reports on all, and the best of each real slot is kept.
     rows = [(n, term.term_id, term.weight, term.fields, [stored.id]) for n, term in enumerate(scorer.terms)]
-    scoring, values = scorer.statement({}, np.empty(0, np.int64))
+    scoring, values = scorer.statement({}, [])
     scored = transaction.rows(select_contributions, scoring, **values | {"query": json_array(rows)})
     held = sorted((score, n) for _, _, n, score in scored if score is not None)
     for score, n in {scorer.terms[n].slot: (score, n) for score, n in held}.values():
@@ -125,7 +125,7 @@ def _field_part(search: Search, posting: _Posting) -> Explanation:
 def _signal_parts(search: Search, doc: Ints, subtotal: float) -> Iterator[Explanation]:
     """A boost multiplies, so its part is what that adds to the parts before it."""
     for reward in search.scorer.rewards:
-        if amount := float(reward.amounts(doc).amounts.sum()):
+        if amount := sum([each for _, each in reward.rows(doc)]):
             subtotal += amount
             yield Explanation(amount, reward.name)
     for each in search.scorer.factors:

@@ -1,7 +1,6 @@
 """One search under way: its plan and options on one snapshot, and what has been worked out from them."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 from searchstore.arrays import NO_IDS, Ints
@@ -17,6 +16,7 @@ from searchstore.search.plan import AnyTerm, Condition, Plan
 from searchstore.search.planner import make_plan
 from searchstore.search.scorer import Scorer
 from searchstore.search.scoring_sql import Ranking, ScoredRow
+from searchstore.search.signals import Holders, SignalRows
 from searchstore.semantic.embedder import Embedder
 
 _SHARE_TOLERANCE = 1e-9
@@ -31,7 +31,7 @@ class Search:
         self.listing = plan.wordless and (where is not None or bool(options["sort"]))
         self.asks_nothing = plan.wordless and not self.listing
         self.known_matches: Ints | None = None
-        self.known_holders: Mapping[int, list[int]] | None = None
+        self.known_holders: Holders | None = None
         """For the hits on the page and some others, the documents that hold each of the scorer's terms."""
         self.known_page: list[ScoredRow] | None = None
         self._scorer: Scorer | None = None
@@ -99,10 +99,10 @@ class Search:
         assert matches is not None, "only a listing has no condition, and it is given documents"
         return self.filter.passing(matches) if self.filter else matches
 
-    def ranking(self, holders: Mapping[int, list[int]] | None, rewarded: Ints) -> tuple[Ranking, dict[str, Any]]:
+    def ranking(self, holders: Holders | None, signals: SignalRows) -> tuple[Ranking, dict[str, Any]]:
         """The statement that orders the documents which `Scorer.statement` scores, and its values."""
         sort, collapse, min_score = self.options["sort"], self.options["collapse"], self.options["min_score"]
-        scoring, values = (None, {}) if self.scorer.scores_nothing else self.scorer.statement(holders, rewarded)
+        scoring, values = (None, {}) if self.scorer.scores_nothing else self.scorer.statement(holders, signals)
         if not sort and collapse is None and min_score is None:
             return Ranking(scoring), values
         keys = tuple(Key(key.removeprefix("-") == "id", key.startswith("-")) for key in sort)

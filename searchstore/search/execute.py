@@ -4,7 +4,7 @@ from collections import Counter
 from functools import partial
 from typing import Any, cast
 
-from searchstore.arrays import Ints, as_ids, distinct
+from searchstore.arrays import Ints, as_ids
 from searchstore.database import Schema, Select
 from searchstore.documents import SOURCE
 from searchstore.highlight import Highlighter, Wanted
@@ -23,6 +23,7 @@ from searchstore.search.plan import AnyTerm, PhraseMatch, Plan
 from searchstore.search.predicates import Parameters, fetch_ids, select_ids
 from searchstore.search.pruning.bounds import Candidates
 from searchstore.search.pruning.rounds import best_rows
+from searchstore.search.pruning.shortlist import Shortlist
 from searchstore.search.pruning.sorted_pages import beginnings, leading
 from searchstore.search.scoring_sql import Ranking, ScoredRow, select_page, select_scores
 from searchstore.search.weights import QueryTerm
@@ -120,11 +121,13 @@ def _sorted(search: Search, matches: Ints, count: int) -> list[ScoredRow]:
 def _ranking_of(search: Search, matches: Ints) -> tuple[Ranking, dict[str, Any]]:
     """A statement that scores those of these matches which could reach `min_score`."""
     if search.scorer.scores_nothing:
-        (ranking, values), parameters = search.ranking({}, matches), Parameters(search.snapshot.transaction.schema)
+        (ranking, values), parameters = search.ranking({}, []), Parameters(search.snapshot.transaction.schema)
         return ranking._replace(predicate=parameters.is_among(matches)), values | parameters.values
     threshold = (search.options["min_score"] or 0.0) - search.scorer.rounding
-    entries = Candidates(search.snapshot, search.scorer, matches).all_reaching(threshold)
-    return search.ranking(entries.holders(), distinct(entries.docs))
+    candidates = Candidates(search.snapshot, search.scorer, matches)
+    shortlist = Shortlist(search.scorer, candidates.padding)
+    shortlist.add(candidates.all_reaching(threshold))
+    return search.ranking(*shortlist.take(threshold, ()))
 
 
 def _run(search: Search, ranking: Ranking, values: dict[str, Any], count: int) -> list[ScoredRow]:

@@ -35,7 +35,7 @@ def exhaustive(search: Search, rewarded: Ints | None = None) -> tuple[Ranking, d
         tests.append(parameters.filter(search.where))
     if rewarded is None:
         rewarded = search.matches() if scorer.rewards else NO_IDS
-    ranking, values = search.ranking(None, rewarded)
+    ranking, values = search.ranking(None, scorer.signal_rows(rewarded))
     return ranking._replace(predicate=all_of(tests) if tests else None), values | parameters.values
 
 

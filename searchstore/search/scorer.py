@@ -1,7 +1,6 @@
 """Everything that one search is scored by, and the statement that scores some documents by it."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 from searchstore.arrays import Ints
@@ -10,7 +9,7 @@ from searchstore.index import Snapshot
 from searchstore.search.options import Options
 from searchstore.search.plan import Plan
 from searchstore.search.scoring_sql import Scoring
-from searchstore.search.signals import Amounts, Factor, Reward, together, whole_field
+from searchstore.search.signals import Amounts, Factor, Holders, Reward, SignalRows, together, whole_field
 from searchstore.search.weights import weigh, weighting_for
 
 _ROW_COLUMNS = 4
@@ -45,6 +44,10 @@ class Scorer:
             self.rewards.append(
                 Reward("similarity of meaning, times its share", share, Amounts(docs, share * similarities))
             )
+        self.allowances: list[float] = []
+        """For each term, if any reward is not listed, what a bound allows for those."""
+        if given := [reward.allowances for reward in self.rewards if reward.allowances]:
+            self.allowances = [sum([each.get(n, 0.0) for each in given]) for n in range(len(terms))]
         self.factors = [Factor.of(snapshot, boost) for boost in options["boost"]]
 
         highest = self.scale * sum(best.values()) * weighting.ceiling + sum([reward.highest for reward in self.rewards])
@@ -63,22 +66,21 @@ class Scorer:
     def scores_nothing(self) -> bool:
         return not self.terms and not self.rewards
 
-    def statement(self, holders: Mapping[int, list[int]] | None, rewarded: Ints) -> tuple[Scoring, dict[str, Any]]:
-        """The shape and the values of the SQL that scores documents, with the rewards of those in `rewarded`.
+    def statement(self, holders: Holders | None, signals: SignalRows) -> tuple[Scoring, dict[str, Any]]:
+        """The shape and the values of the SQL that scores documents, and adds these rewards.
 
-        `holders` gives, by the index of each term, the documents to try it in. With None, its postings are all read.
+        Each term is tried in its `holders`. With None, its postings are all read.
         """
-        terms, signals = self.terms, self.signal_rows(rewarded) if self.rewards else []
+        terms = self.terms
         if holders is None:
             query = [term[:_ROW_COLUMNS] for term in terms]
         else:
-            query = [(*terms[n][:_ROW_COLUMNS], docs) for n, docs in holders.items() if n < len(terms)]
+            query = [(*terms[n][:_ROW_COLUMNS], docs) for n, docs in holders.items() if n < len(terms) and docs]
         scoring, values = self._scoring, {"query": json_array(query), **self._values}
         if signals or holders is None:
             scoring = scoring._replace(signals=bool(signals), pruned=holders is not None)
             values["signals"] = json_array(signals)
         return scoring, values
 
-    def signal_rows(self, docs: Ints) -> list[tuple[int, float]]:
-        earned = (reward.amounts(docs) for reward in self.rewards)
-        return [row for each in earned for row in zip(each.docs.tolist(), each.amounts.tolist(), strict=True)]
+    def signal_rows(self, docs: Ints) -> SignalRows:
+        return [row for reward in self.rewards for row in reward.rows(docs)]

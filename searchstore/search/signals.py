@@ -7,7 +7,7 @@ allows for the highest value of each, and `explain` names it.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import orjson
@@ -31,8 +31,14 @@ FARTHEST = 8
 _PAIRS_AT_ONCE = 100_000
 
 
+Holders: TypeAlias = Mapping[int, list[int]]
+"""By the index of a query's term, some documents that hold it."""
+SignalRows: TypeAlias = list[tuple[int, float]]
+"""Each is a document and an amount that it earns."""
+
+
 class Amounts(NamedTuple):
-    """What some documents earn. One may stand here several times."""
+    """What some documents earn. Each stands here once, in order."""
 
     docs: Ints
     amounts: Floats
@@ -48,14 +54,17 @@ class Reward:
     name: str
     highest: float
     listed: Amounts = NOTHING
-    """In the order of the documents, each of which stands here once."""
-    allowances: Mapping[str, float] = field(default_factory=dict)
-    """For a reward that is not listed: no document earns more than the sum of these over the terms that it holds,
-    and one that holds a single term earns nothing."""
+    allowances: Mapping[int, float] = field(default_factory=dict)
+    """For a reward that is not listed: no document earns more than the sum of these over the terms that it holds."""
 
     def amounts(self, docs: Ints) -> Amounts:
         found, places = lookup(docs, self.listed.docs)
         return Amounts(docs[found], self.listed.amounts[places])
+
+    def rows(self, docs: Ints, holders: Holders | None = None) -> SignalRows:
+        """A caller that knows which of the documents hold each term can spare the reward finding that out."""
+        earned = self.amounts(docs)
+        return [*zip(earned.docs.tolist(), earned.amounts.tolist(), strict=True)]
 
 
 def whole_field(snapshot: Snapshot, plan: Plan, weighting: Weighting, scale: float) -> Reward | None:
@@ -80,8 +89,9 @@ def whole_field(snapshot: Snapshot, plan: Plan, weighting: Weighting, scale: flo
 
 
 class _Neighbours(NamedTuple):
-    first: QueryTerm
-    second: QueryTerm
+    first: int
+    second: int
+    """These two are indexes of terms."""
     gap: int
     """How many positions apart they stand in the query."""
     weight: float
@@ -94,34 +104,38 @@ class Together(Reward):
     reverse order.
     """
 
-    def __init__(self, snapshot: Snapshot, pairs: Sequence[_Neighbours]) -> None:
-        allowances: dict[str, float] = {}
+    def __init__(self, snapshot: Snapshot, terms: Sequence[QueryTerm], pairs: Sequence[_Neighbours]) -> None:
+        allowances: dict[int, float] = {}
         for first, second, _, weight in pairs:
-            commoner = min(first, second, key=lambda each: each.idf).choice.term
+            commoner = first if terms[first].idf <= terms[second].idf else second
             allowances[commoner] = allowances.get(commoner, 0) + weight
         super().__init__("words of the query stand together", sum(allowances.values()), allowances=allowances)
-        self._snapshot, self._pairs = snapshot, pairs
+        self._snapshot, self._terms, self._pairs = snapshot, terms, pairs
 
-    def amounts(self, docs: Ints) -> Amounts:
-        terms = {each.choice.term for pair in self._pairs for each in pair[:2]}
-        holders = {term: intersection(self._snapshot.covering(term, docs).docs, docs) for term in terms}
-        both = [intersection(holders[pair.first.choice.term], holders[pair.second.choice.term]) for pair in self._pairs]
-        if not len(owners := np.concatenate(both)):
-            return NOTHING
-        pairs = np.arange(len(both)).repeat([*map(len, both)])
-        starts = range(0, len(owners), _PAIRS_AT_ONCE)
-        amounts = np.concatenate(
-            [self._earned(owners[at:][:_PAIRS_AT_ONCE], pairs[at:][:_PAIRS_AT_ONCE]) for at in starts]
-        )
-        return Amounts(owners[amounts > 0], amounts[amounts > 0])
+    def rows(self, docs: Ints, holders: Holders | None = None) -> SignalRows:
+        if holders is None:
+            lists = {n: self._snapshot.covering(self._terms[n].choice.term, docs) for n in self.anchors}
+            holders = {n: intersection(each.docs, docs).tolist() for n, each in lists.items()}
+        both = [{*holders.get(pair.first, ())}.intersection(holders.get(pair.second, ())) for pair in self._pairs]
+        if not (owners := [doc for each in both for doc in each]):
+            return []
+        held, pairs = np.array(owners), np.arange(len(both)).repeat([*map(len, both)])
+        amounts: list[float] = []
+        for at in range(0, len(owners), _PAIRS_AT_ONCE):
+            amounts += self._earned(held[at : at + _PAIRS_AT_ONCE], pairs[at : at + _PAIRS_AT_ONCE]).tolist()
+        return [row for row in zip(owners, amounts, strict=True) if row[1]]
+
+    @property
+    def anchors(self) -> set[int]:
+        return {n for pair in self._pairs for n in (pair.first, pair.second)}
 
     def _earned(self, docs: Ints, pairs: Ints) -> Floats:
         """These arrays have an item for each document and each pair of words that it holds."""
-        firsts, seconds, gaps = np.array([(each.first.term_id, each.second.term_id, each.gap) for each in self._pairs])[
-            pairs
-        ].T
+        terms = self._terms
+        columns = [(terms[first].term_id, terms[second].term_id, gap) for first, second, gap, _ in self._pairs]
+        firsts, seconds, gaps = np.array(columns)[pairs].T
         places = read_places(self._snapshot.transaction, np.concatenate([firsts << 32 | docs, seconds << 32 | docs]))
-        if (fields := self._pairs[0].first.fields) is not None:
+        if (fields := terms[self._pairs[0].first].fields) is not None:
             places = places[np.isin(blocks.fields_of(places), fields)]
         # Moved to the same owners, the places of the two words can be compared. Two ends keep every search in range.
         cut = places.searchsorted(len(docs) << blocks.OWNER_SHIFT)
@@ -142,29 +156,30 @@ def together(
     if not (weight := scale * getattr(weighting.model, "together", 0)) or len(plan.words) < 2:
         return None
     placed = [*_anchors(snapshot, plan, terms)]
-    pairs = [
-        _Neighbours(
-            first, second, max(1, later - earlier), weight * min(first.idf, second.idf, first.weight, second.weight)
-        )
-        for (first, earlier), (second, later) in pairwise(placed)
-        if first.term_id != second.term_id and first.fields == second.fields == placed[0][0].fields
-    ]
-    return Together(snapshot, pairs) if pairs else None
+    pairs = []
+    for (n, earlier), (m, later) in pairwise(placed):
+        first, second = terms[n], terms[m]
+        if first.term_id != second.term_id and first.fields == second.fields == terms[placed[0][0]].fields:
+            lower = min(first.idf, second.idf, first.weight, second.weight)
+            pairs.append(_Neighbours(n, m, max(1, later - earlier), weight * lower))
+    return Together(snapshot, terms, pairs) if pairs else None
 
 
-def _anchors(snapshot: Snapshot, plan: Plan, terms: Sequence[QueryTerm]) -> Iterator[tuple[QueryTerm, int]]:
-    """For each word, its rarest term and that term's position in the query.
+def _anchors(snapshot: Snapshot, plan: Plan, terms: Sequence[QueryTerm]) -> Iterator[tuple[int, int]]:
+    """For each word, the index of its rarest term, and that term's position in the query.
 
     Where no document holds the word as typed, the commonest of its nearest stand-ins takes its place.
     """
-    by_text = {each.choice.term: each for each in reversed(terms) if each.choice.kind is Kind.TYPED}
+    typed = {each.choice.term: n for n, each in reversed([*enumerate(terms)]) if each.choice.kind is Kind.TYPED}
     for word in plan.words:
-        if held := [token for token in word.path if token.term in by_text]:
-            rarest = max(held, key=lambda token: by_text[token.term].idf) if held[1:] else held[0]
-            yield by_text[rarest.term], word.position + (rarest.position if rarest.start else 0)
-        elif others := [each for each in terms if plan.slots[each.slot].word == word.text]:
-            likeliest = max(others, key=lambda each: (each.choice.discount, snapshot.lists[each.choice.term].doc_freq))
-            yield likeliest, word.position
+        if held := [token for token in word.path if token.term in typed]:
+            rarest = max(held, key=lambda token: terms[typed[token.term]].idf) if held[1:] else held[0]
+            yield typed[rarest.term], word.position + (rarest.position if rarest.start else 0)
+        elif others := {n: each.choice for n, each in enumerate(terms) if plan.slots[each.slot].word == word.text}:
+            yield (
+                max(others, key=lambda n: (others[n].discount, snapshot.lists[others[n].term].doc_freq)),
+                word.position,
+            )
 
 
 class Factor(NamedTuple):

@@ -1,17 +1,19 @@
 """Finds the best hits while scoring few others."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 
-from searchstore.arrays import NO_IDS, Ints, as_ids, distinct
+from searchstore.arrays import Ints, distinct
 from searchstore.query.logic import And
 from searchstore.search.context import Search
 from searchstore.search.matching import matching
-from searchstore.search.pruning.bounds import Candidates, Entries
+from searchstore.search.pruning.bounds import SLACK, Candidates
+from searchstore.search.pruning.shortlist import Shortlist
 from searchstore.search.scoring_sql import ScoredRow, select_ranked
+from searchstore.search.signals import Holders, SignalRows
 
 _GROWTH = 4
-_REWARD_MARGIN = 2
+_REWARD_MARGIN = 3
 """With rewards that bounds can only allow for, the first round takes so many times the documents that are wanted."""
 _FEW_DOCUMENTS = 10
 """Scoring so many documents beyond those wanted is as quick as bounding them would be."""
@@ -31,26 +33,28 @@ def best_rows(search: Search, wanted: int, among: Ints | None = None) -> list[Sc
     if matches is not None and len(matches) <= min(wanted + _FEW_DOCUMENTS, FEW_PAIRS // (len(scorer.terms) or 1)):
         for check in checks:
             matches = check(matches)
-        return ranked(dict.fromkeys(range(len(scorer.terms)), matches.tolist()), matches)
+        return ranked(dict.fromkeys(range(len(scorer.terms)), matches.tolist()), scorer.signal_rows(matches))
+
     candidates = Candidates(search.snapshot, scorer, matches)
-    threshold = (search.options["min_score"] or 0.0) - scorer.rounding
-    margin = _REWARD_MARGIN if any(reward.allowances for reward in scorer.rewards) else 1
-    count, pool = wanted * (_GROWTH if search.filter and checks else margin), Entries(NO_IDS, NO_IDS)
+    shortlist, best = Shortlist(scorer, candidates.padding), list[ScoredRow]()
+    count = wanted * (_GROWTH if search.filter and checks else _REWARD_MARGIN if scorer.allowances else 1)
+    threshold, scored = (search.options["min_score"] or 0.0) - scorer.rounding, wanted
     while True:
-        fresh = candidates.next_round(count, threshold)
-        for check in checks:
-            fresh = fresh.of(check(distinct(fresh.docs)))
-        pool = pool.merged(fresh) if len(pool.docs) else fresh
-        if len(pool.docs) >= wanted or not candidates.may_reach(threshold):
-            holders = pool.holders()
-            search.known_holders = holders if among is None else None
-            best = ranked(holders, distinct(pool.docs) if scorer.rewards else NO_IDS) if len(pool.docs) else []
-            if len(best) == wanted:
-                threshold = best[-1].score - scorer.rounding
-            if not candidates.may_reach(threshold):
-                return best
-            pool = pool.of(as_ids(row.doc_id for row in best))
-        count *= _GROWTH if len(fresh.docs) else _GROWTH**2
+        # Bounds are close to scores, so the last score that is wanted is likely to be just below the bound there.
+        while candidates.may_reach(likely := max(threshold, shortlist.nth_bound(scored))):
+            fresh = candidates.next_round(count, max(threshold, SLACK * likely))
+            for check in checks:
+                fresh = fresh.of(check(distinct(fresh.docs)))
+            shortlist.add(fresh)
+            count *= _GROWTH if len(fresh.docs) else _GROWTH**2
+        if shortlist.may_reach(threshold):
+            best = ranked(*shortlist.take(max(threshold, SLACK * likely), [row.doc_id for row in best]))
+        if len(best) == wanted:
+            threshold = best[-1].score - scorer.rounding
+        if not (candidates.may_reach(threshold) or shortlist.may_reach(threshold)):
+            search.known_holders = shortlist.holders if among is None else None
+            return best
+        scored *= _GROWTH
 
 
 def _matches_and_checks(search: Search) -> tuple[Ints | None, list[Callable[[Ints], Ints]]]:
@@ -70,8 +74,8 @@ def _matches_and_checks(search: Search) -> tuple[Ints | None, list[Callable[[Int
     return matching(search.snapshot, condition), checks
 
 
-def _ranked(search: Search, wanted: int, plain: bool, holders: Mapping[int, list[int]], docs: Ints) -> list[ScoredRow]:
+def _ranked(search: Search, wanted: int, plain: bool, holders: Holders, signals: SignalRows) -> list[ScoredRow]:
     """Few of these rows are not wanted, and SQLite sorts faster without a LIMIT."""
-    ranking, values = search.ranking(holders, docs)
+    ranking, values = search.ranking(holders, signals)
     ranking = ranking._replace(sort=(), collapse=None) if plain else ranking
     return [*map(ScoredRow._make, search.snapshot.transaction.rows(select_ranked, ranking, **values)[:wanted])]
