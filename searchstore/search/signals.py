@@ -79,6 +79,12 @@ def whole_field(snapshot: Snapshot, plan: Plan, weighting: Weighting, scale: flo
     return Reward("a field is exactly the query", float(amounts.max(initial=0)), Amounts(docs[best], amounts[best]))
 
 
+def equal_fields(snapshot: Snapshot, text: str) -> dict[str, set[int]]:
+    """For `explain`: by key, the documents in which a value is exactly this text."""
+    rows = snapshot.transaction.rows(_select_equal, digest=digest(text))
+    return {key: {*orjson.loads(f"[{ids}]")} for key, ids in rows}
+
+
 class _Neighbours(NamedTuple):
     first: QueryTerm
     second: QueryTerm
@@ -114,6 +120,12 @@ class Together(Reward):
             [self._earned(owners[at:][:_PAIRS_AT_ONCE], pairs[at:][:_PAIRS_AT_ONCE]) for at in starts]
         )
         return Amounts(owners[amounts > 0], amounts[amounts > 0])
+
+    def pairs_in(self, doc: Ints) -> Iterator[tuple[QueryTerm, QueryTerm, int, float]]:
+        """For `explain`: each two terms that earn something in this one document, their distance and the amount."""
+        for pair in self._pairs:
+            for amount in Together(self._snapshot, [pair]).amounts(doc).amounts.tolist():
+                yield pair.first, pair.second, round(pair.weight / amount), amount
 
     def _earned(self, docs: Ints, pairs: Ints) -> Floats:
         """These arrays have an item for each document and each pair of words that it holds."""
