@@ -377,7 +377,8 @@ def test_explanations_show_every_step_and_keep_a_terms_colour(page):
     page.select_option("#boost", "popularity:price")
     expect(page.locator("#results")).to_have_attribute("aria-busy", "false")
     first, second = explain(page, 1), explain(page, 2)
-    for step in ("N, all documents", "gain from tf", "at weight 2", "exactly the query", "popularity boost"):
+    terms = ("N, all documents", "gain from tf", "at weight 2")
+    for step in (*terms, "'wireless' and 'headphon'", "1 / distance", "the field 'title'", "value of 'price'", "pivot"):
         expect(first.locator(".steps")).to_contain_text(step)
     for hit in (first, second):
         *parts, total = (float(each) for each in hit.locator(".why td:last-child").all_inner_texts())
@@ -441,5 +442,6 @@ def test_meaning_is_offered_only_by_a_store_with_an_embedder(page, tmp_path):
         search(opened(page, address), "dog")
         titles(page).to_have_text(["a dog", "my beagle"])
         expect(explain(page).locator("table")).to_contain_text(re.compile("scale.*similarity of meaning"))
+        expect(page.locator(".steps")).to_contain_text(re.compile("cosine of the query.*baseline"))
         page.select_option("#meaning", label="words only")
         titles(page).to_have_text(["a dog"])

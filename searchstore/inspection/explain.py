@@ -10,15 +10,15 @@ from searchstore.arrays import Ints
 from searchstore.database import Schema, Select
 from searchstore.database.statements import json_array
 from searchstore.index.stored import Stored
+from searchstore.inspection.signal_steps import idf_step, scale_steps, signal_parts
 from searchstore.models import describe
-from searchstore.query.boosts import Boost
 from searchstore.query.logic import And, AtLeast, Not, Or
 from searchstore.results import Contribution, Explanation, ScoreExplanation
 from searchstore.search.context import Search
 from searchstore.search.execute import coverage
 from searchstore.search.matching import matching
 from searchstore.search.plan import Among, AnyTerm, Condition, Kind
-from searchstore.search.scoring_sql import Ranking, boost_factor, select_contributions, select_scores
+from searchstore.search.scoring_sql import Ranking, select_contributions, select_scores
 from searchstore.search.weights import QueryTerm
 
 
@@ -33,7 +33,7 @@ def explain(search: Search, stored: Stored) -> ScoreExplanation:
     doc, scorer, min_score = np.array([stored.id], np.int64), search.scorer, search.options["min_score"]
     parts = sorted(_term_parts(search, stored), key=lambda each: -each[0].score)
     terms = tuple(contribution for contribution, _ in parts)
-    signals = tuple(_signal_parts(search, doc, sum(each.score for each in terms)))
+    signals = tuple(signal_parts(search, doc, sum(each.score for each in terms)))
     scoring, values = scorer.statement(dict.fromkeys(range(len(scorer.terms)), doc.tolist()), doc)
     scored = (
         [] if scorer.scores_nothing else search.snapshot.transaction.rows(select_scores, Ranking(scoring), **values)
@@ -91,18 +91,13 @@ def _term_part(search: Search, stored: Stored, term: QueryTerm, score: float) ->
     if not weighting.by_field:
         inputs.append(Explanation(stored.length, "length of this document"))
         inputs.append(Explanation(weighting.statistics.average_length, "average length"))
-    counts = (
-        Explanation(term.doc_freq, "df, documents with the term"),
-        Explanation(weighting.statistics.doc_count, "N, all documents"),
-    )
     factors = [
-        Explanation(term.idf, "idf", counts),
+        idf_step(search, term.doc_freq, "documents with the term"),
         Explanation(gain, "gain from tf" if weighting.by_field else "gain from tf and length", tuple(inputs)),
     ]
     if boost != 1:
         factors.append(Explanation(boost, "boost, for repeats, ^ or an inexact match"))
-    if (scale := search.scorer.scale) != 1:
-        factors.append(Explanation(scale, "the share of words, over the sum of the query's idfs"))
+    factors += scale_steps(search)
     notes = [*([f"from {word!r}"] if word != text else []), *([kind] if kind is not Kind.TYPED else [])]
     source = f" ({', '.join(notes)})" if notes else ""
     freqs = {each.field: each.term_freq for each in postings}
@@ -120,20 +115,6 @@ def _field_part(search: Search, posting: _Posting) -> Explanation:
     )
     description = f"{term_freq} in {name}, at weight {weighting.field_weights[id_]:g}"
     return Explanation(weighting.tf(id_, term_freq, length), description, lengths if weighting.by_field else ())
-
-
-def _signal_parts(search: Search, doc: Ints, subtotal: float) -> Iterator[Explanation]:
-    """A boost multiplies, so its part is what that adds to the parts before it."""
-    for reward in search.scorer.rewards:
-        if amount := float(reward.amounts(doc).amounts.sum()):
-            subtotal += amount
-            yield Explanation(amount, reward.name)
-    for each in search.scorer.factors:
-        kind = type(each.boost)
-        ((factor,),) = search.snapshot.transaction.rows(_select_factor, kind, doc=int(doc[0]), **each.parameters(0))
-        inputs = Explanation(factor, "factor"), Explanation(subtotal, "the score before it")
-        yield Explanation(subtotal * (factor - 1), f"{kind.__name__.lower()} boost by {each.boost.key!r}", inputs)
-        subtotal *= factor
 
 
 def _unmet(search: Search, condition: Condition, doc: Ints) -> Iterator[str]:
@@ -162,10 +143,6 @@ def _described(condition: Condition) -> str:
         return " or ".join(map(repr, condition.terms[:10])) + (" or …" if condition.terms[10:] else "") + where
     words = " ".join("+".join({token.term: None for token in word}) for word in condition.words)
     return f'"{words}"{f"~{condition.slop}" if condition.slop else ""}{where}'
-
-
-def _select_factor(schema: Schema, kind: type[Boost]) -> Select:
-    return sa.select(boost_factor(schema, kind, 0, sa.bindparam("doc", type_=sa.BigInteger)))
 
 
 def _select_postings(schema: Schema) -> Select:
