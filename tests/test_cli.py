@@ -74,8 +74,19 @@ def test_a_mistyped_filter_deletes_nothing(stocked, where):
     assert stocked("stats", "--json")["documents"] == 5
 
 
-def test_a_key_that_no_document_has_is_pointed_out(stocked):
-    assert "No document has the key 'prise'" in stocked("search", "lamp", "--where", "prise<100").stderr
+@pytest.mark.parametrize(
+    ("option", "value", "warning"),
+    [
+        ("--where", "prise<100", "No document has the key 'prise'. Did you mean 'price'?"),
+        ("--sort", "-Price", "No document has the key 'Price'. Did you mean 'price'?"),
+        ("--facet", "country", "No document has the key 'country'. Did you mean 'maker.country'?"),
+        ("--where", "price<=50$", "'price' holds numbers, so it cannot be compared with '50$'."),
+        ("--where", "price<=", "The filter on 'price' has no value to compare with."),
+    ],
+)
+def test_a_mistyped_key_or_value_is_pointed_out(stocked, option, value, warning):
+    stocked("add", "-", input='{"title": "Stool", "maker": {"country": "KR"}}')
+    assert warning in stocked("search", "lamp", option, value).stderr
 
 
 def test_a_bad_line_is_named_and_leaves_neither_documents_nor_settings(cli):

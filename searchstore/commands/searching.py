@@ -16,8 +16,8 @@ from searchstore.commands.output import counted, harmless, print_json, print_lin
 from searchstore.commands.writing import add_files, sync_source
 from searchstore.documents import FILE
 from searchstore.highlight import Snippet
-from searchstore.query.filters import parse_expressions, parse_filter
-from searchstore.query.logic import leaves
+from searchstore.inspection.keys import key_warnings
+from searchstore.query.filters import parse_expressions
 from searchstore.repository import SearchStore
 from searchstore.results import Hit, Results
 from searchstore.search.options import SearchOptions, checked_options, written_options
@@ -139,11 +139,11 @@ def synonyms(location: Location, file: str | None, clear: bool, as_json: bool) -
 def _print_results(store: SearchStore, results: Results, chosen: SearchOptions, as_json: bool) -> None:
     checked = checked_options(chosen)
     sorts = [key.removeprefix("-") for key in checked["sort"]]
-    named = (*checked["facets"], *checked["boost"], *leaves(parse_filter(checked["where"] or {})))
-    keys = [*sorts, checked["collapse"], *(each.key for each in named)]
-    for key in dict.fromkeys(keys):
-        if key and not store.has_key(key):
-            tell(f"No document has the key {key!r}.")
+    keys = [*sorts, checked["collapse"], *(each.key for each in (*checked["facets"], *checked["boost"]))]
+    with store.database.reading() as transaction:
+        warnings = key_warnings(transaction, checked["where"], filter(None, keys))
+    for warning in warnings:
+        tell(warning)
     if as_json:
         print_json(results.as_json())
         return

@@ -10,13 +10,14 @@ from searchstore.documents import FILE, PASSAGE
 from searchstore.errors import QueryError
 from searchstore.extras import extra
 from searchstore.index import Snapshot
+from searchstore.inspection.keys import is_sampled
 from searchstore.models import Model, as_json
 from searchstore.query.syntax import cleaned
 from searchstore.results import Matrix, Posting, Term
 from searchstore.search.weights import weighting_for
 from searchstore.tables import ValueType
 
-_FACET_SAMPLE, _FACET_VALUES = 1_000, 50
+_FACET_VALUES = 50
 
 
 def stats(snapshot: Snapshot) -> dict[str, Any]:
@@ -39,13 +40,11 @@ def stats(snapshot: Snapshot) -> dict[str, Any]:
 
 def facet_keys(snapshot: Snapshot) -> list[str]:
     """The keys whose values repeat among the newest documents, those with the fewest values first."""
-    schema = snapshot.transaction.schema
-    row = schema.attributes.c
-    newest = sa.select(schema.documents.c.id).order_by(schema.documents.c.id.desc()).limit(_FACET_SAMPLE)
+    row = snapshot.transaction.schema.attributes.c
     kinds = sa.func.count(row.number.distinct()) + sa.func.count(row.string.distinct()) - 1
     found = (
         sa.select(row.key)
-        .where(row.doc_id.in_(newest), row.type.between(int(ValueType.BOOLEAN), int(ValueType.STRING)))
+        .where(is_sampled(snapshot.transaction), row.type.between(int(ValueType.BOOLEAN), int(ValueType.STRING)))
         .group_by(row.key)
         .having(kinds <= _FACET_VALUES, 3 * kinds <= 2 * sa.func.count())
         .order_by(kinds, row.key)

@@ -11,6 +11,7 @@ from fastapi import Body, FastAPI, HTTPException, Query, Response
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from searchstore.index.state import read_state, read_version
+from searchstore.inspection.keys import describe_keys, key_warnings
 from searchstore.models import MODEL_NAMES, as_json
 from searchstore.query.filters import Where, parse_expressions
 from searchstore.repository import SearchStore
@@ -23,7 +24,6 @@ from searchstore.search.options import (
     written_options,
 )
 from searchstore.web.cards import card
-from searchstore.web.keys import describe_keys, filter_warnings
 from searchstore.web.reading import reading
 
 MOST_HITS = 1_000
@@ -73,7 +73,7 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
 
     def warnings(where: Where | None) -> list[str]:
         with store.database.reading() as transaction:
-            return filter_warnings(transaction, where)
+            return key_warnings(transaction, where)
 
     @app.get("/api/search")
     def search(given: SearchParameters) -> Response:

@@ -1,6 +1,6 @@
-"""What the documents' keys hold, so that the page can offer facets and sorting, and doubt a filter."""
+"""What the documents' keys hold, so that the page can offer facets and sorting, and a mistyped key is noticed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import Any
 
@@ -36,7 +36,7 @@ def describe_keys(transaction: Transaction) -> list[dict[str, Any]]:
     counts = (sa.func.count(sa.case((condition, 1))) for condition in (is_number, row.time.is_not(None), is_prose))
     found = (
         sa.select(row.key, sa.func.count(), sa.func.count(row.number.distinct()), *counts)
-        .where(_is_sampled(transaction), row.type >= int(ValueType.BOOLEAN))
+        .where(is_sampled(transaction), row.type >= int(ValueType.BOOLEAN))
         .group_by(row.key)
         .order_by(sa.func.count(row.doc_id.distinct()).desc(), row.key)
         .limit(_MOST_KEYS)
@@ -52,7 +52,8 @@ def describe_keys(transaction: Transaction) -> list[dict[str, Any]]:
     return described
 
 
-def _is_sampled(transaction: Transaction) -> sa.ColumnElement[bool]:
+def is_sampled(transaction: Transaction) -> sa.ColumnElement[bool]:
+    """Whether a row of `attributes` belongs to one of the newest documents."""
     document = transaction.schema.documents.c
     newest = sa.select(document.id).order_by(document.id.desc()).limit(_SAMPLE_DOCUMENTS)
     return transaction.schema.attributes.c.doc_id.in_(newest)
@@ -61,7 +62,7 @@ def _is_sampled(transaction: Transaction) -> sa.ColumnElement[bool]:
 def _edges(transaction: Transaction, key: str) -> list[float]:
     """Quantiles, rounded to as few digits as still tell most of them apart."""
     row = transaction.schema.attributes.c
-    held = sa.select(row.number).where(_is_sampled(transaction), row.key == key, row.type == int(ValueType.NUMBER))
+    held = sa.select(row.number).where(is_sampled(transaction), row.key == key, row.type == int(ValueType.NUMBER))
     numbers = sorted(float(number) for (number,) in transaction.run(held.limit(_SAMPLE_DOCUMENTS)))
     quantiles = {numbers[len(numbers) * n // _BUCKETS] for n in range(1, _BUCKETS)}
     for digits in range(1, 16):
@@ -71,23 +72,30 @@ def _edges(transaction: Transaction, key: str) -> list[float]:
     return [as_number(each) for each in sorted(edges)]
 
 
-def filter_warnings(transaction: Transaction, where: Where | None) -> list[str]:
-    """Why a well-formed filter cannot mean what was intended."""
-    tests: list[Test] = leaves(parse_filter(where or {}))
+def key_warnings(transaction: Transaction, where: Where | None, others: Iterable[str] = ()) -> list[str]:
+    """Why a well-formed filter, or one of a search's other keys, cannot mean what was intended."""
+    tests: list[Test] = [*leaves(parse_filter(where or {})), *(Test(key, "$exists") for key in others)]
     return list(dict.fromkeys(warning for test in tests for warning in _warnings(transaction, test)))
 
 
 def _warnings(transaction: Transaction, test: Test) -> Iterator[str]:
     if not has_key(transaction, test.key):
-        known = {each["key"].lower(): each["key"] for each in describe_keys(transaction)}
-        guesses = [f" Did you mean {known[each]!r}?" for each in get_close_matches(test.key.lower(), known, 1)]
-        yield f"No document has the key {test.key!r}.{''.join(guesses)}"
+        guess = _nearest_key(transaction, test.key)
+        yield f"No document has the key {test.key!r}." + (f" Did you mean {guess!r}?" if guess else "")
     elif test.comparisons and "" in test.operands:
         yield f"The filter on {test.key!r} has no value to compare with."
     elif test.key != "id" and test.operands and None not in test.operands:
         held = [name for name, types in _TYPE_NAMES.items() if _holds(transaction, test.key, types)]
         if held and not any(_type_name(operand) in held for operand in test.operands):
             yield f"{test.key!r} holds {' and '.join(held)}, so it cannot be compared with {test.operands[0]!r}."
+
+
+def _nearest_key(transaction: Transaction, typed: str) -> str | None:
+    """A nested key is also known by its last part, as `_file.format` is by `format`."""
+    row = transaction.schema.attributes.c
+    keys = sorted(key for (key,) in transaction.run(sa.select(row.key).where(is_sampled(transaction)).distinct()))
+    known = {key.rpartition(".")[2].lower(): key for key in keys} | {key.lower(): key for key in keys}
+    return next((known[each] for each in get_close_matches(typed.lower(), known, 1)), None)
 
 
 def _holds(transaction: Transaction, key: str, types: tuple[ValueType, ...]) -> bool:
