@@ -380,6 +380,7 @@ def test_explanations_show_every_step_and_keep_a_terms_colour(page):
     terms = ("N, all documents", "gain from tf", "at weight 2")
     for step in (*terms, "'wireless' and 'headphon'", "1 / distance", "the field 'title'", "value of 'price'", "pivot"):
         expect(first.locator(".steps")).to_contain_text(step)
+    expect(first.locator(".formulas")).to_contain_text("k1 = 1.2, b = 0.75")
     for hit in (first, second):
         *parts, total = (float(each) for each in hit.locator(".why td:last-child").all_inner_texts())
         assert (sum(parts), total) == pytest.approx([float(hit.locator(".score").inner_text())] * 2, abs=0.005)
@@ -433,6 +434,28 @@ def test_the_page_follows_a_store_that_changes(tab, tmp_path):
         expect(tab.locator("#term")).to_contain_text("the 100 postings of highest frequency")
         tab.get_by_role("button", name="Show more").click()
         expect(tab.locator("#term tbody tr")).to_have_count(120)
+        expect(tab.locator("#stats dd").first).to_have_text("121")
+        store.add({"text": "ash"})
+        tab.clock.fast_forward(3000)
+        expect(tab.locator("#stats dd").first).to_have_text("122")
+
+
+@pytest.mark.slow
+def test_nothing_is_counted_that_is_hidden_or_already_known(tab, url):
+    asked = []
+    tab.on("request", lambda request: asked.append(request.url))
+    tab.set_viewport_size({"width": 390, "height": 800})
+    search(opened(tab, url), "cable")
+    count(tab).to_have_text("26 results")
+    assert not [each for each in asked if "facet=" in each]
+    tab.click("#facet-panel summary")
+    expect(facet(tab, "tags", "wire 25")).to_be_visible()
+
+    tab.click("#tab-inspect")
+    expect(tab.locator("#stats dd").first).to_have_text("31")
+    tab.get_by_role("button", name="Commonest terms").click()
+    expect(tab.locator("#rows")).to_contain_text("20 rows")
+    assert sum("/api/stats" in each for each in asked) == 1
 
 
 @pytest.mark.slow

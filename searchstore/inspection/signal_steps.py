@@ -35,7 +35,7 @@ def signal_parts(search: Search, doc: Ints, subtotal: float) -> Iterator[Explana
         yield Explanation(amount, reward.name, steps)
     for each in search.scorer.factors:
         factor, name = _factor_step(search, each, int(doc[0])), type(each.boost).__name__.lower()
-        steps = factor, Explanation(subtotal, "the score before it, to which it adds (factor − 1) times as much")
+        steps = factor, Explanation(subtotal, "the score before it, which the factor multiplies")
         yield Explanation(subtotal * (factor.value - 1), f"{name} boost by {each.boost.key!r}", steps)
         subtotal *= factor.value
 
@@ -68,7 +68,7 @@ def _pair_steps(search: Search, reward: Together, doc: Ints) -> Iterator[Explana
         factors = (
             Explanation(search.scorer.weighting.model.together, "together, the reward's weight"),
             Explanation(min(each.value for each in idfs), "the lower idf", tuple(idfs)),
-            Explanation(1 / distance, "1 / distance", (Explanation(distance, "distance, which is 1 as in the query"),)),
+            Explanation(1 / distance, "1 / distance", (Explanation(distance, "distance, where 1 is as in the query"),)),
         )
         yield Explanation(amount, f"{first.choice.term!r} and {second.choice.term!r}, the product of", factors + scale)
 

@@ -56,9 +56,15 @@ export function explanation({ score, children, terms, signals, reasons, missing,
     sums(terms, signals, score),
     notes.length > 0 && muted(notes.join(" ")),
     element("ul", { className: "steps" }, ...steps),
-    terms.length > 0 && element("ul", { className: "formulas muted" }, ...FORMULAS[query.model].map((each) => element("li", {}, each))),
+    terms.length > 0 && element("ul", { className: "formulas muted" }, ...formulas(query).map((each) => element("li", {}, each))),
   ];
 }
+
+const formulas = ({ model, k1, b }) => [
+  ...(model === "bm25f" ? [] : ["tf = Σ weight · count over the fields"]),
+  ...FORMULAS[model],
+  ...(k1 === undefined ? [] : [`k1 = ${k1}, b = ${b}`]),
+];
 
 function segment({ name, value, color }, score) {
   const node = element("span", { className: color, title: `${name}: ${number(value)}` }, name);
@@ -78,7 +84,13 @@ function sums(terms, signals, score) {
   const blanks = factors.map(() => "");
   const signalRow = ({ description, value }) => [element("span", {}, dot("color-signal"), description), ...blanks, value];
   const rows = [...terms.map(termRow), ...signals.map(signalRow), ["score", ...blanks, score]];
-  return table(["part", ...factors, "adds"], rows, number);
+  const node = table(["part", ...factors, "adds"], rows, number);
+  // A signal's name takes the room of the factors that it lacks, or a phone would wrap it word by word.
+  for (const { cells } of [...node.querySelector("tbody").rows].slice(terms.length)) {
+    cells[0].colSpan = 1 + factors.length;
+    for (const blank of [...cells].slice(1, -1)) blank.remove();
+  }
+  return node;
 }
 
 function step({ value, description, children }, marker) {

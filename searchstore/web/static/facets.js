@@ -12,6 +12,7 @@ const MORE_VALUES = 50;
 
 // How many values to list, for each facet that has been expanded.
 const expanded = new Map();
+let wereCounted = false;
 
 const valuesListed = (key) => expanded.get(key) ?? FIRST_VALUES;
 const edgesOf = (key) => store.keys.find((each) => each.key === key)?.ranges ?? [];
@@ -31,11 +32,16 @@ function choose(key, shown) {
 
 export function startFacets() {
   $("add-facet").onchange = () => choose($("add-facet").value, true);
+  $("facet-panel").open = !matchMedia("(max-width: 760px)").matches;
+  $("facet-panel").ontoggle = () => $("facet-panel").open && !wereCounted && navigate({});
 }
 
-// One value more than is listed tells whether there are more.
-export const facetParameters = () =>
-  shownKeys().map((key) => `${key},multi,${edgesOf(key).length ? `ranges=${edgesOf(key).join(":")}` : `limit=${valuesListed(key) + 1}`}`);
+// A count reads every match, so a closed panel asks for none. One value more than is listed tells whether there are more.
+export function facetParameters() {
+  wereCounted = $("facet-panel").open;
+  const how = (key) => (edgesOf(key).length ? `ranges=${edgesOf(key).join(":")}` : `limit=${valuesListed(key) + 1}`);
+  return wereCounted ? shownKeys().map((key) => `${key},multi,${how(key)}`) : [];
+}
 
 export function showFacets(facets, extremes) {
   const shown = shownKeys();

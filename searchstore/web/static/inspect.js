@@ -10,6 +10,7 @@ const MOST_POSTINGS = 10_000;
 const loadStats = loader($("stats"));
 const loadTerm = loader($("term"));
 const loadRows = loader($("rows"));
+let countedVersion;
 
 const examples = (prefix) => ({
   "Commonest terms": `SELECT term, doc_freq\nFROM ${prefix}terms\nORDER BY doc_freq DESC\nLIMIT 20`,
@@ -36,8 +37,18 @@ export function startInspect() {
 
 export function showInspect() {
   $("console").hidden = !store.console;
-  loadStats((signal) => api("stats", {}, { signal }), showStats);
+  refreshStats();
   lookUp(($("word").value = state().get("word") ?? ""), FIRST_POSTINGS);
+}
+
+// The statistics count every posting, so they are read once for each version of the store.
+export function refreshStats() {
+  const { version } = store;
+  const show = (stats) => {
+    countedVersion = version;
+    showStats(stats);
+  };
+  if (countedVersion !== version) loadStats((signal) => api("stats", {}, { signal }), show);
 }
 
 function lookUp(word, limit) {

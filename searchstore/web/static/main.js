@@ -2,7 +2,7 @@
 
 import { navigate, state } from "./address.js";
 import { $, counted, onSubmit } from "./common.js";
-import { showInspect, startInspect } from "./inspect.js";
+import { refreshStats, showInspect, startInspect } from "./inspect.js";
 import { showSearch, showStoreChanged, startSearch } from "./search.js";
 import { api, store } from "./server.js";
 
@@ -62,7 +62,8 @@ function askForToken() {
 async function noticeChange() {
   if (document.hidden || !$("login").hidden || (await api("page/version")) === store.version) return;
   await readSetup();
-  if (!$("view-search").hidden) showStoreChanged();
+  if ($("view-search").hidden) refreshStats();
+  else showStoreChanged();
 }
 
 async function poll() {

@@ -20,7 +20,6 @@ const page = () => Math.min(1e8, Math.max(1, parseInt(state().get("page")) || 1)
 
 export function startSearch() {
   for (const start of [startBox, startFilters, startFacets, startRanking]) start();
-  $("facet-panel").open = !matchMedia("(max-width: 760px)").matches;
   $("show-sql").onclick = () => navigate({ sql: !state().has("sql") && "1" }, { replace: true });
   $("browse").onclick = () => refine({ sort: "id" });
   $("refresh").onclick = () => navigate({});
