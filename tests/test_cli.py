@@ -89,6 +89,21 @@ def test_a_mistyped_key_or_value_is_pointed_out(stocked, option, value, warning)
     assert warning in stocked("search", "lamp", option, value).stderr
 
 
+def test_a_files_hit_can_be_explained_as_it_is_printed(cli):
+    Path("notes").mkdir()
+    Path("notes/short.md").write_text("An oak.")
+    Path("notes/long.md").write_text("# One\n\nAn oak among the elms.\n\n# Two\n\nOak, oak.\n")
+    cli("sync", "notes", "--chunk", 30)
+    hits = dict(line.split("\t")[:2] for line in cli("search", "oak").stdout.splitlines())
+    assert sorted(hits) == ["notes/long.md:3", "notes/long.md:7", "notes/short.md:1"]
+    named = {"notes/long.md": hits["notes/long.md:7"], "notes/long.md#1": hits["notes/long.md:3"]}
+    for typed, score in (hits | named).items():
+        assert f"{cli('explain', 'oak', typed, '--json')['score']:.4f}" == score
+    assert cli("get", "notes/long.md#2", "--json")["text"].startswith("# Two")
+    assert "stored as passages" in cli("explain", "ash", "notes/long.md", status=1).stderr
+    assert "'absent:3'" in cli("explain", "oak", "absent:3", status=1).stderr
+
+
 def test_a_bad_line_is_named_and_leaves_neither_documents_nor_settings(cli):
     Path("bad.jsonl").write_text(LINES + "{oops\n")
     assert "bad.jsonl:6: not valid JSON" in cli("add", "bad.jsonl", "--field", "title", status=1).stderr
@@ -179,6 +194,12 @@ def on_a_terminal(*arguments):
     shown = os.read(ours, 100_000).decode()
     os.close(ours)
     return shown
+
+
+@pytest.mark.slow
+def test_a_terminal_heads_a_hit_with_its_name(cli):
+    cli("add", "-", input='{"id": 1, "Name": "Headphones", "brand": "Bose"}')
+    assert "Headphones" in on_a_terminal("search", "bose")
 
 
 @pytest.mark.slow

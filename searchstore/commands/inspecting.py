@@ -1,6 +1,8 @@
 """Commands that show the index and the ranking from inside."""
 
+import re
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import click
@@ -9,10 +11,13 @@ from searchstore import limits
 from searchstore.commands import options
 from searchstore.commands.options import Location, QueryCommand, located
 from searchstore.commands.output import print_csv, print_json, print_lines, print_table, tell
+from searchstore.documents import SOURCE
 from searchstore.models import describe
-from searchstore.search.options import written_model, written_options
+from searchstore.repository import SearchStore
+from searchstore.search.options import SearchOptions, written_model, written_options
 
 _MATRIX_DOCUMENTS = 50
+_PLACED = re.compile(r"(.+):((?:page |slide )?\d+)")
 
 
 @click.command()
@@ -43,13 +48,32 @@ def stats(location: Location, as_json: bool) -> None:
 @options.scoring
 @options.as_json
 def explain(location: Location, query: str, id: str, as_json: bool, **given: Any) -> None:
-    """Show why a document scores as it does, or does not match."""
+    """Show why a document scores as it does, or does not match.
+
+    ID may be a file's hit as `search` prints it, such as notes.md:12. For a document that is stored as passages, the
+    best one there is explained.
+    """
     store = location.open()
-    explanation = store.explain(query, options.known_id(store, id), **written_options(lambda: store.model, given))
+    chosen = written_options(lambda: store.model, given)
+    explanation = store.explain(query, _meant_id(store, query, id, chosen), **chosen)
     if as_json:
         print_json(explanation.as_json())
     else:
         print_lines(explanation.lines())
+
+
+def _meant_id(store: SearchStore, query: str, typed: str, chosen: SearchOptions) -> str:
+    id_, place = options.known_id(store, typed), None
+    if id_ not in store and (match := _PLACED.fullmatch(typed)):
+        id_, place = options.known_id(store, match[1]), match[2]
+        if not Path(id_).is_absolute():
+            return typed
+    if id_ in store:
+        return id_
+    among: SearchOptions = {"where": {SOURCE: id_}, "limit": limits.HITS if place else 1}
+    passages = store.search(query, **chosen | among)
+    there = (hit for hit in passages if str(hit.place()) == place)
+    return next(there, passages[0]).id if passages else id_
 
 
 @click.command(cls=QueryCommand)
@@ -97,7 +121,11 @@ def term(location: Location, word: str, limit: int, as_json: bool) -> None:
 def sql(location: Location, select: str, as_csv: bool, as_json: bool, **limit: Any) -> None:
     """Run one statement that can only read.
 
+    Start with the tables documents, terms and attributes, and the views named_postings and document_terms. A term is
+    a stem, and `analyze` shows a word's.
+
     \b
+      searchstore sql "PRAGMA table_info(documents)"
       searchstore sql "SELECT key, term_freq FROM named_postings WHERE term = 'cat'"
     """
     table = location.open().sql(select, **limit)

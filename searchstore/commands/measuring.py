@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from searchstore.commands import options
-from searchstore.commands.options import Location, located, together
+from searchstore.commands.options import Location, located, stacked
 from searchstore.commands.output import print_json, print_lines, print_table, tell
 from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation, Tuning
 from searchstore.evaluation.metrics import DEFAULT_METRICS
@@ -15,9 +15,9 @@ from searchstore.models import describe, name_of
 from searchstore.search.options import parameters_of, written_options
 
 _FILE = click.Path(exists=True, dir_okay=False)
-_judged = together(click.argument("queries", type=_FILE), click.argument("qrels", type=_FILE))
+_judged = stacked(click.argument("queries", type=_FILE), click.argument("qrels", type=_FILE))
 _searching = options.declared(parameters_of("matching", "scoring"), "model", "plain")
-_settings = together(
+_settings = stacked(
     click.option(
         "--model", "models", metavar="NAME", multiple=True, help="Repeat it to compare models. Default: the store's."
     ),
@@ -30,7 +30,7 @@ _settings = together(
         help="Search options to compare with, as in '--fuzzy --k1 2'. Repeatable.",
     ),
 )
-_grid = together(
+_grid = stacked(
     click.option("--metric", default="nDCG@10", help="What to tune for. Default: nDCG@10."),
     click.option(
         "--k1", multiple=True, default=K1_GRID, type=float, show_default=True, help="A value to try. Repeatable."

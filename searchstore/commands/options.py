@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,7 +18,9 @@ from searchstore.search.options import MODEL_PARAMETERS, Parameter, parameters_o
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+def stacked(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several decorators as one."""
+
     def apply(function: F) -> F:
         for option in reversed(options):
             function = option(function)
@@ -49,9 +52,12 @@ class Location:
 
 
 def known_id(store: SearchStore, typed: str) -> str:
-    """A file's document can be named by any path to the file, as hits show it."""
-    if typed not in store and os.path.isfile(typed):  # noqa: PTH113  Path's own raises on a name that is too long.
-        return str(Path(typed).resolve())
+    """A file's document can be named by any path to the file, and one of its passages by that path and `#N`."""
+    if typed in store:
+        return typed
+    for path in (typed, re.sub(r"#\d+$", "", typed)):
+        if os.path.isfile(path):  # noqa: PTH113  Path's own raises on a name that is too long.
+            return str(Path(path).resolve()) + typed[len(path) :]
     return typed
 
 
@@ -65,7 +71,7 @@ def located(command: Callable[..., Any]) -> Callable[..., Any]:
     return _LOCATION(wrapper)
 
 
-_LOCATION = together(
+_LOCATION = stacked(
     click.option(
         "--db",
         metavar="PATH_OR_URL",
@@ -82,10 +88,7 @@ _LOCATION = together(
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 chunk = click.option("--chunk", metavar="N", type=int, help="Split long documents into passages of N characters.")
-where = click.option(
-    "--where", metavar="EXPR", multiple=True, help="A filter, such as 'price<=200', tags=audio, or JSON. Repeatable."
-)
-settings = together(
+settings = stacked(
     click.option(
         "--field",
         "fields",
@@ -119,10 +122,11 @@ def declared(parameters: Iterable[Parameter], *without: str) -> Callable[[F], F]
             return click.option(name, is_flag=True, help=help_)
         return click.option(name, type=each.type, metavar=each.metavar, multiple=each.repeatable, help=help_)
 
-    return together(*(option(each) for each in parameters if each.name not in without))
+    return stacked(*(option(each) for each in parameters if each.name not in without))
 
 
 model = declared(MODEL_PARAMETERS)
+where = declared(each for each in parameters_of("scoring") if each.name == "where")
 matching = declared(parameters_of("matching"))
 scoring = declared(parameters_of("scoring"))
 paging = declared(parameters_of("paging"))

@@ -13,8 +13,9 @@ from click.core import ParameterSource
 from searchstore.commands import options
 from searchstore.commands.options import Location, QueryCommand, located
 from searchstore.commands.output import counted, harmless, print_json, print_lines, tell
-from searchstore.commands.writing import add_files, sync_source
+from searchstore.commands.writing import add_files, sync_source, tell_troubles
 from searchstore.documents import FILE
+from searchstore.fields import is_naming
 from searchstore.highlight import Snippet
 from searchstore.inspection.keys import key_warnings
 from searchstore.query.filters import parse_expressions
@@ -84,7 +85,7 @@ def _indexed(location: Location, source: str, settings: dict[str, Any], chunk: i
         location = replace(location, schema=None, db=f"{context.with_resource(TemporaryDirectory())}/searchstore.db")
     store = location.open(create=True)
     if Path(source).is_dir():
-        sync_source(store, source, settings, chunk=chunk)
+        tell_troubles(sync_source(store, source, settings, chunk=chunk))
     else:
         add_files(store, (source,), settings, chunk=chunk)
     return store
@@ -165,7 +166,7 @@ def _print_results(store: SearchStore, results: Results, chosen: SearchOptions, 
 
 
 def _print_hit(rank: int, hit: Hit, sort: str) -> None:
-    snippet, title = hit.snippet(), hit.document.get("title")
+    snippet, title = hit.snippet(), next((value for key, value in hit.document.items() if is_naming(key)), None)
     place = _place(hit, snippet)
     if not sys.stdout.isatty():
         click.echo("\t".join(map(harmless, (place, f"{hit.score:.4f}", " ".join(snippet.text.split())))))

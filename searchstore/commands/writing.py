@@ -13,14 +13,16 @@ from typing import Any
 import click
 
 from searchstore.commands import options
-from searchstore.commands.options import Location, located, together
+from searchstore.commands.options import Location, located, stacked
 from searchstore.commands.output import counted, harmless, json_text, print_json, print_lines, progress, tell
 from searchstore.errors import BusyError, InputError
 from searchstore.query.filters import parse_expressions
 from searchstore.repository import SearchStore
 from searchstore.results import ImportReport, SyncReport
 
-Fields = dict[str, float] | None
+_SETTINGS = ("fields", "analyzer", "unindexed", "embedder")
+_WATCH_SECONDS = 1
+_KEYS_SHOWN = 12
 
 
 @click.command()
@@ -40,10 +42,7 @@ def init(location: Location, **settings: Any) -> None:
     tell(f"{store.database.name} is ready, with {counted(len(store), 'document')}.")
 
 
-_SETTINGS = ("fields", "analyzer", "unindexed", "embedder")
-_WATCH_SECONDS = 1
-_KEYS_SHOWN = 12
-_reading = together(
+_reading = stacked(
     options.settings,
     options.unindexed,
     options.embedder,
@@ -172,13 +171,13 @@ def sync(
     settings, told = {name: choice.pop(name) for name in _SETTINGS}, None
     while True:
         try:
-            report = sync_source(store, source, {} if dry_run else settings, quiet=True, dry_run=dry_run, **choice)
+            report = sync_source(store, source, {} if dry_run else settings, dry_run=dry_run, **choice)
         except (InputError, BusyError) as error:
             if told is None:
                 raise
             report = SyncReport(errors=[str(error)])  # A file that is being saved is read on a later round.
         if report.changes or report.errors != told:
-            _tell_sync(report, quiet)
+            tell_troubles(report, quiet)
             if as_json:
                 print_json(asdict(report))
             elif not quiet:
@@ -189,17 +188,12 @@ def sync(
         time.sleep(_WATCH_SECONDS)
 
 
-def sync_source(
-    store: SearchStore, source: str | None, settings: dict[str, Any], quiet: bool = False, **choice: Any
-) -> SyncReport:
+def sync_source(store: SearchStore, source: str | None, settings: dict[str, Any], **choice: Any) -> SyncReport:
     with progress("documents") as step, _configured(store, settings):
-        report = store.sync(source, progress=step, **choice)
-    if not quiet:
-        _tell_sync(report, quiet)
-    return report
+        return store.sync(source, progress=step, **choice)
 
 
-def _tell_sync(report: SyncReport, quiet: bool) -> None:
+def tell_troubles(report: SyncReport, quiet: bool = False) -> None:
     for message in (*([] if quiet else report.notes), *(f"Could not read {each}" for each in report.errors)):
         tell(message)
 
