@@ -241,6 +241,15 @@ def test_a_growing_file_is_followed_through_half_lines_and_rotation(tmp_path, fi
     assert following.result().new == len(file_store.search("oak")) == 3
 
 
+def test_a_followed_table_takes_its_delimiter_as_an_added_one_does(tmp_path, file_store):
+    file, stop = write(tmp_path, {"stock.csv": "id\ttext\n1\toak, elm\n"}) / "stock.csv", threading.Event()
+    stop.set()
+    with pytest.raises(InputError, match="one character"):
+        file_store.follow(file, stop=stop, delimiter="||")
+    file_store.follow(file, stop=stop, delimiter="tab")
+    assert file_store["1"]["text"] == "oak, elm"
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("command", [["add", "-", "--follow"], ["sync", "notes", "--watch"]])
 def test_a_command_that_goes_on_holds_no_lock_and_keeps_its_work_on_ctrl_c(tmp_path, command):

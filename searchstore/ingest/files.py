@@ -109,17 +109,12 @@ class Import:
                 )
 
     def _counted(self, writer: Writer) -> ImportReport:
-        report, own = (
-            self._report,
-            {
-                name: searched
-                for name, searched in self._keys.items()
-                if name != "id" and not name.startswith((FILE, PASSAGE))
-            },
-        )
+        report = self._report
+        own = [name for name in self._keys if name != "id" and not name.startswith((FILE, PASSAGE))]
         report.replaced += writer.replaced_count
         report.new = report.added - report.replaced
-        report.searched, report.unsearched = ([name for name in own if own[name] is wanted] for wanted in (True, False))
+        report.searched = [name for name in own if self._keys[name]]
+        report.unsearched = [name for name in own if not self._keys[name]]
         return report
 
 

@@ -24,13 +24,8 @@ class SyncJob(ABC):
         self, database: Database, path: Path, source: Source, writing: Callable[[], Writer] | None, progress: Progress
     ) -> None:
         """With no way of `writing`, it is a dry run."""
-        self._database, self._path, self._source, self._writing, self._progress = (
-            database,
-            path,
-            source,
-            writing,
-            progress,
-        )
+        self._database, self._path, self._source = database, path, source
+        self._writing, self._progress = writing, progress
         self._report = SyncReport()
         self._opened: Writer | None = None
         self._sample: Record | None = None
@@ -63,14 +58,16 @@ class SyncJob(ABC):
 
     def _has_left(self, other: Source) -> bool:
         """A copy of a store and its folder leaves the original in place, but that belongs to the other store."""
-        moved_with_store = other.place_beside(self._database.path) == self._path
-        return moved_with_store or not os.path.exists(other.origin) or other.inode == self._source.inode  # noqa: PTH110
+        return self._is_same_place(other) or not os.path.exists(other.origin)  # noqa: PTH110
+
+    def _is_same_place(self, other: Source) -> bool:
+        """Whether the other source has this one's inode, or stood where this one stands beside the store."""
+        return other.inode == self._source.inode or other.place_beside(self._database.path) == self._path
 
     def _take_over(self, other: Source) -> None:
         with self._database.reading() as transaction:
             known = stamps(transaction, other.origin)
-        same_place = other.inode == self._source.inode or other.place_beside(self._database.path) == self._path
-        if self._holds_most_of(other, known, same_place):
+        if self._holds_most_of(other, known, self._is_same_place(other)):
             self._report.notes.append(f"{other.origin} has moved here, so its old documents are removed")
             if writer := self._writer():
                 for key in known.keys() - self._written:

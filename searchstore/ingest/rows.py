@@ -1,6 +1,6 @@
 """Makes a store agree with a table or another file of many documents."""
 
-from dataclasses import replace
+import os
 
 from searchstore.errors import InputError
 from searchstore.ingest.files import prepared
@@ -15,8 +15,7 @@ class TableSync(SyncJob):
         """A file that has not changed is not read, unless some of its documents have been deleted or replaced."""
         source, before, known, state = self._source, self._before, self._known, self._path.stat()
         self._contents: set[str] = set()
-        with self._database.reading() as transaction:
-            source.stamp = f"{file_stamp(state)}:{count_documents(transaction, source.origin)}"
+        source.stamp = self._stamp(state)
         if before and (before.stamp, before.options) == (source.stamp, source.options):
             self._report.unchanged = len(known)
             return
@@ -24,10 +23,7 @@ class TableSync(SyncJob):
             raise InputError(f"{self._path} is empty, as if it were being saved; nothing was changed")
         let_the_clock_tick(state)
         reading = {name: value for name, value in source.options.items() if name != "chunk"}
-        options, chunk = (
-            replace(ReadOptions.of(reading), note=self._report.notes.append),
-            source.options.get("chunk", 0),
-        )
+        options, chunk = ReadOptions.of(reading | {"note": self._report.notes.append}), source.options.get("chunk", 0)
 
         seen: dict[str, str] = {}
         for row in read_rows(self._path, options):
@@ -41,9 +37,8 @@ class TableSync(SyncJob):
             seen[key] = stamp
             self._progress(1)
         changes, report = self._report.changes, self._report
-        for key in [
-            key for key in changes if seen[key] == known.get(key)
-        ]:  # Its id is repeated, and the last row is as it was.
+        # Where an id is repeated and its last row is as it was, nothing has changed.
+        for key in [key for key in changes if seen[key] == known.get(key)]:
             del changes[key]
         report.added, report.updated = (sum(fate == each for each in changes.values()) for fate in ("added", "updated"))
         report.unchanged = len(seen) - len(changes)
@@ -51,8 +46,11 @@ class TableSync(SyncJob):
             self._change("removed", key, key)
         if self._opened:
             self._opened.flush()
+        source.stamp = self._stamp(state)
+
+    def _stamp(self, state: os.stat_result) -> str:
         with self._database.reading() as transaction:
-            source.stamp = f"{file_stamp(state)}:{count_documents(transaction, source.origin)}"
+            return f"{file_stamp(state)}:{count_documents(transaction, self._source.origin)}"
 
     def _holds_most_of(self, other: Source, known: dict[str, str], same_place: bool) -> bool:
         """Rows with ids of their own have been taken over already, which leaves the others and those that are gone."""

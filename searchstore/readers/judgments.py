@@ -87,11 +87,7 @@ def _tsv_queries(source: Source) -> Iterator[tuple[str, str, str]]:
 
 
 def _filled_lines(source: Source) -> Iterator[tuple[str, str]]:
-    for number, line in enumerate(source.lines(), 1):
-        if error := source.undecodable(line, place := f"{source.name}:{number}"):
-            raise error
-        if (line := line.strip()) and not line.startswith(("#", "sep=")):
-            yield place, line
+    return ((place, line) for place, line in source.placed_lines() if line and not line.startswith(("#", "sep=")))
 
 
 def _unquoted(cell: str) -> str:

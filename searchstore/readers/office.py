@@ -24,7 +24,7 @@ MEDIA_TYPES = {
     "eml": "message/rfc822",
     "ipynb": "application/x-ipynb+json",
 }
-WITH_HEADINGS = ("docx", "odt", "epub", "ipynb")
+_WITH_HEADINGS = ("docx", "odt", "epub", "ipynb")
 """These are read as Markdown, so that their passages know their headings."""
 
 _PLACEHOLDER_TITLE = re.compile(
@@ -71,7 +71,7 @@ def read_hwpx(source: Source) -> Document:
 def read_other(kind: str, source: Source) -> Document:
     with extra("files"):
         import kreuzberg
-    form = "markdown" if kind in WITH_HEADINGS else "plain"
+    form = "markdown" if kind in _WITH_HEADINGS else "plain"
     # The library takes `disable_ocr`, but its type stubs leave that out.
     config = kreuzberg.ExtractionConfig(use_cache=False, disable_ocr=True, output_format=form)  # type: ignore[call-arg, unused-ignore]
     with _reading(source, f"{kind} file"):

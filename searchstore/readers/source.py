@@ -130,6 +130,13 @@ class Source:
                     )
                 yield line
 
+    def placed_lines(self) -> Iterator[tuple[str, str]]:
+        """Each line, stripped, after its place. One that does not decode is an error."""
+        for number, line in enumerate(self.lines(), 1):
+            if error := self.undecodable(line, place := f"{self.name}:{number}"):
+                raise error
+            yield place, line.strip()
+
     def undecodable(self, text: str, place: str) -> InputError | None:
         if text.isascii() or not _UNDECODED.search(text):
             return None

@@ -17,10 +17,8 @@ _ONE_WAY = re.compile(r"(?<!\\)=>")
 def read_synonyms(path: str | Path) -> list[list[str]]:
     groups = []
     with open_source(path, ReadOptions()) as source:
-        for number, line in enumerate(source.lines(), 1):
-            if error := source.undecodable(line, place := f"{source.name}:{number}"):
-                raise error
-            if (line := line.strip()).startswith("#") or not line.strip(",; \t\x1a"):
+        for place, line in source.placed_lines():
+            if line.startswith("#") or not line.strip(",; \t\x1a"):
                 continue
             if _ONE_WAY.search(line):
                 raise InputError(f"{place}: synonyms work in both directions here; write a comma in place of =>")

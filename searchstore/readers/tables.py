@@ -27,16 +27,9 @@ _DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 def read_csv(source: Source) -> Iterator[Entry]:
     preview = [line[:10_000] for line in islice(source.lines(), _PREVIEW_ROWS)]
     declared = _DECLARED_DELIMITER.fullmatch(preview[0]) if preview else None
-    given = source.options.delimiter
-    delimiter = (
-        {"\\t": "\t", "tab": "\t"}.get(given, given)
-        if given
-        else declared[1]
-        if declared
-        else _delimiter(source, preview)
+    delimiter = _checked_delimiter(
+        source.options.delimiter or (declared[1] if declared else _delimiter(source, preview))
     )
-    if len(delimiter) != 1 or delimiter in '"\r\n':
-        raise InputError(f"the delimiter must be one character, not {delimiter!r}")
 
     def rows(quoting: Any = QUOTE_MINIMAL) -> Rows:
         skipped, line = bool(declared), 0
@@ -70,7 +63,9 @@ def read_live_csv(source: Source) -> Iterator[Entry]:
     lines, options = source.lines(), source.options
     if (first := next((line for line in lines if line.strip()), None)) is None:
         return
-    delimiter = "\t" if options.format == "tsv" else options.delimiter or _delimiter(source, [first])
+    delimiter = (
+        "\t" if options.format == "tsv" else _checked_delimiter(options.delimiter or _delimiter(source, [first]))
+    )
     reader = _csv().reader(
         chain([first], lines), delimiter=delimiter, quoting=QUOTE_NONE if delimiter == "\t" else QUOTE_MINIMAL
     )
@@ -110,6 +105,12 @@ def _surveys(names: list[str], delimiter: str, options: ReadOptions) -> list[Col
 
 class _QuotingError(InputError):
     pass
+
+
+def _checked_delimiter(written: str) -> str:
+    if len(delimiter := "\t" if written in ("\\t", "tab") else written) != 1 or delimiter in '"\r\n':
+        raise InputError(f"the delimiter must be one character, not {delimiter!r}")
+    return delimiter
 
 
 def _delimiter(source: Source, preview: list[str]) -> str:
