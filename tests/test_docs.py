@@ -125,6 +125,6 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             assert anchor in [
-                each.lower().replace(" ", "-")
+                each.lower().replace(",", "").replace(" ", "-")
                 for each in re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             ]
