@@ -441,6 +441,15 @@ def test_the_page_follows_a_store_that_changes(tab, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_page_break_is_shown_as_a_line_break(tab, tmp_path):
+    with SearchStore(tmp_path / "deck.db") as store, serving(tmp_path / "deck.db") as address:
+        store.add({"title": "Deck", "text": "Budget\fClaims rose"})
+        tab.goto(address + "?q=claims")
+        expect(tab.locator(".snippet mark")).to_have_text("Claims")
+        assert tab.locator(".snippet").text_content() == "Budget\nClaims rose"
+
+
+@pytest.mark.slow
 def test_nothing_is_counted_that_is_hidden_or_already_known(tab, url):
     asked = []
     tab.on("request", lambda request: asked.append(request.url))

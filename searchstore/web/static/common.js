@@ -56,7 +56,8 @@ export function table(columns, rows, format = written) {
 }
 
 export function marked({ text, spans, cut }) {
-  const characters = [...text]; // The offsets count code points, and JavaScript's indexes do not.
+  // A form feed parts the pages of a file, and a browser would draw it as a box.
+  const characters = [...text.replaceAll("\f", "\n")]; // The offsets count code points, and JavaScript's indexes do not.
   const piece = (start, end) => characters.slice(start, end).join("");
   const node = element("span", {}, cut[0] && "… ");
   let at = 0;
