@@ -55,8 +55,19 @@ def tally(values: Ints) -> tuple[Ints, Ints]:
     return ordered[starts], run_lengths(starts, len(ordered))
 
 
+def highest(values: Ints, count: int) -> Ints:
+    """The indexes of so many of the highest values, from the top. Of equal ones, the earlier comes first."""
+    keys = -values * len(values) + np.arange(len(values))
+    return np.sort(np.partition(keys, count)[:count] if count < len(keys) else keys) % max(1, len(values))
+
+
 def as_ids(ids: Iterable[int]) -> Ints:
     return np.array(sorted(ids), np.int64)
+
+
+def from_text(listed: str | None) -> Ints:
+    """Integers that SQL has joined with commas, which gives NULL if there are none."""
+    return np.fromstring(listed, np.int64, sep=",") if listed else NO_IDS
 
 
 def union(sets: Sequence[Ints]) -> Ints:

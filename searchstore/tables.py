@@ -53,6 +53,11 @@ class ValueType(IntEnum):
     LONG_STRING = 5
     """It is in `long_string`, or else `number` locates it in `documents.body`, as start × LOCATOR_BASE + size."""
 
+    @classmethod
+    def of(cls, value: float | bool | None) -> "ValueType":
+        """The type of a value that is no string."""
+        return cls.NULL if value is None else cls.BOOLEAN if isinstance(value, bool) else cls.NUMBER
+
 
 class Column(sa.Column[Any]):
     """A column of the store. Its own class lets a dialect write it differently, also in an application's statement."""

@@ -17,3 +17,9 @@ def test_set_operations_equal_pythons_by_table_and_by_binary_search(monkeypatch,
     assert arrays.intersection(left, right).tolist() == sorted(one & other)
     assert arrays.difference(left, right).tolist() == sorted(one - other)
     assert arrays.union([left, right]).tolist() == sorted(one | other)
+
+
+@given(st.lists(st.integers(0, 5)), st.integers(0, 8))
+def test_the_highest_values_come_from_the_top_with_ties_in_order(values, count):
+    expected = sorted(range(len(values)), key=lambda n: -values[n])[:count]
+    assert arrays.highest(np.array(values, np.int64), count).tolist() == expected

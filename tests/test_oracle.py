@@ -179,7 +179,9 @@ def test_a_page_from_the_leading_documents_is_the_page_from_all(store, history, 
 @given(histories, st.lists(some.filters, min_size=5, max_size=10))
 def test_a_filter_alone_lists_what_passes(store, history, filters):
     oracle = replay(store, history)
-    for where in filters:
+    for n, where in enumerate(filters * 2):
+        if n == len(filters):  # Counting every document reads the columns, by which filters then go.
+            store.search(sort="id", facets=["one", "many", "absent"])
         expected = sorted(key for key, document in oracle.documents.items() if passes(document, where))
         results = store.search(where=where, limit=1000, count=True)
         assert (ids(results), results.total) == (expected, len(expected))

@@ -97,6 +97,10 @@ class Dialect(ABC):
     def concatenated(self, column: Expression, separator: str) -> Expression:
         """All of a column in one string, which reaches Python five times as fast as rows do."""
 
+    def in_key_order(self, rows: Select, *key: Expression) -> Select:
+        """A range of a table's primary key, in that order, to be aggregated."""
+        return rows.order_by(*key)
+
     @abstractmethod
     def joined_bytes(self, column: Expression, key: Expression) -> Expression:
         """The blobs of a range of the table's primary key, end to end in the key's order."""

@@ -80,7 +80,8 @@ def codes_of(entries: Ints, by_field: bool) -> Ints:
 
 
 def shortest_lengths(codes: Ints) -> Floats:
-    return _SHORTEST_LENGTHS[codes & 255]
+    lengths: Floats = _SHORTEST_LENGTHS[codes & 255]
+    return lengths
 
 
 def pack_positions(occurrences: Ints, firsts: Ints) -> tuple[bytes, Ints]:

@@ -8,11 +8,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import orjson
 import sqlalchemy as sa
 
 from searchstore.analysis.folding import folded
-from searchstore.arrays import Floats, Ints, distinct, ranges, run_starts
+from searchstore.arrays import Floats, Ints, Mask, distinct, from_text, lookup, ranges, run_starts
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Expression
 from searchstore.database.statements import constant, json_array
@@ -76,6 +75,14 @@ class Column:
         counts = self.docs.searchsorted(docs, "right") - firsts
         return np.arange(len(docs)).repeat(counts), self.codes[ranges(firsts, counts)]
 
+    def has_any(self, docs: Ints, wanted: Mask) -> Mask:
+        """Whether each document has a value that is wanted. `wanted` has an item for each code."""
+        if not self._has_lists:
+            return np.append(wanted, False).take(self.ranks_of(docs, descending=False))
+        found = np.zeros(len(docs), np.bool_)
+        found[lookup(self.docs[wanted.take(self.codes)], docs)[1]] = True
+        return found
+
     def ranks_of(self, docs: Ints, descending: bool) -> Ints:
         """Each document's place in a sort, from 0. One that has no value gets `len(values)`."""
         if descending not in self._ranks:
@@ -124,13 +131,21 @@ def is_in_memory(snapshot: Snapshot, key: str, view: View) -> bool:
     return ("column", key, view) in snapshot.cache.lasting
 
 
+def is_worth_reading(snapshot: Snapshot, key: str, view: View, lookups: int) -> bool:
+    """Whether the whole column is at hand, or would have cost less than the lookups made without it, with these."""
+    lasting, name = snapshot.cache.lasting, ("column", key, view)
+    if name in snapshot.cache.other or name in lasting:
+        return True
+    made: int = lasting.get(("lookups", key, view), 0) + lookups
+    lasting["lookups", key, view] = made
+    return LOOKUP_SHARE * made >= snapshot.state.doc_count
+
+
 def column_for(snapshot: Snapshot, key: str, view: View, docs: Ints) -> Column:
     """A column that has the values of at least these documents, which may repeat."""
-    lasting, name = snapshot.cache.lasting, ("column", key, view)
-    if name not in snapshot.cache.other and name not in lasting:
-        lookups = lasting["lookups", key, view] = lasting.get(("lookups", key, view), 0) + len(docs)
-        if LOOKUP_SHARE * lookups < snapshot.state.doc_count:
-            return _read(snapshot.transaction, key, view, docs=json_array(distinct(docs)))
+    if not is_worth_reading(snapshot, key, view, len(docs)):
+        return _read(snapshot.transaction, key, view, docs=json_array(distinct(docs)))
+    name = ("column", key, view)
     return snapshot.remembered(name, lambda: (column := _whole(snapshot, name, key, view), 20 * len(column.docs)))
 
 
@@ -163,7 +178,7 @@ def _read(transaction: Transaction, key: str, view: View, **among: object) -> Co
     values = sorted(holders)
     lists = [",".join(holders[value]) for value in values]
     codes = np.arange(len(values)).repeat([each.count(",") + 1 for each in lists])
-    pairs = distinct(np.array(orjson.loads(f"[{','.join(lists)}]"), np.int64) << _CODE_BITS | codes)
+    pairs = distinct(from_text(",".join(lists)) << _CODE_BITS | codes)
     return Column(values, pairs >> _CODE_BITS, pairs & 2**_CODE_BITS - 1)
 
 

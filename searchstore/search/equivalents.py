@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 from searchstore.analysis import Analyzer
 from searchstore.analysis.paths import Path, at_one_position
 from searchstore.analysis.stopwords import JOINING
+from searchstore.arrays import Ints
 from searchstore.index import Snapshot
 from searchstore.search.matching import fetch_lists, matching
 from searchstore.search.plan import Kind, PhraseMatch
@@ -17,6 +18,10 @@ SPLIT_BUDGET = 3_000_000
 """Trying a word as two costs more the larger the store, and gains less the more documents hold the word as it is.
 It is tried while the product of those two numbers is within this."""
 
+_SHORT_PART, _SHORT_PART_COST = 2, 100
+"""In a large vocabulary nearly any two letters are a word, as in `vi king`. So a split into such a part counts as
+this many times more costly."""
+
 _Key: TypeAlias = tuple[tuple[str, ...], ...]
 
 
@@ -25,6 +30,8 @@ class Equivalent(NamedTuple):
     """The indexes of the query's words that it stands for."""
     words: tuple[Path, ...]
     kind: Kind
+    holders: Ints | None = None
+    """The documents that have the words in any field, if those are known already."""
 
 
 class Synonyms:
@@ -99,9 +106,9 @@ def respaced(snapshot: Snapshot, words: Sequence[str], stop_words: set[int], lon
 
     doc_freqs = {n: snapshot.lists[path[0].term].doc_freq for n, path in paths.items() if len(path) == 1}
     splits = {
-        n: analyzer.splits(paths[n][0].word, rash=not doc_freq)
+        n: _splits(analyzer, paths[n][0].word, cost)
         for n, doc_freq in doc_freqs.items()
-        if doc_freq * snapshot.state.doc_count <= SPLIT_BUDGET
+        if (cost := doc_freq * snapshot.state.doc_count) <= SPLIT_BUDGET
     }
     if not (parts := [part for pairs in splits.values() for pair in pairs for part in pair]):
         return
@@ -112,6 +119,13 @@ def respaced(snapshot: Snapshot, words: Sequence[str], stop_words: set[int], lon
         for pair in sorted(likely, key=lambda pair: (-min(map(len, pair)), -rarer[pair]))[:_SPLITS_TRIED]:
             phrase = PhraseMatch([analyzer.known_reading(part).path for part in pair], 0, None)
             fetch_lists(snapshot, [phrase])
-            if all(phrase.words) and len(matching(snapshot, phrase)):
-                yield Equivalent(range(n, n + 1), tuple(phrase.words), Kind.RESPACED)
+            if all(phrase.words) and len(holders := matching(snapshot, phrase)):
+                yield Equivalent(range(n, n + 1), tuple(phrase.words), Kind.RESPACED, holders)
                 break
+
+
+def _splits(analyzer: Analyzer, word: str, cost: int) -> list[tuple[str, str]]:
+    pairs = analyzer.splits(word, rash=not cost)
+    if _SHORT_PART_COST * cost <= SPLIT_BUDGET or not word.isalpha():
+        return pairs
+    return [pair for pair in pairs if len(pair[0]) > _SHORT_PART < len(pair[1])]

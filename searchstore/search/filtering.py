@@ -1,5 +1,6 @@
 """Applies a `where` filter: to all documents, or as a check on candidates."""
 
+import numpy as np
 import sqlalchemy as sa
 
 from searchstore.arrays import Ints, intersection, union
@@ -9,6 +10,7 @@ from searchstore.errors import QueryError
 from searchstore.index import Snapshot
 from searchstore.query.filters import Filter, Test
 from searchstore.query.logic import And, Not, Or
+from searchstore.search.column_filters import have_columns, note_lookups, passes
 from searchstore.search.predicates import Compare, Parameters, Shape, fetch_ids, holds_for, select_ids, select_passing
 from searchstore.tables import ValueType
 
@@ -38,14 +40,19 @@ class DocumentFilter:
         if not len(docs):
             return docs
         if PROBE_COST * len(docs) > self._doc_count and self.narrowed is None:
-            return intersection(docs, self.everything())
+            return self._passing_of_many(docs)
         return fetch_ids(self._transaction, _select_among, self._shape, docs=json_array(docs), **self._values)
 
     def everything(self) -> Ints:
         if self.narrowed is not None:
             return self.passing(self.narrowed)
+        return self._passing_of_many(None)
+
+    def _passing_of_many(self, docs: Ints | None) -> Ints:
+        """None stands for every document."""
         builder = _select_narrow if isinstance(self._shape, Compare) else _select_all
-        return fetch_ids(self._transaction, builder, self._shape, **self._values)
+        passing = fetch_ids(self._transaction, builder, self._shape, **self._values)
+        return passing if docs is None else intersection(docs, passing)
 
     @property
     def narrowed(self) -> Ints | None:
@@ -71,16 +78,34 @@ class DocumentFilter:
         return fetch_ids(self._transaction, _select_narrow, shape, **self._values)
 
 
+class _RememberingFilter(DocumentFilter):
+    """Once broad filters on its keys have cost as much as reading their columns would, it goes by those."""
+
+    def __init__(self, snapshot: Snapshot, tree: Filter) -> None:
+        super().__init__(snapshot.transaction, tree, snapshot.state.doc_count)
+        self._snapshot, self._tree = snapshot, tree
+
+    def _passing_of_many(self, docs: Ints | None) -> Ints:
+        snapshot = self._snapshot
+        if not have_columns(snapshot, self._tree):
+            passing = super()._passing_of_many(None)
+            note_lookups(snapshot, self._tree, len(passing) // PROBE_COST)
+            return passing if docs is None else intersection(docs, passing)
+        docs = all_documents(snapshot) if docs is None else docs
+        return docs.take(passes(snapshot, self._tree, docs).nonzero()[0])
+
+
 def filter_for(snapshot: Snapshot, tree: Filter | None) -> DocumentFilter | None:
-    if tree is None or tree == And(()):
-        return None
-    return DocumentFilter(snapshot.transaction, tree, snapshot.state.doc_count)
+    return None if tree is None or tree == And(()) else _RememberingFilter(snapshot, tree)
 
 
 def all_documents(snapshot: Snapshot) -> Ints:
-    return snapshot.remembered(
-        "all", lambda: (ids := fetch_ids(snapshot.transaction, _select_all, And(())), ids.nbytes)
-    )
+    def read() -> Ints:
+        if (count := snapshot.state.doc_count) == snapshot.state.last_doc_id:  # None has ever been deleted.
+            return np.arange(1, count + 1)
+        return fetch_ids(snapshot.transaction, _select_all, And(()))
+
+    return snapshot.remembered("all", lambda: (ids := read(), ids.nbytes))
 
 
 def has_key(transaction: Transaction, key: str) -> bool:

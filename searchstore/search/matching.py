@@ -24,7 +24,7 @@ FEW_PROBES = 20_000
 """Up to so many lookups, probing each list is quicker than uniting them all."""
 _PHRASE_COST = 4
 """A phrase costs so many times what its rarest term does."""
-_CONTEXT_DOCUMENTS = 200
+_CONTEXT_DOCUMENTS = 120
 
 
 def longest_list(narrow: bool) -> int:

@@ -11,6 +11,7 @@ from searchstore.query.logic import Not, all_of
 from searchstore.query.syntax import Occur
 from searchstore.search.equivalents import Equivalent
 from searchstore.search.plan import (
+    Among,
     AnyTerm,
     Choice,
     Condition,
@@ -97,15 +98,22 @@ def with_equivalents(own: Part, shares: Sequence[Share], word: str, scope: Scope
     """An equivalent's terms are spread over the word's slots, and together are worth half of what those are."""
     slots = [slot._replace(peers=slot.peers or (slot.choices[0].term,)) for slot in own.slots]
     typed, count, conditions = {slot.choices[0].term for slot in slots}, len(slots), []
-    for (_, words, kind), terms in shares:
-        conditions.append(PhraseMatch(words, 0, scope.fields) if words[1:] else whole(words[0], scope.fields))
+    for equivalent, terms in shares:
+        conditions.append(_holding(equivalent, scope.fields))
         discount = INEXACT * min(1, count / len(terms))
         slots += [Slot((), scope.fields, scope.boost, word, slots[0].peers) for _ in terms[len(slots) :]]
         for n, term in zip(range(max(count, len(terms))), cycle(terms)):
             if term not in typed and all(term != choice.term for choice in slots[n].choices):
-                slots[n] = slots[n]._replace(choices=(*slots[n].choices, Choice(term, discount, kind)))
+                slots[n] = slots[n]._replace(choices=(*slots[n].choices, Choice(term, discount, equivalent.kind)))
     held = own.held and either([own.held, *conditions])
     return Part(either([own.condition, *conditions]), [slot for slot in slots if slot.choices], held)
+
+
+def _holding(equivalent: Equivalent, fields: Fields) -> Condition:
+    words = equivalent.words
+    if equivalent.holders is not None and fields is None:
+        return Among(equivalent.holders, repr(" ".join(path[0].word for path in words)))
+    return PhraseMatch(words, 0, fields) if words[1:] else whole(words[0], fields)
 
 
 def literal(reading: Reading) -> Reading:

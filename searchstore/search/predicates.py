@@ -9,12 +9,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-import orjson
 import sqlalchemy as sa
 
 from searchstore import limits
-from searchstore.arrays import NO_IDS, Ints, distinct
+from searchstore.arrays import Ints, distinct, from_text
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Expression
 from searchstore.database.statements import Builder, constant, json_array
@@ -132,7 +130,7 @@ class Parameters:
 def _type_of(operand: Scalar, key: str) -> ValueType:
     if isinstance(operand, str):
         return ValueType.LONG_STRING if key != "id" and is_long(operand) else ValueType.STRING
-    return ValueType.NULL if operand is None else ValueType.BOOLEAN if isinstance(operand, bool) else ValueType.NUMBER
+    return ValueType.of(operand)
 
 
 def holds_for(schema: Schema, shape: Shape, doc_id: Expression, probing: bool) -> Expression:
@@ -210,4 +208,4 @@ def select_ids(schema: Schema, ids: Select) -> Select:
 
 def fetch_ids(transaction: Transaction, builder: Builder, /, *shape: Any, **values: Any) -> Ints:
     ((text,),) = transaction.rows(builder, *shape, **values)
-    return distinct(np.array(orjson.loads(f"[{text}]"), np.int64)) if text else NO_IDS
+    return distinct(from_text(text))

@@ -10,10 +10,9 @@ from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-import orjson
 import sqlalchemy as sa
 
-from searchstore.arrays import NO_IDS, Floats, Ints, distinct, intersection, lookup, run_starts
+from searchstore.arrays import NO_IDS, Floats, Ints, distinct, from_text, intersection, lookup, run_starts
 from searchstore.database import Schema, Select
 from searchstore.database.statements import constant
 from searchstore.fields import digest
@@ -72,20 +71,24 @@ def whole_field(snapshot: Snapshot, plan: Plan, weighting: Weighting, scale: flo
     if not (weight := scale * getattr(weighting.model, "exact", 0)) or not plan.texts or plan.condition is None:
         return None
     earned = []
-    for text in {*plan.texts}:
-        for key, ids in snapshot.transaction.rows(_select_equal, digest=digest(text)):
-            if key in snapshot.state.fields and weighting.field_weights[snapshot.state.fields[key].id]:
-                docs = distinct(np.array(orjson.loads(f"[{ids}]"), np.int64))
-                idf = weighting.model.idf(len(docs), weighting.statistics.doc_count)
-                earned.append(
-                    Amounts(docs := matching(snapshot, plan.condition, docs), np.full(len(docs), weight * idf))
-                )
+    for _, docs in equal_fields(snapshot, plan, weighting):
+        idf = weighting.model.idf(len(docs), weighting.statistics.doc_count)
+        earned.append(Amounts(docs := matching(snapshot, plan.condition, docs), np.full(len(docs), weight * idf)))
     if not earned:
         return None
     docs, amounts = (np.concatenate(column) for column in zip(*earned, strict=True))
     order = np.lexsort((-amounts, docs))
     best = order[run_starts(docs[order])]
     return Reward("a field is exactly the query", float(amounts.max(initial=0)), Amounts(docs[best], amounts[best]))
+
+
+def equal_fields(snapshot: Snapshot, plan: Plan, weighting: Weighting) -> Iterator[tuple[str, Ints]]:
+    """Each searched key with the documents in which a value under it is exactly the query."""
+    fields = snapshot.state.fields
+    for text in {*plan.texts}:
+        for key, ids in snapshot.transaction.rows(_select_equal, digest=digest(text)):
+            if key in fields and weighting.field_weights[fields[key].id]:
+                yield key, distinct(from_text(ids))
 
 
 class _Neighbours(NamedTuple):
@@ -114,7 +117,8 @@ class Together(Reward):
 
     def rows(self, docs: Ints, holders: Holders | None = None) -> SignalRows:
         if holders is None:
-            lists = {n: self._snapshot.covering(self._terms[n].choice.term, docs) for n in self.anchors}
+            anchors = {n for pair in self._pairs for n in (pair.first, pair.second)}
+            lists = {n: self._snapshot.covering(self._terms[n].choice.term, docs) for n in anchors}
             holders = {n: intersection(each.docs, docs).tolist() for n, each in lists.items()}
         both = [{*holders.get(pair.first, ())}.intersection(holders.get(pair.second, ())) for pair in self._pairs]
         if not (owners := [doc for each in both for doc in each]):
@@ -125,9 +129,11 @@ class Together(Reward):
             amounts += self._earned(held[at : at + _PAIRS_AT_ONCE], pairs[at : at + _PAIRS_AT_ONCE]).tolist()
         return [row for row in zip(owners, amounts, strict=True) if row[1]]
 
-    @property
-    def anchors(self) -> set[int]:
-        return {n for pair in self._pairs for n in (pair.first, pair.second)}
+    def pairs_in(self, doc: Ints) -> Iterator[tuple[QueryTerm, QueryTerm, int, float]]:
+        """For `explain`: each two terms that earn something in this one document, their distance and the amount."""
+        for pair in self._pairs:
+            for _, amount in Together(self._snapshot, self._terms, [pair]).rows(doc):
+                yield self._terms[pair.first], self._terms[pair.second], round(pair.weight / amount), amount
 
     def _earned(self, docs: Ints, pairs: Ints) -> Floats:
         """These arrays have an item for each document and each pair of words that it holds."""

@@ -37,7 +37,7 @@ def shrink_thresholds(monkeypatch):
     monkeypatch.setattr(bounds, "PROBE_OVERHEAD", 5)
     monkeypatch.setattr(bounds, "FEW_STAND_INS", 5)
     monkeypatch.setattr(bounds, "SPARE_PLACES", 2)
-    monkeypatch.setattr(columns, "LOOKUP_SHARE", 1)
+    monkeypatch.setattr(columns, "LOOKUP_SHARE", 2)
     monkeypatch.setattr(filtering, "PROBE_COST", 2)
     monkeypatch.setattr(signals, "_PAIRS_AT_ONCE", 40)
     monkeypatch.setattr(phrases, "_AT_ONCE", 50)

@@ -87,6 +87,9 @@ class SQLite(Dialect):
     def concatenated(self, column: Expression, separator: str) -> Expression:
         return sa.func.group_concat(column, separator)
 
+    def in_key_order(self, rows: Select, *key: Expression) -> Select:
+        return rows  # The table is clustered by its key, and an ORDER BY would nearly double the time.
+
     def joined_bytes(self, column: Expression, key: Expression) -> Expression:
         # A range of rowids is read in order. Aggregates take an ORDER BY only from 3.44.
         return sa.cast(sa.func.group_concat(column, sa.literal_column("''")), sa.LargeBinary)

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
-import orjson
 import sqlalchemy as sa
 
-from searchstore.arrays import Ints, as_ids, intersection, union
+from searchstore.arrays import Ints, as_ids, from_text, intersection, union
 from searchstore.database import Schema, Select
 from searchstore.database.statements import constant
 from searchstore.documents import as_number
@@ -79,8 +78,8 @@ def _leading_by_id(snapshot: Snapshot, matches: Ints, descending: bool, count: i
 def _read_id_order(snapshot: Snapshot) -> tuple[tuple[Ints, Ints], int]:
     """Every document, and its place in the order of the user's ids."""
     ((listed,),) = snapshot.transaction.rows(_select_first_ids, False, n=snapshot.state.doc_count)
-    ordered = np.array(orjson.loads(f"[{listed}]"), np.int64)
-    ranks = ordered.argsort()
+    ordered = from_text(listed)
+    ranks = ordered.argsort(kind="stable")  # It is quick where ids were mostly added in order.
     return (ordered[ranks], ranks), 2 * ranks.nbytes
 
 

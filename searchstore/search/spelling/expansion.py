@@ -8,7 +8,7 @@ import numpy as np
 from searchstore.analysis import spelling
 from searchstore.analysis.korean.letters import in_other_layout, initials_pattern, is_hangul, syllables, vowel
 from searchstore.analysis.korean.particles import without_particle
-from searchstore.arrays import NO_IDS, Ints, difference
+from searchstore.arrays import NO_IDS, Ints, difference, highest
 from searchstore.index import Snapshot
 from searchstore.search.plan import Kind
 from searchstore.search.spelling.lexicon import (
@@ -19,13 +19,14 @@ from searchstore.search.spelling.lexicon import (
 )
 from searchstore.search.spelling.shelves import Shelf, shelf_beginning, shelf_for, spelled_as
 
-MOST_COMPLETIONS = 50
+MOST_COMPLETIONS = 30
 MOST_POSTINGS = 20_000
 """A half-typed word with more completions or postings than these stands only for its likeliest completions."""
 _FROM_CONTEXT = 10
 """So many of them are those that the documents with the query's other words hold most often."""
 _FEWEST_RELAID = 3
 """Fewer keys than these spell something in either layout."""
+_NEARNESS = {kind: n for n, kind in enumerate(Kind)}
 
 
 class Wildness(NamedTuple):
@@ -40,41 +41,50 @@ class Expansion(NamedTuple):
     kind: Kind
 
 
+class _Completions(NamedTuple):
+    shelf: Shelf
+    typed: str
+    """The keystrokes that were meant."""
+    exact: Ints
+    mistyped: Ints
+    """These two are indexes on the shelf: of the words that begin as typed, and of those that do after one typo."""
+
+
 def expand(
     snapshot: Snapshot, word: str, wildness: Wildness, context: Callable[[], Ints | None]
 ) -> tuple[list[Expansion], bool]:
     """The expansions, the nearest kind first, and whether some completions were left out."""
-    complete, typed = snapshot.state.analyzer.completion, spelling(word)
-    found: dict[Kind, list[tuple[str, ...]]] = {kind: [] for kind in Kind}
+    found: list[Expansion] = []
     capped = False
     if wildness.edits != 0:
-        near = snapshot.remembered(
-            ("near", word, wildness.edits), lambda: (each := _near(snapshot, word, wildness.edits), 100 * len(each))
-        )
-        for other, distance in near.items():
-            found[Kind.TYPO if distance < 2 else Kind.TWO_TYPOS].append(complete(other, None))
-    if wildness.prefix and typed:
-        mistyped = allowed_edits(typed, wildness.edits) > 0
-        slips = [*one_edit_from(typed, range(1, len(typed)))] if mistyped else []
-        is_spelled_out = slips and not initials_pattern(typed)
-        shelf = shelf_beginning(snapshot, [typed, *slips]) if is_spelled_out else shelf_for(snapshot, typed)
-        exact = shelf.completing(typed)
-        near_ones = shelf.beginning_with(slips) if slips else NO_IDS
-        if wildness.edits != 0 and not len(exact) and (keys := _relaid_keys(word)):
-            relaid = shelf_for(snapshot, keys)
-            if len(completions := relaid.beginning_with([keys])):
-                shelf, typed, near_ones = relaid, keys, completions
-        chosen = every = np.concatenate([exact, difference(near_ones, exact)])
+        key = ("typos", word, wildness.edits)
+        found += snapshot.remembered(key, lambda: (each := _typos(snapshot, word, wildness.edits), 200 * len(each)))
+    if wildness.prefix and spelling(word):
+        shelf, typed, exact, mistyped = _completions(snapshot, word, wildness.edits)
+        every = np.concatenate([exact, mistyped])
+        chosen: Ints = np.arange(len(every))
         if wildness.capped and (len(every) > MOST_COMPLETIONS or shelf.doc_freqs[every].sum() > MOST_POSTINGS):
             chosen = _likeliest(snapshot, shelf, every, len(exact), context())
-        capped, exactly = len(chosen) < len(every), set(exact.tolist())
-        for n in chosen.tolist():
-            covered = spelling(shelf.words[n][: len(typed)]) if initials_pattern(typed) else typed
-            found[Kind.COMPLETION if n in exactly else Kind.COMPLETED_TYPO].append(complete(shelf.words[n], covered))
-    kinds = {terms: kind for kind in reversed(Kind) for terms in found[kind] if terms}
-    return [
-        Expansion(terms, kind) for kind in Kind for terms in dict.fromkeys(found[kind]) if kinds.get(terms) is kind
-    ], capped
+        capped, complete, by_initials = len(chosen) < len(every), snapshot.state.analyzer.completion, is_initials(typed)
+        for place, n in zip(chosen.tolist(), every[chosen].tolist(), strict=True):
+            terms = complete(shelf.words[n], spelling(shelf.words[n][: len(typed)]) if by_initials else typed)
+            found.append(Expansion(terms, Kind.COMPLETION if place < len(exact) else Kind.COMPLETED_TYPO))
+    nearest: dict[tuple[str, ...], Expansion] = {}
+    for each in sorted(found, key=lambda each: _NEARNESS[each.kind]):
+        nearest.setdefault(each.terms, each)
+    return [each for each in nearest.values() if each.terms], capped
+
+
+def _completions(snapshot: Snapshot, word: str, edits: int | None) -> _Completions:
+    typed = spelling(word)
+    slips = [*one_edit_from(typed, range(1, len(typed)))] if allowed_edits(typed, edits) else []
+    is_spelled_out = slips and not initials_pattern(typed)
+    shelf = shelf_beginning(snapshot, [typed, *slips]) if is_spelled_out else shelf_for(snapshot, typed)
+    if not len(exact := shelf.completing(typed)) and edits != 0 and (keys := _relaid_keys(word)):
+        relaid = shelf_for(snapshot, keys)
+        if len(completions := relaid.beginning_with([keys])):
+            return _Completions(relaid, keys, NO_IDS, completions)
+    return _Completions(shelf, typed, exact, difference(shelf.beginning_with(slips), exact) if slips else NO_IDS)
 
 
 def in_right_layout(snapshot: Snapshot, word: str) -> list[str]:
@@ -101,28 +111,32 @@ def _relaid_keys(word: str) -> str | None:
     return keys if len(keys := in_other_layout(word) or "") >= _FEWEST_RELAID else None
 
 
-def _near(snapshot: Snapshot, word: str, edits: int | None) -> dict[str, int]:
+def _typos(snapshot: Snapshot, word: str, edits: int | None) -> list[Expansion]:
     """A Korean word need not be in the vocabulary, since it is found inside others and in its other forms."""
     near = near_words(snapshot, word, edits) | dict.fromkeys(in_right_layout(snapshot, word), 1)
     if (korean := as_korean(word)) and not spelled_as(snapshot, [spelling(word)]):
         near[korean] = 1
-    return near
+    complete = snapshot.state.analyzer.completion
+    return [Expansion(complete(each, None), Kind.TYPO if near[each] < 2 else Kind.TWO_TYPOS) for each in near]
 
 
 def _likeliest(snapshot: Snapshot, shelf: Shelf, indexes: Ints, exact: int, context: Ints | None) -> Ints:
-    """The commonest, those without a typo first. The first `exact` of the indexes are those."""
-    stop_words, has_typo = snapshot.state.analyzer.stop_words, np.arange(len(indexes)) >= exact
-    doc_freqs = shelf.doc_freqs[indexes]
-    ranked = indexes[np.lexsort((-doc_freqs, has_typo))[: 2 * MOST_COMPLETIONS]].tolist()
-    common = np.array(
-        [n for n in ranked if shelf.words[n] not in stop_words][:MOST_COMPLETIONS] or ranked[:1], np.int64
-    )
-    common = common[: 1 + shelf.doc_freqs[common].cumsum().searchsorted(MOST_POSTINGS)]
-    if context is None or not len(context):
-        return common
-    counts = counts_in(snapshot, shelf.ids[indexes], context)
-    held = counts.nonzero()[0]
-    beside = indexes[held[np.lexsort((doc_freqs[held], -counts[held], has_typo[held]))]].tolist()
-    return np.union1d(
-        common, np.array([n for n in beside if shelf.words[n] not in stop_words][:_FROM_CONTEXT], np.int64)
-    )
+    """The places among `indexes` of the commonest words, those without a typo first. The first `exact` are those."""
+    stop_words, doc_freqs = snapshot.state.analyzer.stop_words, shelf.doc_freqs[indexes]
+
+    def telling(places: Ints, most: int) -> list[int]:
+        """Twice as many are looked at as are wanted, since some are stop words."""
+        places = places[: 2 * most]
+        pairs = zip(places.tolist(), indexes[places].tolist(), strict=True)
+        return [place for place, n in pairs if shelf.words[n] not in stop_words][:most]
+
+    merits = doc_freqs.copy()
+    merits[:exact] += snapshot.state.doc_count
+    ranked = highest(merits, 2 * MOST_COMPLETIONS)
+    common = telling(ranked, MOST_COMPLETIONS) or ranked[:1].tolist()
+    common = common[: 1 + doc_freqs[common].cumsum().searchsorted(MOST_POSTINGS)]
+    if context is not None and len(context):
+        counts = counts_in(snapshot, shelf.ids[indexes], context)
+        held = counts.nonzero()[0]
+        common += telling(held[np.lexsort((doc_freqs[held], -counts[held], held >= exact))], _FROM_CONTEXT)
+    return np.array([*dict.fromkeys(common)], np.int64)

@@ -60,9 +60,10 @@ def near_spelling(snapshot: Snapshot, typed: str, edits: int | None) -> dict[str
     near = {word: 1 for word, _, _ in spelled_as(snapshot, one_edit_from(typed, range(1)))}
     shelves = shelves_holding(snapshot, typed[0])
     for shelf, length in product(shelves, range(len(typed) - edits, len(typed) + edits + 1)):
-        spellings, words = shelf.by_length.get(length, ([], []))
+        spellings, indexes = shelf.of_length(length)
         for _, distance, n in process.extract(typed, spellings, scorer=OSA.distance, score_cutoff=edits, limit=None):
-            near[words[n]] = min(int(distance), near.get(words[n], edits))
+            word = shelf.words[indexes[n]]
+            near[word] = min(int(distance), near.get(word, edits))
     held = frequencies(snapshot, [*near]) if shelves[1:] else near
     return {word: near[word] for word in sorted(near) if word in held}
 

@@ -2,18 +2,17 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import orjson
 import sqlalchemy as sa
 
 from searchstore.analysis import spelling
 from searchstore.analysis.korean.letters import initials_pattern, is_hangul
 from searchstore.analysis.korean.particles import without_particle
-from searchstore.arrays import Ints, distinct, ranges
+from searchstore.arrays import Ints, distinct, from_text, ranges
 from searchstore.database import Schema, Select
 from searchstore.database.statements import json_array
 from searchstore.index import Snapshot, State
@@ -34,12 +33,15 @@ class Shelf:
     words: list[str]
     doc_freqs: Ints
     ids: Ints
+    _by_length: dict[int, tuple[list[str], Ints]] = field(default_factory=dict)
 
     def beginning_with(self, prefixes: Iterable[str]) -> Ints:
         spellings, found = self.spellings, []
         for prefix in prefixes:
             if (at := bisect_left(spellings, prefix)) < len(spellings) and spellings[at].startswith(prefix):
                 found.append((at, bisect_left(spellings, prefix + _LAST, at) - at))
+        if len(found) == 1:
+            return np.arange(found[0][0], sum(found[0]))
         return distinct(ranges(*np.array(found, np.int64).reshape(-1, 2).T))
 
     def completing(self, typed: str) -> Ints:
@@ -50,16 +52,23 @@ class Shelf:
             return distinct(np.concatenate([found, np.array(initialled, np.int64)]))
         return found
 
+    def of_length(self, length: int) -> tuple[list[str], Ints]:
+        """The spellings that have so many keystrokes, and the indexes of their words."""
+        if length not in self._by_length:
+            spellings, lengths, indexes = self._forms
+            chosen = (lengths == length).nonzero()[0]
+            self._by_length[length] = [spellings[n] for n in chosen.tolist()], indexes[chosen]
+        return self._by_length[length]
+
     @cached_property
-    def by_length(self) -> dict[int, tuple[list[str], list[str]]]:
-        """Spellings and their words. A Korean word also stands here without its particle."""
-        spellings, words = self.spellings, self.words
-        if words and is_hangul(words[0]):
-            bare = {word: stem for word in words if (stem := without_particle(word)) != word}
-            spellings, words = [*spellings, *map(spelling, bare.values())], [*words, *bare]
-        lengths = np.fromiter(map(len, spellings), np.int64, len(spellings))
-        pairs = np.array([spellings, words], object)
-        return {n: tuple(pairs[:, lengths == n].tolist()) for n in distinct(lengths).tolist()}
+    def _forms(self) -> tuple[list[str], Ints, Ints]:
+        """Spellings, their lengths and the indexes of their words. A Korean word also stands without its particle."""
+        spellings, indexes = self.spellings, np.arange(len(self.words))
+        if self.words and is_hangul(self.words[0]):
+            bare = {n: stem for n, word in enumerate(self.words) if (stem := without_particle(word)) != word}
+            spellings = [*spellings, *map(spelling, bare.values())]
+            indexes = np.concatenate([indexes, np.array([*bare], np.int64)])
+        return spellings, np.fromiter(map(len, spellings), np.int32, len(spellings)), indexes
 
     @classmethod
     def of(cls, rows: Iterable[tuple[str, int, int]]) -> "Shelf":
@@ -122,10 +131,9 @@ def _added_words(snapshot: Snapshot, after: int) -> dict[str, list[tuple[str, in
 
 
 def _read_shelf(snapshot: Snapshot, prefix: str) -> tuple[Shelf, int]:
-    ((spellings, words, *numbers),) = snapshot.transaction.rows(_select_shelf, low=prefix, high=prefix + _LAST)
+    ((spellings, words, doc_freqs, ids),) = snapshot.transaction.rows(_select_shelf, low=prefix, high=prefix + _LAST)
     spellings, words = (each.split("\n") if each else [] for each in (spellings, words))
-    doc_freqs, ids = (np.array(orjson.loads(f"[{each or ''}]"), np.int64) for each in numbers)
-    shelf = Shelf(spellings, words, doc_freqs, ids)
+    shelf = Shelf(spellings, words, from_text(doc_freqs), from_text(ids))
     if len(prefix) == 1 and snapshot.transaction.committed:
         kept = snapshot.cache.lasting.setdefault("shelves", {})
         if len(kept) >= _KEPT_LETTERS:
@@ -137,7 +145,7 @@ def _read_shelf(snapshot: Snapshot, prefix: str) -> tuple[Shelf, int]:
 def _select_shelf(schema: Schema) -> Select:
     word, joined = schema.words.c, schema.dialect.concatenated
     within = word.spelling.between(sa.bindparam("low", type_=sa.Text), sa.bindparam("high", type_=sa.Text))
-    row = sa.select(schema.words).where(within).order_by(word.spelling, word.word).subquery().c
+    row = schema.dialect.in_key_order(sa.select(schema.words).where(within), word.spelling, word.word).subquery().c
     return sa.select(joined(row.spelling, "\n"), joined(row.word, "\n"), joined(row.doc_freq, ","), joined(row.id, ","))
 
 
