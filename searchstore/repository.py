@@ -4,8 +4,9 @@ import copy
 import json
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 
@@ -17,7 +18,7 @@ from searchstore.arrays import as_ids
 from searchstore.database import Target, connect
 from searchstore.database.dialect import Allowance, Table
 from searchstore.database.engine import BorrowedDatabase
-from searchstore.documents import Document, as_key, flatten
+from searchstore.documents import Document, Record, as_key
 from searchstore.errors import InputError
 from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation, Grid, Tuning
 from searchstore.evaluation.metrics import DEFAULT_METRICS
@@ -26,7 +27,8 @@ from searchstore.index.settings import FieldChoice, Settings, configure, write_m
 from searchstore.index.snapshot import Reader
 from searchstore.index.state import begin_change
 from searchstore.index.stored import decoded, find, find_bodies, require, stored_pages
-from searchstore.index.write import Writer, open_writer, staging, updates
+from searchstore.index.write import Writer, embedding, open_writer, updates
+from searchstore.index.write.staging import AHEAD_DOCUMENTS, Stage
 from searchstore.inspection import statistics
 from searchstore.inspection.explain import explain
 from searchstore.inspection.measuring import experiment
@@ -53,7 +55,7 @@ from searchstore.search.options import SearchOptions, checked_count, checked_opt
 from searchstore.search.scoring_sql import LEGEND
 from searchstore.search.similar import similar_to
 from searchstore.search.spelling import suggestions
-from searchstore.semantic.embedder import Embedder, EmbedderChoice, text_of
+from searchstore.semantic.embedder import Embedder, EmbedderChoice
 
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
@@ -137,24 +139,26 @@ class SearchStore:
         """Fix the settings of a store that has none yet, or make sure that they are these."""
         configure(self.database, Settings.checked(fields, analyzer, unindexed))
         if embedder is not None:
-            staging.adopt(self.database, chosen := Embedder(embedder))
+            embedding.adopt(self.database, chosen := Embedder(embedder))
             self._embedder = chosen
 
     def add(self, document: Mapping[str, Any], *, chunk: int | None = None) -> str:
         """Add or replace a document, and return its id. `chunk` splits it into passages of so many characters."""
         check_chunk(chunk)
         key, records = prepare(document, chunk)
-        with self.writing() as target:
+        with self.writing(records) as target:
             target.put(key, records)
         return key
 
     def add_many(self, documents: Iterable[Mapping[str, Any]], *, chunk: int | None = None) -> int:
         """Add all of them or none, in bounded memory. Returns how many there were."""
         check_chunk(chunk)
-        count = 0
-        with self.writing() as target:
-            for count, document in enumerate(documents, 1):  # noqa: B007
-                target.put(*prepare(document, chunk))
+        count, prepared = 0, (prepare(document, chunk) for document in documents)
+        # An iterator may read the store, or stand for a read and a write in one step, so it runs under the lock.
+        first = [*islice(prepared, AHEAD_DOCUMENTS)] if isinstance(documents, Sequence) else []
+        with self.writing(record for _, records in first for record in records) as target:
+            for count, (key, records) in enumerate(chain(first, prepared), 1):  # noqa: B007
+                target.put(key, records)
         return count
 
     def add_files(
@@ -221,13 +225,8 @@ class SearchStore:
     def update(self, id: Id, changes: Mapping[str, Any]) -> None:
         """Set some keys of a document, and keep the others."""
         state, stored = self._read(lambda snapshot: (snapshot.state, find(snapshot.transaction, id)))
-        with ExitStack() as stack:
-            vectors = None
-            if state.embedder and stored and isinstance(changes, Mapping):
-                vectors = stack.enter_context(closing(staging.Vectors(self.database, self._embedder, state.embedder)))
-                vectors.of([text_of(state.rules, flatten({**decoded(stored.body), **changes}))])
-            writing = partial(staging.writing, self.database, self._embedder, state, vectors)
-            updates.update(stack.enter_context(self.database.writing()), as_key(id), changes, writing)
+        with Stage(self.database, self._embedder, state) as stage:
+            updates.update(stage, as_key(id), changes, stored)
 
     def delete(self, id: Id) -> bool:
         """Remove a document, or all the passages of one. Returns whether there was any."""
@@ -257,9 +256,13 @@ class SearchStore:
 
         return forget(self.database, Path(folder).expanduser())
 
-    def writing(self) -> AbstractContextManager[Writer]:
-        """For the integrations: a writer that gives documents their vectors, if the store has an embedder."""
-        return staging.writing(self.database, self._embedder, self._read(lambda snapshot: snapshot.state))
+    @contextmanager
+    def writing(self, expected: Iterable[Record] = ()) -> Iterator[Writer]:
+        """For the integrations: a writer. The documents that are `expected` are analyzed before it takes the lock."""
+        with Stage(self.database, self._embedder, self._read(lambda snapshot: snapshot.state)) as stage:
+            stage.expect(expected)
+            with stage.writing() as target:
+                yield target
 
     @contextmanager
     def _deleting(self) -> Iterator[Writer]:

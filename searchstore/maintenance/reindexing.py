@@ -7,7 +7,7 @@ from searchstore.database import Database
 from searchstore.fields import FieldRules
 from searchstore.index.settings import Settings
 from searchstore.index.state import read_state
-from searchstore.index.write.staging import Vectors, embed_all, replace_vectors
+from searchstore.index.write.embedding import Vectors, embed_all, replace_vectors
 from searchstore.maintenance import rebuild
 from searchstore.results import Progress, unwatched
 from searchstore.semantic.embedder import Embedder

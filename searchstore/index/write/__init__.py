@@ -1,4 +1,7 @@
-"""Writing. `writer` gathers batches, `inversion` turns one into postings, and `apply` puts it into the tables."""
+"""Writing. `writer` gathers batches, `inversion` turns one into postings, and `apply` puts it into the tables.
+
+`df_and_lengths` keeps the counts that scores are made from.
+"""
 
 from searchstore.index.write.writer import Origin, Writer, Writing, open_writer
 

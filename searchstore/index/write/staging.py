@@ -1,78 +1,99 @@
-"""Computes vectors before the writers' lock is taken. Until then, documents and vectors wait in a temporary file."""
+"""Does the slow part of a write before the writers' lock is taken: it analyzes the text, and computes the vectors."""
 
-import io
-import json
 import pickle
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import islice
 from tempfile import SpooledTemporaryFile
-from typing import Any
+from typing import Any, Self
 
-import sqlalchemy as sa
+from searchstore.database import Database
+from searchstore.documents import Record
+from searchstore.errors import BusyError
+from searchstore.index.state import State
+from searchstore.index.write.embedding import AT_ONCE, IN_MEMORY_BYTES, Vectors
+from searchstore.index.write.vocabulary import Vocabulary
+from searchstore.index.write.writer import Origin, Writer, open_writer
+from searchstore.semantic.embedder import Embedder, text_of
 
-from searchstore.database import Database, Schema, Select, Transaction
-from searchstore.database.statements import json_array
-from searchstore.documents import Record, flatten
-from searchstore.errors import BusyError, SettingsError
-from searchstore.fields import FieldRules
-from searchstore.index.state import State, begin_change, begin_epoch, read_state
-from searchstore.index.stored import decoded, stored_pages
-from searchstore.index.write.writer import Origin, Writer, insert_vectors, open_writer
-from searchstore.results import Progress, unwatched
-from searchstore.semantic.embedder import Embedded, Embedder, digest_of, text_of
-
-_AT_ONCE = 32
-_IN_MEMORY_BYTES = 4_000_000
+AHEAD_DOCUMENTS, AHEAD_CHARACTERS = 1_000, 2_000_000
+"""So much of a write is analyzed before the lock. Holding all of a longer one in memory would have no bound."""
 
 
-class Vectors:
-    """Those of the texts that it has been shown. It embeds a text only if neither it nor the store has seen it."""
+class Stage:
+    """What one write has worked out beforehand. `known` is the state of the store as it was last read."""
 
-    def __init__(self, database: Database, embedder: Embedder, saved: Mapping[str, Any], reuse: bool = True) -> None:
-        self.saved, self._database, self._embedder, self._reuse = saved, database, embedder, reuse
-        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
-        self._offsets: dict[int, int] = {}
+    def __init__(self, database: Database, embedder: Embedder, known: State) -> None:
+        self.database, self.known = database, known
+        self.vectors = Vectors(database, embedder, known.embedder) if known.embedder else None
+        self.vocabulary: Vocabulary | None = None
 
-    def of(self, texts: Sequence[str], open_read: Transaction | None = None) -> list[Embedded]:
-        digests = [*map(digest_of, texts)]
-        missing = {
-            digest: text for digest, text in zip(digests, texts, strict=True) if text and digest not in self._offsets
-        }
-        found: dict[int, dict[int, bytes]] = {}
-        if missing and self._reuse:
-            with nullcontext(open_read) if open_read else self._database.reading() as transaction:
-                for digest, part, vector in transaction.rows(_select_by_digest, digests=json_array([*missing])):
-                    found.setdefault(digest, {})[part] = bytes(vector)
-        new = [digest for digest in missing if digest not in found]
-        embedded = zip(new, self._embedder.documents(self.saved, [missing[digest] for digest in new]), strict=True)
-        for digest, vectors in (*embedded, *((digest, [*parts.values()]) for digest, parts in found.items())):
-            self._offsets[digest] = self._file.seek(0, io.SEEK_END)
-            pickle.dump(vectors, self._file)
-        return [
-            Embedded(digest, self._read(digest) if text else []) for digest, text in zip(digests, texts, strict=True)
-        ]
+    def __enter__(self) -> Self:
+        return self
 
-    def close(self) -> None:
-        self._file.close()
+    def __exit__(self, *error: object) -> None:
+        if self.vectors:
+            self.vectors.close()
 
-    def _read(self, digest: int) -> list[bytes]:
-        self._file.seek(self._offsets[digest])
-        return list(pickle.load(self._file))
+    def expect(self, records: Iterable[Record]) -> None:
+        """Prepare for the first of these documents. The write may turn out to have others, and is still right."""
+        expected, size, rules = [], 0, self.known.rules
+        for record in islice(records, AHEAD_DOCUMENTS):
+            if (size := size + len(record.body)) > AHEAD_CHARACTERS:
+                break
+            expected.append(record)
+        if expected:
+            self.vocabulary = self.vocabulary or Vocabulary(self.known.analyzer)
+            self.vocabulary.number([text for record in expected for _, text in rules.texts(record.values)])
+        for start in range(0, len(expected), AT_ONCE) if self.vectors else ():
+            self.embed(expected[start : start + AT_ONCE])
+
+    def embed(self, records: Sequence[Record]) -> None:
+        assert self.vectors, "only a store with an embedder has vectors"
+        texts = [text_of(self.known.rules, record.values) for record in records]
+        for record, embedded in zip(records, self.vectors.of(texts), strict=True):
+            record.embedded = embedded
+
+    @contextmanager
+    def writing(self) -> Iterator[Writer]:
+        """A writer for a user's documents."""
+        if self.vectors is None:
+            with self.locked() as writer:
+                yield writer
+        else:
+            with ExitStack() as stack:
+                staged: Any = _EmbeddingWriter(self, stack)
+                yield staged
+                staged.writer()
+
+    @contextmanager
+    def locked(self) -> Iterator[Writer]:
+        vocabulary, self.vocabulary = self.vocabulary, None
+        with self.database.writing() as transaction, open_writer(transaction, vocabulary) as writer:
+            now, then = writer.state, self.known
+            if _identity(now.embedder) != _identity(then.embedder) or (now.embedder and now.rules != then.rules):
+                raise BusyError(
+                    "the store's embedder or fields were changed during this write, which is undone; try again"
+                )
+            yield writer
 
 
-class StagedWriter:
-    """Takes documents as a Writer does. It takes the lock only when it is asked for more than that, or at the end."""
+class _EmbeddingWriter:
+    """Takes documents as a Writer does, and keeps them with their vectors in a temporary file.
 
-    def __init__(self, database: Database, state: State, vectors: Vectors, stack: ExitStack) -> None:
-        self.state, self._database, self._vectors, self._stack = state, database, vectors, stack
-        self._file = stack.enter_context(SpooledTemporaryFile(_IN_MEMORY_BYTES))  # noqa: SIM115
+    It takes the lock only when it is asked for more than that, or at the end.
+    """
+
+    def __init__(self, stage: Stage, stack: ExitStack) -> None:
+        self.state, self._stage, self._stack = stage.known, stage, stack
+        self._file = stack.enter_context(SpooledTemporaryFile(IN_MEMORY_BYTES))  # noqa: SIM115
         self._waiting: list[tuple[str, Sequence[Record], Origin | None]] = []
         self._pages = 0
         self._writer: Writer | None = None
 
     def put(self, key: str, records: Sequence[Record], origin: Origin | None = None) -> None:
         self._waiting.append((key, records, origin))
-        if len(self._waiting) >= _AT_ONCE:
+        if len(self._waiting) >= AT_ONCE:
             self._embed()
 
     def __getattr__(self, name: str) -> Any:
@@ -83,8 +104,7 @@ class StagedWriter:
         if self._waiting:
             self._embed()
         if self._writer is None:
-            self._writer = self._stack.enter_context(open_writer(self._stack.enter_context(self._database.writing())))
-            _refuse_if_changed(self._writer.state, self.state)
+            self._writer = self._stack.enter_context(self._stage.locked())
         if self._pages:
             self._file.seek(0)
             for put in (put for _ in range(self._pages) for put in pickle.load(self._file)):
@@ -94,92 +114,10 @@ class StagedWriter:
         return self._writer
 
     def _embed(self) -> None:
-        records = [record for _, each, _ in self._waiting for record in each]
-        texts = [text_of(self.state.rules, record.values) for record in records]
-        for record, embedded in zip(records, self._vectors.of(texts), strict=True):
-            record.embedded = embedded
+        self._stage.embed([record for _, each, _ in self._waiting for record in each])
         pickle.dump(self._waiting, self._file)
         self._waiting, self._pages = [], self._pages + 1
 
 
-@contextmanager
-def writing(database: Database, embedder: Embedder, known: State, vectors: Vectors | None = None) -> Iterator[Writer]:
-    """A writer for a user's documents. `known` is the state of the store as it was last read."""
-    if known.embedder is None:
-        # Ctrl-C between two callbacks of an ExitStack skips the rest, which would leave the transaction open.
-        with database.writing() as transaction, open_writer(transaction) as writer:
-            _refuse_if_changed(writer.state, known)
-            yield writer
-    else:
-        with ExitStack() as stack:
-            vectors = vectors or stack.enter_context(closing(Vectors(database, embedder, known.embedder)))
-            staged: Any = StagedWriter(database, known, vectors, stack)
-            yield staged
-            staged.writer()
-
-
-def _refuse_if_changed(now: State, then: State) -> None:
-    if _identity(now.embedder) != _identity(then.embedder) or (now.embedder and now.rules != then.rules):
-        raise BusyError("the store's embedder or fields were changed during this write, which is undone; try again")
-
-
 def _identity(saved: Mapping[str, Any] | None) -> object:
     return saved and (saved["name"], saved["baselines"])
-
-
-def adopt(database: Database, embedder: Embedder) -> None:
-    """Give the embedder to a store that is empty, or make sure that it is the store's."""
-    with database.reading() as transaction:
-        state = read_state(transaction)
-    if state.embedder is None and not state.doc_count and not database.read_only:
-        settings = embedder.settings()
-        with database.writing() as transaction:
-            if (state := begin_change(transaction)).embedder is None and not state.doc_count:
-                _save(transaction, settings)
-                return
-    if state.embedder is None or state.embedder["name"] != embedder.name:
-        stored = (
-            "no embedder"
-            if state.embedder is None
-            else f"the embedder {state.embedder['name'] or 'that is a function'}"
-        )
-        raise SettingsError(
-            f"{database.name} has {stored}; "
-            "change that with `searchstore reindex --embedder` or store.reindex(embedder=…)"
-        )
-
-
-def embed_all(
-    transaction: Transaction, vectors: Vectors, rules: FieldRules, progress: Progress
-) -> Iterator[list[tuple[int, Embedded]]]:
-    """The vectors of every stored document, with its id, a page at a time."""
-    for page in stored_pages(transaction):
-        for start in range(0, len(page), _AT_ONCE):
-            some = page[start : start + _AT_ONCE]
-            embedded = vectors.of([text_of(rules, flatten(decoded(stored.body))) for stored in some], transaction)
-            yield [(stored.id, each) for stored, each in zip(some, embedded, strict=True)]
-            progress(len(some))
-
-
-def replace_vectors(transaction: Transaction, vectors: Vectors | None) -> None:
-    """`vectors` has been shown the documents already, so only those that have changed since are embedded now."""
-    state = begin_change(transaction)
-    begin_epoch(transaction)
-    transaction.run(transaction.schema.vectors.delete())
-    _save(transaction, vectors.saved if vectors else None)
-    for page in embed_all(transaction, vectors, state.rules, unwatched) if vectors else ():
-        insert_vectors(transaction, page)
-
-
-def _save(transaction: Transaction, settings: Mapping[str, Any] | None) -> None:
-    transaction.run(transaction.schema.store.update().values(embedder=json.dumps(settings)))
-
-
-def _select_by_digest(schema: Schema) -> Select:
-    row, twin = schema.vectors.c, schema.vectors.alias()
-    digests, digest = schema.dialect.elements(sa.bindparam("digests", type_=sa.Text), sa.BigInteger)
-    any_holder = sa.select(twin.c.doc_id).where(twin.c.digest == digest).correlate(digests).limit(1).scalar_subquery()
-    found = sa.select(row.digest, row.part, row.vector).where(
-        row.doc_id.in_(sa.select(any_holder).select_from(digests))
-    )
-    return found.order_by(row.doc_id, row.part)

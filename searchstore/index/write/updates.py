@@ -15,14 +15,24 @@ from searchstore.index.state import begin_change, note_update
 from searchstore.index.stored import Stored, decoded, find, pages_of, require
 from searchstore.index.write.apply import delete_by_document
 from searchstore.index.write.attributes import attribute_cells, attribute_columns
-from searchstore.index.write.writer import Origin, Writing
+from searchstore.index.write.staging import Stage
+from searchstore.index.write.writer import Origin
 from searchstore.passages import cut_key
 
 
-def update(transaction: Transaction, key: str, changes: Mapping[str, Any], writing: Writing) -> None:
+def update(stage: Stage, key: str, changes: Mapping[str, Any], last_seen: Stored | None) -> None:
     """Where no searched text changes, the postings are left alone. A split document's id stands for its passages."""
     if not isinstance(changes, Mapping) or str(changes.get("id", key)) != key or PASSAGE in changes:
         raise DocumentError(f"the changes to {key!r} must be a JSON object, and cannot change its id or {PASSAGE}")
+    if last_seen:
+        texts, before = stage.known.rules.texts, decoded(last_seen.body)
+        if texts((likely := record({**before, **changes})).values) != texts(flatten(before)):
+            stage.expect([likely])
+    with stage.database.writing() as transaction:
+        _update(transaction, stage, key, changes)
+
+
+def _update(transaction: Transaction, stage: Stage, key: str, changes: Mapping[str, Any]) -> None:
     rules, whole = begin_change(transaction).rules, find(transaction, key)
     parts = [whole] if whole else _passages(transaction, key)
     rewritten = []
@@ -36,7 +46,7 @@ def update(transaction: Transaction, key: str, changes: Mapping[str, Any], writi
         else:
             rewritten.append((after, Origin(stored.origin, stored.stamp or "") if stored.origin else None))
     if rewritten:
-        with writing() as writer:
+        with stage.writing() as writer:
             for after, origin in rewritten:
                 writer.put(after.key, [after], origin)
 

@@ -24,20 +24,25 @@ _LEXEME_BYTES_PER_TOKEN = 100
 class Numbering(dict[str, int]):
     """Numbers strings in the order in which they come, and knows the id that each has, or will get, in its table."""
 
-    def __init__(self, last_id: int, stored_ids: Callable[[list[str]], Iterable[tuple[str, int]]]) -> None:
+    def __init__(self) -> None:
         self.ids: Ints = NO_IDS
-        self._last_id = last_id
-        self._stored_ids = stored_ids if last_id else None
+        self._last_id: int | None = None
+        self._were_any = False
+        """Whether the table had rows before this write."""
 
     def __missing__(self, text: str) -> int:
         number = self[text] = len(self)
         return number
 
-    def assign_ids(self) -> Ints:
+    def assign_ids(self, last_id: Callable[[], int], stored: Callable[[list[str]], Iterable[tuple[str, int]]]) -> Ints:
+        """The functions read the table: its highest id, and the ids that it has for some strings."""
+        if self._last_id is None:
+            self._last_id = last_id()
+            self._were_any = self._last_id > 0
         known = len(self.ids)
         ids = np.zeros(len(self) - known, np.int64)
-        if len(ids) and self._stored_ids:
-            for text, id_ in self._stored_ids(list(islice(self, known, None))):
+        if len(ids) and self._were_any:
+            for text, id_ in stored(list(islice(self, known, None))):
                 if self.get(text, -1) >= known:
                     ids[self[text] - known] = id_
         unknown = (ids == 0).nonzero()[0]
@@ -48,9 +53,9 @@ class Numbering(dict[str, int]):
 
 
 class Vocabulary:
-    """It lasts no longer than one write, so a rollback cannot leave it stale."""
+    """It serves one write, so a rollback cannot leave it stale. Until it assigns ids, it needs no database."""
 
-    def __init__(self, transaction: Transaction, analyzer: Analyzer) -> None:
+    def __init__(self, analyzer: Analyzer) -> None:
         # These have an item for each lexeme. The first is END, which parts the items of a list.
         self.lexeme_widths = array("i", [ITEM_GAP])
         self.lexeme_tokens = array("i", [0, 0])
@@ -61,13 +66,9 @@ class Vocabulary:
         self.token_places = array("i")
         """The position within the lexeme, and the width, packed as in an occurrence."""
 
-        ((last_term, last_word),) = transaction.rows(_select_last_ids)
-        self.terms = Numbering(last_term or 0, lambda new: transaction.rows(_select_term_ids, terms=json_array(new)))
-        self.words = Numbering(
-            last_word or 0, lambda new: transaction.rows(_select_word_ids, spellings=json_array([*map(spelling, new)]))
-        )
+        self.terms, self.words = Numbering(), Numbering()
         self.words[""], self.words.ids = NO_WORD, np.array([NO_WORD])
-        self._analyzer = analyzer
+        self.analyzer = analyzer
         self._lexemes = Lexemes()
         self._lexeme_bytes = 0
 
@@ -78,13 +79,25 @@ class Vocabulary:
 
     def number(self, texts: Sequence[str]) -> Ints:
         """The numbers of the texts' lexemes, with END after each text."""
-        numbers, new = self._lexemes.number(self._analyzer.lexemes(" \0 ".join([*texts, ""])))
+        numbers, new = self._lexemes.number(self.analyzer.lexemes(" \0 ".join([*texts, ""])))
         self._lexeme_bytes += sum(map(len, new))
         self._analyze(map(bytes.decode, new))
         return numbers
 
+    def assign_ids(self, transaction: Transaction) -> tuple[Ints, Ints]:
+        """The id of each term and of each word, by its number."""
+        rows = transaction.rows
+        term_ids = self.terms.assign_ids(
+            lambda: rows(_select_last_id, "terms")[0][0] or 0, lambda new: rows(_select_term_ids, terms=json_array(new))
+        )
+        word_ids = self.words.assign_ids(
+            lambda: rows(_select_last_id, "words")[0][0] or 0,
+            lambda new: rows(_select_word_ids, spellings=json_array([*map(spelling, new)])),
+        )
+        return term_ids, word_ids
+
     def _analyze(self, lexemes: Iterable[str]) -> None:
-        analyzer, terms, words = self._analyzer, self.terms, self.words
+        analyzer, terms, words = self.analyzer, self.terms, self.words
         add_term, add_word, add_place = self.token_terms.append, self.token_words.append, self.token_places.append
         for lexeme in lexemes:
             if plain := analyzer.plain(lexeme):
@@ -106,8 +119,8 @@ class Vocabulary:
             self.lexeme_tokens.append(len(self.token_places))
 
 
-def _select_last_ids(schema: Schema) -> Select:
-    return sa.select(*(sa.select(sa.func.max(table.c.id)).scalar_subquery() for table in (schema.terms, schema.words)))
+def _select_last_id(schema: Schema, table: str) -> Select:
+    return sa.select(sa.func.max(getattr(schema, table).c.id))
 
 
 def _select_term_ids(schema: Schema) -> Select:

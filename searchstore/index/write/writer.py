@@ -20,6 +20,7 @@ from searchstore.index.state import begin_change, read_state
 from searchstore.index.write.apply import Batch, Changes
 from searchstore.index.write.attributes import attribute_cells
 from searchstore.index.write.inversion import Texts
+from searchstore.index.write.vocabulary import Vocabulary
 from searchstore.semantic.embedder import Embedded
 
 BATCH_BYTES = 10_000_000
@@ -51,23 +52,23 @@ class Holder(NamedTuple):
 
 
 @contextmanager
-def open_writer(transaction: Transaction) -> Iterator["Writer"]:
+def open_writer(transaction: Transaction, vocabulary: Vocabulary | None = None) -> Iterator["Writer"]:
     """What the writer is given takes effect by the end of the block."""
     with transaction.reserved(), ExitStack() as cleanup:
-        writer = Writer(transaction, cleanup)
+        writer = Writer(transaction, cleanup, vocabulary)
         yield writer
         writer.finish()
 
 
 class Writer:
-    def __init__(self, transaction: Transaction, cleanup: ExitStack) -> None:
+    def __init__(self, transaction: Transaction, cleanup: ExitStack, vocabulary: Vocabulary | None) -> None:
         self.state = begin_change(transaction)
         if self.state.analyzer_name is None:
             write_settings(transaction, self.state, Settings())
             self.state = read_state(transaction)
         self.transaction = transaction
         self._cleanup = cleanup
-        self._changes = Changes(transaction, self.state)
+        self._changes = Changes(transaction, self.state, vocabulary)
         self._field_ids = {name: field.id for name, field in self.state.fields.items()}
         self._last_doc_id = self.state.last_doc_id
         self._limit = FIRST_BATCH_BYTES
