@@ -15,6 +15,7 @@ from sqlalchemy.util.concurrency import in_greenlet
 from searchstore.database.awaited import driver_of
 from searchstore.database.base import Database, Migration
 from searchstore.database.dialect import OWN_STATEMENT, WRONG_ENCODING, Allowance, Table
+from searchstore.database.joining import inside_callers, on_its_own
 from searchstore.database.sqlite.file import FileDatabase
 from searchstore.database.statements import Schema
 from searchstore.database.stopping import Stop
@@ -33,6 +34,10 @@ class EngineTransaction(Transaction):
             super().__init__(schema, driver_of(connection), name)
         self.connection = connection
         self._reserved = _RESERVED.setdefault(connection, self._reserved)
+
+    @property
+    def is_open(self) -> bool:
+        return not self.connection.invalidated and super().is_open
 
     def execute(self, sql: str, values: dict[str, Any] | None = None) -> Rows:
         if self.connection.dialect.driver != "psycopg":  # psycopg leaves it to the Engine to notice a lost server.
@@ -55,24 +60,18 @@ def explaining_errors(schema: Schema, name: str) -> Iterator[None]:
         raise DatabaseError(f"the connection to {name} was lost, and the transaction with it; start again") from None
 
 
-@contextmanager
-def _joined(transaction: EngineTransaction, write: bool) -> Iterator[None]:
+def _joined(transaction: EngineTransaction, write: bool) -> AbstractContextManager[object]:
     """Take part in the connection's transaction, whatever state the driver has left it in."""
-    dialect, driver = transaction.schema.dialect, transaction.driver
+    dialect = transaction.schema.dialect
     if not transaction.connection.in_transaction():
         transaction.connection.begin()
-    idle = not dialect.in_transaction(driver)
-    # Nobody else will end a transaction on an autocommitting connection, and a mere read must not leave one open.
-    ours = idle and (dialect.autocommits(driver) or (dialect.begins_lazily and not write))
-    if ours or (idle and dialect.begins_lazily):
-        transaction.execute(dialect.begin_write if write else dialect.begin_read)
-    try:
-        yield
-        if ours:
-            transaction.execute("COMMIT")
-    finally:
-        if ours and not transaction.connection.invalidated and dialect.in_transaction(driver):
-            transaction.execute("ROLLBACK")
+    if not transaction.is_open:
+        # Nobody else will end a transaction on an autocommitting connection, and a mere read must not leave one open.
+        if dialect.autocommits(transaction.driver) or (dialect.begins_lazily and not write):
+            return on_its_own(transaction, write)
+        if dialect.begins_lazily:
+            transaction.execute(dialect.begin_write)
+    return nullcontext()
 
 
 class EngineDatabase(Database):
@@ -180,7 +179,9 @@ class SQLiteEngineDatabase(EngineDatabase):
         self.refuse_if_moved()
 
     def _begin(self, write: bool) -> AbstractContextManager[Transaction]:
-        return self._inside_the_applications(write) if self._is_in_use() else super()._begin(write)
+        if self._is_in_use():  # Checking the one connection out and in again would end what is open on it.
+            return inside_callers(Transaction(self.schema, self._only_driver, self.name), write)
+        return super()._begin(write)
 
     def _is_in_use(self) -> bool:
         """Whether the application has a transaction open on the one connection to a database in memory."""
@@ -188,14 +189,6 @@ class SQLiteEngineDatabase(EngineDatabase):
             return False
         always_in_transaction = getattr(self._only_driver, "autocommit", None) is False
         return not always_in_transaction or any(each.in_transaction() for each in self._connections)
-
-    @contextmanager
-    def _inside_the_applications(self, write: bool) -> Iterator[Transaction]:
-        """Checking the one connection out and in again would end what is open on it."""
-        transaction = Transaction(self.schema, self._only_driver, self.name)
-        transaction.committed = False
-        with transaction.savepoint() if write else nullcontext():
-            yield transaction
 
     @contextmanager
     def _confinable(self) -> Iterator[Transaction]:
@@ -250,9 +243,7 @@ class BorrowedDatabase(Database):
         for update in list(connection.info.get(PENDING_UPDATES, {}).values()):
             update(connection)
         transaction = EngineTransaction(self.schema, connection, self.name)
-        transaction.committed = False
-        transaction.stable = write or self.schema.dialect.begins_lazily
-        with _joined(transaction, write), transaction.savepoint() if write else nullcontext():
+        with _joined(transaction, write), inside_callers(transaction, write):
             yield transaction
 
     def refuse_if_moved(self) -> None:

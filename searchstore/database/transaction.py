@@ -42,6 +42,10 @@ class Transaction:
     def is_reserved(self) -> bool:
         return self.schema.store.fullname in self._reserved
 
+    @property
+    def is_open(self) -> bool:
+        return self.schema.dialect.in_transaction(self.driver)
+
     def refuse_if_reserved(self, action: str) -> None:
         if self.is_reserved:
             raise DatabaseError(f"the documents that are being added cannot themselves {action} the store")
@@ -100,7 +104,7 @@ class Transaction:
             yield
         except BaseException:
             self.drop_pending()
-            if self.schema.dialect.in_transaction(self.driver):
+            if self.is_open:
                 self.execute("ROLLBACK TO SAVEPOINT searchstore")
                 self.execute("RELEASE SAVEPOINT searchstore")
             raise

@@ -1,7 +1,7 @@
 """A store's transactions on the connection that Django keeps for each thread."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
@@ -9,6 +9,7 @@ from django.db import connections
 
 from searchstore.database.base import Database, Migration
 from searchstore.database.dialect import Allowance, Table
+from searchstore.database.joining import inside_callers, on_its_own
 from searchstore.database.opening import dialect_for
 from searchstore.database.statements import get_schema
 from searchstore.database.transaction import Rows, Transaction
@@ -51,28 +52,23 @@ class DjangoDatabase(Database):
 
     @contextmanager
     def _begin(self, write: bool) -> Iterator[Transaction]:
-        connection, dialect = connections[self._alias], self.schema.dialect
+        connection = connections[self._alias]
         connection.validate_no_broken_transaction()
         connection.close_if_health_check_failed()
         connection.ensure_connection()
         transaction = _Transaction(self.schema, connection.connection, self.name)
-        if connection.in_atomic_block or dialect.in_transaction(transaction.driver) or not connection.get_autocommit():
-            transaction.committed, transaction.stable = False, write or dialect.begins_lazily
-            with transaction.savepoint() if write else nullcontext():
+        if connection.in_atomic_block or transaction.is_open or not connection.get_autocommit():
+            with inside_callers(transaction, write):
                 yield transaction
             return
         try:
-            transaction.execute(dialect.begin_write if write else dialect.begin_read)
-            for statement in dialect.settings_for(write, self.timeout):
-                transaction.execute(statement)
-            yield transaction
-            transaction.execute("COMMIT")
+            with on_its_own(transaction, write):
+                for statement in self.schema.dialect.settings_for(write, self.timeout):
+                    transaction.execute(statement)
+                yield transaction
         except DatabaseError:
             connection.errors_occurred = True  # Django then tests the connection before the next request.
             raise
-        finally:
-            if dialect.in_transaction(transaction.driver):
-                transaction.execute("ROLLBACK")
 
     @contextmanager
     def migrating(self) -> Iterator[Migration]:

@@ -1,0 +1,28 @@
+"""A store's work on a connection that is somebody else's: inside their transaction, or in a short one of its own."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from searchstore.database.transaction import Transaction
+
+
+@contextmanager
+def inside_callers(transaction: Transaction, write: bool) -> Iterator[Transaction]:
+    """What is read there may yet be rolled back, and a write that fails must leave the caller's own changes alone."""
+    transaction.committed = False
+    transaction.stable = write or transaction.schema.dialect.begins_lazily
+    with transaction.savepoint() if write else nullcontext():
+        yield transaction
+
+
+@contextmanager
+def on_its_own(transaction: Transaction, write: bool) -> Iterator[Transaction]:
+    """For a connection with no transaction open, which it leaves with none."""
+    dialect = transaction.schema.dialect
+    try:
+        transaction.execute(dialect.begin_write if write else dialect.begin_read)
+        yield transaction
+        transaction.execute("COMMIT")
+    finally:
+        if transaction.is_open:
+            transaction.execute("ROLLBACK")
