@@ -195,14 +195,15 @@ class AsyncSearchStore:
         return await self.run_sync(SearchStore.add_many, until_cancelled(), chunk=chunk)
 
     async def follow(self, path: str | Path, *, stop: threading.Event | None = None, **options: Any) -> ImportReport:
-        """Cancelling it sets `stop`, and what it has committed stays."""
+        """Only cancelling it sets `stop`. What it has committed by then stays."""
         stop = stop or threading.Event()
         following = asyncio.ensure_future(self.run_sync(SearchStore.follow, path, stop=stop, **options))
         try:
             return await asyncio.shield(following)
-        finally:
+        except asyncio.CancelledError:
             stop.set()
-            await following
+            await _finished(following)
+            raise
 
     async def export(self) -> AsyncIterator[Document]:
         """Every document as of one moment, the oldest first."""

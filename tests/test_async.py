@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from support import SHOP, ids
 from support.catalogue import Base, Brand, Item, as_document
 
-from searchstore import AsyncSearchStore, DatabaseError, Facet, QueryError, Recency, SearchStore
+from searchstore import AsyncSearchStore, DatabaseError, Facet, InputError, QueryError, Recency, SearchStore
 from searchstore.integrations.orm import track
 
 
@@ -180,3 +180,12 @@ async def test_cancelling_a_feed_ends_it_and_keeps_its_rows(tmp_path):
         with pytest.raises(asyncio.CancelledError):
             await following
         assert await store.run_sync(len) == 1
+
+
+async def test_a_feed_that_ends_by_itself_does_not_stop_the_others(tmp_path):
+    (tmp_path / "feed.jsonl").write_text("not JSON\n")
+    stop = threading.Event()
+    async with AsyncSearchStore(tmp_path / "store.db") as store:
+        with pytest.raises(InputError):
+            await store.follow(tmp_path / "feed.jsonl", stop=stop)
+    assert not stop.is_set()
