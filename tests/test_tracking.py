@@ -1,6 +1,8 @@
 """Documents from related rows, and the mappings and statements that are hard to follow."""
 
 import uuid
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
@@ -184,9 +186,54 @@ def test_what_cannot_be_followed_is_refused(options, message):
         track(store, Item, **options)
 
 
-@pytest.mark.parametrize("build", [as_document, lambda item: {"brand": item.brand_name}])
-def test_a_document_cannot_read_what_is_not_followed(store, session, build):
-    track(store, Item, document=build, depends_on=[Brand, Tag])
+def country_of(brand):
+    return brand.country.name
+
+
+def with_prefix(prefix, item):
+    if not (brand := item.brand):
+        return {}
+    return {"country": prefix + brand.country.name}
+
+
+@pytest.mark.parametrize(
+    ("model", "build", "depends_on", "message"),
+    [
+        (Item, as_document, [Brand, Tag], "Brand.country.*add 'brand.country'"),
+        (Item, as_document, DEPENDENCIES[:1], "Item.tags.*add 'tags'"),
+        (Item, lambda item: {"brand": item.brand_name}, [Brand], "Item.brand_name"),
+        (Item, lambda item: {"tags": [*item.tag_names]}, [], "Item.tags"),
+        (Item, lambda item: {"label": item.label}, [], "Item.brand"),
+        (Item, lambda item: {"country": country_of(item.brand)}, [Brand], "Brand.country"),
+        (Item, partial(with_prefix, "made in "), [Brand], "Brand.country"),
+        (Item, lambda item: {"tags": [n for n in range(3) if item.tags]}, [], "Item.tags"),
+        (Country, lambda land: {"all": [each.country.name for each in land.brands]}, [Brand], "'brands.country'"),
+        (Country, lambda land: {"all": sorted(each.country.name for each in land.brands)}, [Brand], "Brand.country"),
+    ],
+)
+def test_a_document_that_reads_what_is_not_followed_is_refused_at_once(model, build, depends_on, message):
+    with (
+        SearchStore(sa.create_engine("sqlite://"), table_prefix="s_") as store,
+        pytest.raises(SettingsError, match=message),
+    ):
+        track(store, model, document=build, depends_on=depends_on)
+
+
+def test_another_objects_attribute_of_the_same_name_is_no_reason_to_refuse(store, session):
+    site, seen = SimpleNamespace(brand="house", tags=["new"]), []
+
+    def build(item):
+        seen.append(item.id)
+        return {"brand": site.brand, "tags": [item.brand for item in [site]]}
+
+    track(store, Item, document=build)
+    assert seen == []
+    stock(session)
+    assert store[1] == {"id": "1", "brand": "house", "tags": ["house"]}
+
+
+def test_a_read_that_the_code_does_not_show_fails_the_write(store, session):
+    track(store, Item, document=lambda item: {key: str(getattr(item, key)) for key in ("name", "brand")})
     with pytest.raises(SettingsError, match="depends_on does not name"):
         stock(session)
 
@@ -217,3 +264,11 @@ def test_a_two_phase_commit_takes_the_index_with_it(store, engine):
         session.prepare()
         session.rollback()
     assert [each["name"] for each in store] == ["Oak"]
+
+
+def test_a_commit_is_one_change_of_the_store(store, session):
+    track(store, Item, document=as_document, depends_on=DEPENDENCIES)
+    changes = sa.text("SELECT changes FROM search_store")
+    before = session.scalar(changes)
+    stock(session)
+    assert (len(store), session.scalar(changes)) == (2, before + 1)

@@ -10,7 +10,8 @@ from sqlalchemy.sql import operators, visitors
 
 from searchstore.database.dialect import OWN_STATEMENT
 from searchstore.errors import SettingsError
-from searchstore.integrations.rows import PAGE_ROWS, Key, pages, refuse_mixed
+from searchstore.integrations.reads import reads_of
+from searchstore.integrations.rows import PAGE_ROWS, Key, not_followed, pages, refuse_mixed
 from searchstore.integrations.triggers import Watch
 
 Builder: TypeAlias = Callable[[Any], Mapping[str, Any]]
@@ -40,6 +41,7 @@ class MappedRows:
         paths = {path[: n + 1] for each in depends_on for path in _paths(mapper, each) for n in range(len(path))}
         self._select = sa.select(*self._key, *(getattr(model, name) for name in self._names))
         if build:
+            _refuse_unfollowed(model, build, {tuple(relation.key for relation in path) for path in paths})
             self._select = self._select.add_columns(model).options(*_loading(mapper, paths, ()))
         self.routes: list[tuple[Watch, list[Hop]]] = [
             (Watch(table, _key_in(mapper, table)), []) for table in _tables(mapper)
@@ -80,11 +82,14 @@ class MappedRows:
             return [(tuple(row[:width]), self._document(row[width:])) for row in rows]
 
     def _document(self, cells: Sequence[Any]) -> Mapping[str, Any]:
+        """What `reads_of` could not see in the function is caught here."""
         try:
             return self._build(cells[0]) if self._build else dict(zip(self._names, cells, strict=True))
         except sa.exc.InvalidRequestError as error:
-            unwatched = str(error).partition(" is not available")[0]
-            raise SettingsError(f"the document function reads {unwatched}, which depends_on does not name") from error
+            unwatched, is_unloaded, _ = str(error).partition(" is not available")
+            if not is_unloaded:
+                raise
+            raise not_followed(unwatched, "the relationship that leads there") from error
 
 
 def _among(columns: Sequence[Any], values: Any) -> Any:
@@ -116,6 +121,21 @@ def _checked_names(mapper: orm.Mapper[Any], given: Sequence[str] | None) -> list
         if _reads_other_rows(known[name]):
             raise SettingsError(f"{model}.{name} reads other rows; leave it out, or use document= and depends_on=")
     return names
+
+
+def _refuse_unfollowed(model: type, build: Builder, followed: set[tuple[str, ...]]) -> None:
+    for (owner, path), name in reads_of(build, model, _related):
+        mapper: orm.Mapper[Any] = sa.inspect(owner)
+        if name in mapper.column_attrs and _reads_other_rows(mapper.column_attrs[name]):
+            raise not_followed(f"{owner.__name__}.{name}", "a relationship to those rows, and read that instead")
+        name = getattr(mapper.all_orm_descriptors.get(name), "target_collection", name)  # An association proxy has one.
+        if name in mapper.relationships and (*path, name) not in followed:
+            raise not_followed(f"{owner.__name__}.{name}", repr(".".join([*path, name])))
+
+
+def _related(model: type, name: str) -> type | None:
+    relation = orm.class_mapper(model).relationships.get(name)
+    return relation.mapper.class_ if relation else None
 
 
 def _tables(mapper: orm.Mapper[Any]) -> list[sa.Table]:

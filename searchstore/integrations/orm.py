@@ -8,6 +8,7 @@ import re
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -19,7 +20,6 @@ from searchstore.database.awaited import driver_of
 from searchstore.database.dialect import OWN_STATEMENT
 from searchstore.database.engine import PENDING_UPDATES
 from searchstore.errors import SettingsError
-from searchstore.index.state import begin_change
 from searchstore.integrations.mapped import Builder, MappedRows
 from searchstore.integrations.rows import Key, Mirror
 from searchstore.integrations.triggers import ChangeLog
@@ -123,17 +123,20 @@ class Tracker:
         noted = self._log.noted(connection) if self._is_installed or self._log.exists(connection) else {}
         if not (noted or compare_all):
             return 0
-        store, keys = self._store.using(connection), set[Key]()
+
+        def changed() -> set[Key] | None:
+            keys, is_all = set[Key](), compare_all
+            for name, watch in noted.items():
+                values = self._log.take(connection, name)
+                is_all |= values is None
+                keys |= self._rows.concerned(connection, watch, values or set())
+            return None if is_all else keys
+
         pending = connection.info.pop(PENDING_UPDATES, {})  # Other trackers get their turn after this one.
         try:
-            with store.database.writing() as transaction:
-                begin_change(transaction)  # Writers queue here, so no two take the same notes.
-                for name, watch in noted.items():
-                    values = self._log.take(connection, name)
-                    compare_all |= values is None
-                    keys |= self._rows.concerned(connection, watch, values or set())
-                wanted = None if compare_all else keys
-                return self._mirror.refresh(store, wanted, self._rows.documents(connection, wanted))
+            return self._mirror.refresh(
+                self._store.using(connection), changed, partial(self._rows.documents, connection)
+            )
         finally:
             connection.info[PENDING_UPDATES] = pending
 

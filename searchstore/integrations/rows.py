@@ -2,18 +2,18 @@
 
 import enum
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from searchstore.documents import as_scalar, record
 from searchstore.errors import SettingsError
-from searchstore.index.state import begin_change
 from searchstore.index.write import Origin
 from searchstore.ingest.mirror import stamps, stamps_of
 from searchstore.repository import SearchStore
 
 T = TypeVar("T")
 Key: TypeAlias = tuple[Any, ...]
+RowReader: TypeAlias = Callable[[set[Key] | None], Iterable[tuple[Key, Mapping[str, Any]]]]
 
 PAGE_ROWS = 500
 
@@ -24,30 +24,28 @@ class Mirror(NamedTuple):
     kind: str = ""
     """Tells apart the classes that share a table. Each leaves the documents of the others alone."""
 
-    def refresh(
-        self, store: SearchStore, keys: Iterable[Key] | None, rows: Iterable[tuple[Key, Mapping[str, Any]]]
-    ) -> int:
-        """Write those of the rows that differ, and remove the documents of the other keys, or all other documents.
+    def refresh(self, store: SearchStore, changed: Callable[[], set[Key] | None], read: RowReader) -> int:
+        """Write those of the changed rows that differ, and remove the documents of those that are gone.
 
-        `rows` is read under the writers' lock, so that of two transactions the later sees what the earlier changed.
-        Returns how many documents changed.
+        `changed` gives their keys, or None for the whole table. Both functions are called under the writers' lock, so
+        that of two transactions the later sees what the earlier changed. Returns how many documents changed.
         """
-        changed = 0
-        with store.database.writing() as transaction:
-            begin_change(transaction)
+        written = 0
+        with store.writing() as writer:
+            transaction = writer.transaction  # A writer that puts off taking the lock takes it here.
+            keys = changed()
             held = stamps(transaction, self.origin) if keys is None else stamps_of(transaction, map(self._id, keys))
             known = {id_: stamp for id_, stamp in held.items() if stamp.rpartition(":")[0] in ("", self.kind)}
-            with store.writing() as writer:
-                for key, values in rows:
-                    current = record({name: _plain(value) for name, value in values.items()} | {"id": self._id(key)})
-                    digest = hashlib.blake2b(current.body.encode(), digest_size=8).hexdigest()
-                    stamp = f"{self.kind}:{digest}" if self.kind else digest
-                    if known.pop(current.key, None) != stamp:
-                        writer.put(current.key, [current], Origin(self.origin, stamp))
-                        changed += 1
-                for gone in known:
-                    writer.put(gone, [])
-        return changed + len(known)
+            for key, values in read(keys):
+                current = record({name: _plain(value) for name, value in values.items()} | {"id": self._id(key)})
+                digest = hashlib.blake2b(current.body.encode(), digest_size=8).hexdigest()
+                stamp = f"{self.kind}:{digest}" if self.kind else digest
+                if known.pop(current.key, None) != stamp:
+                    writer.put(current.key, [current], Origin(self.origin, stamp))
+                    written += 1
+            for gone in known:
+                writer.put(gone, [])
+        return written + len(known)
 
     def _id(self, key: Key) -> str:
         return self.id_prefix + ":".join(str(as_scalar(_plain(part))) for part in key)
@@ -57,6 +55,10 @@ def refuse_mixed(columns: object, document: object, depends_on: object) -> None:
     """The arguments of `track` describe a document in one of two ways."""
     if (document and columns) or (depends_on and not document):
         raise SettingsError("track() takes either columns, or a document function and what that depends_on")
+
+
+def not_followed(read: str, missing: str) -> SettingsError:
+    return SettingsError(f"the document function reads {read}, which depends_on does not name; add {missing}")
 
 
 def pages(items: Iterable[T]) -> Iterator[list[T]]:

@@ -1,6 +1,7 @@
 """Mapped classes with every kind of relationship."""
 
 import sqlalchemy as sa
+from sqlalchemy.ext.associationproxy import association_proxy
 from sqlalchemy.orm import DeclarativeBase, Mapped, column_property, mapped_column, relationship
 
 
@@ -16,6 +17,7 @@ class Named(Base):
 
 class Country(Named):
     __tablename__ = "countries"
+    brands: Mapped[list["Brand"]] = relationship(viewonly=True)
 
 
 class Brand(Named):
@@ -42,6 +44,11 @@ class Item(Named):
     brand_id: Mapped[int | None] = mapped_column(sa.ForeignKey("brands.id"))
     brand: Mapped[Brand | None] = relationship()
     tags: Mapped[list[Tag]] = relationship(secondary=LINKS)
+    tag_names = association_proxy("tags", "name")
+
+    @property
+    def label(self):
+        return f"{self.brand.name} {self.name}"
 
 
 Item.brand_name = column_property(sa.select(Brand.name).where(Brand.id == Item.brand_id).scalar_subquery())

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from django.core.exceptions import FieldDoesNotExist
@@ -11,7 +12,8 @@ from django.db.models import signals
 
 from searchstore.errors import SettingsError
 from searchstore.integrations.django.database import DjangoDatabase
-from searchstore.integrations.rows import PAGE_ROWS, Key, Mirror, pages, refuse_mixed
+from searchstore.integrations.reads import reads_of
+from searchstore.integrations.rows import PAGE_ROWS, Key, Mirror, not_followed, pages, refuse_mixed
 from searchstore.repository import SearchStore
 
 TRACKERS: dict[Any, "Tracker"] = {}
@@ -63,6 +65,8 @@ class Tracker:
         self._receivers: list[tuple[Any, Any, Any]] = [(signals.post_migrate, self._after_migrate, None)]
         for lookup in (lookup for each in depends_on for lookup in _lookups_for(model, each)):
             self._follow(lookup.split("__"))
+        if build:
+            self._refuse_unfollowed()
         for sender in {each for related in self._lookups.values() for each in _sharing_rows(related)}:
             self._receivers += [(each, self._before, sender) for each in (signals.pre_save, signals.pre_delete)]
             self._receivers += [(each, self._after, sender) for each in (signals.post_save, signals.post_delete)]
@@ -105,8 +109,21 @@ class Tracker:
                     self._lookups["__".join([*steps[:n], link.name])] = through
             owner = self._lookups["__".join(steps[: n + 1])] = field.related_model
 
+    def _refuse_unfollowed(self) -> None:
+        for (owner, path), name in reads_of(self._build, self._model, _related):
+            if (field := _relations(owner).get(name)) is None:
+                continue
+            if field.related_model is None:
+                raise SettingsError(f"track() cannot follow {owner.__name__}.{name}, which leads to any model")
+            steps, model = [], self._model
+            for each in (*path, name):
+                steps.append(_relations(model)[each].name)
+                model = _related(model, each)
+            if (lookup := "__".join(steps)) not in self._lookups:
+                raise not_followed(f"{owner.__name__}.{name}", repr(lookup))
+
     def _refresh(self, alias: str, keys: set[Key] | None) -> int:
-        return self._mirror.refresh(self.store(alias), keys, self._documents(alias, keys))
+        return self._mirror.refresh(self.store(alias), lambda: keys, partial(self._documents, alias))
 
     def _documents(self, alias: str, keys: set[Key] | None) -> Iterator[tuple[Key, Mapping[str, Any]]]:
         rows = self._model._base_manager.using(alias).order_by("pk")
@@ -160,6 +177,18 @@ def _lookups_for(model: Any, given: Any) -> list[str]:
     if lookups := [field.name for field in model._meta.get_fields() if field.related_model is given]:
         return lookups
     raise SettingsError(f"{model._meta.label} has no relation to {given!r}; give the lookup, such as 'brand__country'")
+
+
+def _relations(model: Any) -> dict[str, Any]:
+    """By the attribute that reads each. That of the reverse relation `review` is `review_set`."""
+    fields = (each for each in model._meta.get_fields() if each.is_relation)
+    return {
+        each.get_accessor_name() if isinstance(each, models.ForeignObjectRel) else each.name: each for each in fields
+    }
+
+
+def _related(model: Any, name: str) -> Any:
+    return getattr(_relations(model).get(name), "related_model", None)
 
 
 def _sharing_rows(model: Any) -> set[Any]:

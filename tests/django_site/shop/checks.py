@@ -79,6 +79,10 @@ class Checks:
         for options in ({"columns": ["nmae"]}, {"document": as_document, "depends_on": ["stock"]}):
             with self.assertRaises(SettingsError):
                 track(Product, **options)
+        with self.assertRaisesRegex(SettingsError, "Product.tags.*add 'tags'"):
+            track(Product, document=as_document, depends_on=["brand"])
+        with self.assertRaisesRegex(SettingsError, "add 'product__brand'"):
+            track(Tag, document=lambda tag: {"b": [p.brand for p in tag.product_set.all()]}, depends_on=["product"])
 
 
 class InOneTransaction(Checks, TestCase):
