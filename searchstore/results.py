@@ -92,9 +92,12 @@ class Hit:
         """For each key whose values hold a word of the query, a snippet of each such value."""
         return self._highlighter().marks(self.document, size)
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self, marks: bool = False) -> dict[str, Any]:
+        """`marks` must be asked for, since it analyzes every searched value a second time."""
         place = self.place(snippet := self.snippet())
         found = {"id": self.id, "score": self.score, "coverage": self.coverage, "document": self.document}
+        if marks:
+            found["marks"] = {key: [each.as_json() for each in marked] for key, marked in self.marks().items()}
         return {**found, "snippet": snippet.as_json(), "place": place and place._asdict()}
 
 
@@ -144,10 +147,10 @@ class Results(Sequence[Hit]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Results | list) and self.hits == list(other)
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self, marks: bool = False) -> dict[str, Any]:
         """What `search --json` prints and the HTTP API answers."""
         return {
-            "hits": [hit.as_json() for hit in self.hits],
+            "hits": [hit.as_json(marks) for hit in self.hits],
             "total": self.total,
             "total_is_exact": self.total_is_exact,
             "facets": self.facets,

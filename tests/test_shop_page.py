@@ -116,3 +116,14 @@ def test_the_command_and_http_fill_the_same_page(shoes, cli, target):
     assert [hit["id"] for hit in printed["hits"]] == ["1", "3"]
     assert printed["facets"] == {"brand": {"Acme": 2, "Bolt": 1}, "price": {"<50": 1, "50-100": 0, ">=100": 1}}
     assert printed["extremes"] == {"price": [49.9, 100]}
+
+
+def test_the_command_and_http_give_marks_when_asked(shoes, cli, target):
+    printed = cli("search", "red shoes", "--db", target, "--marks", "--json")
+    client = TestClient(create_app(shoes), "http://localhost:8000")
+    assert client.get("/api/search", params={"q": "red shoes", "marks": True}).json() == printed
+    assert {key: [each["html"] for each in marked] for key, marked in printed["hits"][0]["marks"].items()} == {
+        "name": ["Easy <mark>shoe</mark>"],
+        "tags": ["<mark>red</mark> <mark>shoe</mark>"],
+    }
+    assert "marks" not in client.get("/api/search?q=shoes").json()["hits"][0]

@@ -44,6 +44,7 @@ COUNTED: SearchOptions = {"count": True}
 @click.option(
     "--sql", is_flag=True, help="Print the exhaustive statement that gives this ranking, instead of the hits."
 )
+@click.option("--marks", is_flag=True, help="With --json, mark the query's words in every value of each hit.")
 @options.as_json
 def search(
     location: Location,
@@ -51,6 +52,7 @@ def search(
     source: str | None,
     chunk: int | None,
     sql: bool,
+    marks: bool,
     as_json: bool,
     **given: Any,
 ) -> None:
@@ -67,6 +69,8 @@ def search(
         raise click.UsageError("give a query, or list documents with --where or --sort")
     if chunk is not None and not source:
         raise click.UsageError("--chunk only applies with --from")
+    if marks and not as_json:
+        raise click.UsageError("--marks only applies with --json")
     settings = {name: given.pop(name) for name in ("fields", "analyzer", "embedder")}
     store = _indexed(location, source, settings, chunk) if source else location.open(**settings)
     chosen = written_options(lambda: store.model, given) | COUNTED
@@ -75,7 +79,7 @@ def search(
         store.close()  # Closing locks the file for a moment, and a shell may be reading this from a pipe.
         click.echo("\n".join(map(harmless, statement.split("\n"))))
     else:
-        _print_results(store, store.search(" ".join(query), **chosen), chosen, as_json)
+        _print_results(store, store.search(" ".join(query), **chosen), chosen, as_json, marks)
 
 
 def _indexed(location: Location, source: str, settings: dict[str, Any], chunk: int | None) -> SearchStore:
@@ -136,7 +140,9 @@ def synonyms(location: Location, file: str | None, clear: bool, as_json: bool) -
         print_lines(map(synonym_line, store.synonyms))
 
 
-def _print_results(store: SearchStore, results: Results, chosen: SearchOptions, as_json: bool) -> None:
+def _print_results(
+    store: SearchStore, results: Results, chosen: SearchOptions, as_json: bool, marks: bool = False
+) -> None:
     checked = checked_options(chosen)
     sorts = [key.removeprefix("-") for key in checked["sort"]]
     named = (*checked["facets"], *checked["boost"], *leaves(parse_filter(checked["where"] or {})))
@@ -145,7 +151,7 @@ def _print_results(store: SearchStore, results: Results, chosen: SearchOptions, 
         if key and not store.has_key(key):
             tell(f"No document has the key {key!r}.")
     if as_json:
-        print_json(results.as_json())
+        print_json(results.as_json(marks))
         return
     if results.excluded:
         tell(f"Excluded: {', '.join(results.excluded)} (--plain reads these as words).")

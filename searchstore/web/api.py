@@ -47,6 +47,7 @@ _OWN = {
     "q": (str, Field("", description="The query, with syntax unless `plain` is set")),
     "limit": (int, Field(10, ge=0, le=MOST_HITS)),
     "offset": (int, Field(0, ge=0)),
+    "marks": (bool, Field(False, description="Mark the query's words in every value of each hit")),
 }
 ModelChoice: Any = Annotated[_described("ModelChoice", MODEL_PARAMETERS), Query()]
 SearchParameters: Any = Annotated[_described("SearchParameters", _SEARCH, **_OWN), Query()]
@@ -78,7 +79,7 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
     @app.get("/api/search")
     def search(given: SearchParameters) -> Response:
         """Hits, total, facets and a respelling, as `searchstore search --json` prints them."""
-        return reply(store.search(given.q, **options(given)).as_json())
+        return reply(store.search(given.q, **options(given)).as_json(given.marks))
 
     @app.get("/api/search/sql")
     def search_sql(given: SearchParameters) -> Response:
@@ -95,7 +96,7 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
     def similar(given: DocumentParameters) -> Response:
         """The documents most like one."""
         known(given.id)
-        return reply(store.similar(given.id, **options(given)).as_json())
+        return reply(store.similar(given.id, **options(given)).as_json(given.marks))
 
     @app.get("/api/suggest")
     def suggest(prefix: str, limit: int = 10, where: Annotated[list[str] | None, Query()] = None) -> Response:
