@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from searchstore import limits
 
-RULES = 3
+RULES = 4
 """Raise this with any change here that gives a text other terms. Stores then rebuild their index when opened."""
 
 _LONGEST_REMEMBERED = 24
@@ -88,8 +88,8 @@ class Analyzer(ABC):
         """The terms, all at one position, of a vocabulary word, or of as much of it as the spelling `typed` covers."""
         return (word,)
 
-    def joined(self, first: str, second: str) -> tuple[str, ...]:
-        """The terms of two neighbouring words written as one, if people may write them so."""
+    def joined(self, *words: str) -> tuple[str, ...]:
+        """The terms of neighbouring words written as one, if people may write them so."""
         return ()
 
     def splits(self, word: str, rash: bool) -> list[tuple[str, str]]:

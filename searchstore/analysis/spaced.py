@@ -26,6 +26,9 @@ _MOST_DIGIT_CHANGES = 3
 _SHORTEST_PART = 2
 _LONGEST_SPLIT = 30
 _CLITIC = re.compile(r"'(?:s|d|m|re|ve|ll)$")
+_PLURAL_INITIALS = re.compile(r"[A-Z]{2,5}s")
+PLURALS = frozenset("cds cpus dvds gpus hdds lcds llms nfts pcs pdfs skus ssds suvs tvs vms vpns".split())
+"""A query often has these in lower case, where nothing tells them from `dns` or `gps`."""
 _ELIDED = re.compile(r"(?:[cdjlmnst]|qu|jusqu|lorsqu|un|all|dall|dell|nell|sull)['’ʼ](?=..)", re.IGNORECASE)
 
 
@@ -53,6 +56,8 @@ class SpacedWords:
             for start, end in pieces:
                 tokens.append(self._token(word, start, end, position, 1))
                 position += 1
+        if position == 1 and _PLURAL_INITIALS.fullmatch(word) and (singular := self._singular(tokens[0])):
+            return [*tokens, tokens[0]._replace(term=singular, word="")]
         if parts == 1 or position > MAX_WIDTH:
             return tokens
         return [self._token(word, 0, len(word), 0, position or 1), *tokens]
@@ -60,6 +65,9 @@ class SpacedWords:
     def reading(self, word: str) -> Reading:
         """Any part of `Wi-Fi` finds a document. The pieces of `mp3` or `JavaScript` find one only side by side."""
         path = self.tokens(word)
+        if (path[0].word in PLURALS or _PLURAL_INITIALS.fullmatch(word)) and (singular := self._singular(path[0])):
+            terms = (path[0].term, singular)
+            return Reading(terms, terms, (path[0],), variants=((singular,),))
         if len(path) == 1:
             return Reading((path[0].term,), (path[0].term,), tuple(path))
         if (article := _ELIDED.match(word)) and path[0].width > 1:
@@ -76,7 +84,9 @@ class SpacedWords:
             return [(word[0], word[1:])]
         if not 2 * _SHORTEST_PART <= len(word) <= _LONGEST_SPLIT or not word.isalpha():
             return []
-        pairs = [(word[:at], word[at:]) for at in range(1 if rash else _SHORTEST_PART, len(word) - _SHORTEST_PART + 1)]
+        shortest = 1 if rash else _SHORTEST_PART
+        forms = [word, word[:-1]] if rash and word.endswith("s") else [word]  # `icecreams` is `ice cream` too.
+        pairs = [(form[:at], form[at:]) for form in forms for at in range(shortest, len(form) - shortest + 1)]
         stops = self._stop_words
         return [(a, b) for a, b in pairs if a not in stops and (b not in stops or (rash and b in JOINING))]
 
@@ -101,6 +111,11 @@ class SpacedWords:
         if self._language == "english":
             return str(stem(unaccented(word)))
         return unaccented(stem(plain_letters(word.casefold())))
+
+    def _singular(self, plural: Token) -> str | None:
+        """Snowball takes the s off `URLs`, but leaves it on `TVs` and `CPUs`."""
+        is_left = self._language == "english" and plural.width == 1 and plural.term.endswith("s")
+        return self.stem(plural.word[:-1]) if is_left and not plural.word.endswith("ss") else None
 
     def _token(self, word: str, start: int, end: int, position: int, width: int) -> Token:
         term, written = self.plain(word[start:end]) or self.term(word[start:end])

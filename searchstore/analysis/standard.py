@@ -15,7 +15,7 @@ from searchstore.analysis.encoded import without_encoded
 from searchstore.analysis.folding import lowered
 from searchstore.analysis.grammar import LINE_BREAK, SCRIPT, find_words
 from searchstore.analysis.korean import segmenters
-from searchstore.analysis.spaced import SpacedWords
+from searchstore.analysis.spaced import PLURALS, SpacedWords
 from searchstore.analysis.stopwords import is_meant, stop_words
 
 # ASCII that no word can hold becomes a space, but for NUL, with which indexing ends each text.
@@ -64,7 +64,7 @@ class StandardAnalyzer(Analyzer):
         return unspaced.tokens(word) if script else self._spaced.tokens(word)
 
     def reading(self, word: str) -> Reading:
-        if plain := self.plain(word):
+        if (plain := self.plain(word)) and plain[1] not in PLURALS:
             return Reading(plain[:1], plain[:1], (Token(plain[0], 0, 1, 0, len(word), plain[1]),))
         if (script := _script(word)) == "hangul":
             return self._korean.reading(word) if lowered(word) else Reading((), (), ())
@@ -76,13 +76,14 @@ class StandardAnalyzer(Analyzer):
         # Every beginning of a word in a script without spaces finds it already.
         return () if script else (self.plain(word) or self._spaced.term(word))[:1]
 
-    def joined(self, first: str, second: str) -> tuple[str, ...]:
-        if (script := _script(first)) != _script(second) or script == "unspaced":
+    def joined(self, *words: str) -> tuple[str, ...]:
+        if (script := _script(words[0])) != _script(words[-1]) or script == "unspaced":
             return ()
         if script:  # Pairs find any longer word inside a compound.
-            return self.completion(lowered(first + second), None) if min(len(first), len(second)) == 1 else ()
-        simple = all(len(self.known_reading(word).path) == 1 and word.isalnum() for word in (first, second))
-        return self.completion(first + second, None) if simple else ()
+            is_needed = len(words) == 2 and min(map(len, words)) == 1
+            return self.completion(lowered("".join(words)), None) if is_needed else ()
+        simple = all(len(self.known_reading(word).path) == 1 and word.isalnum() for word in words)
+        return self.completion("".join(words), None) if simple else ()
 
     def splits(self, word: str, rash: bool) -> list[tuple[str, str]]:
         return [] if _script(word) else self._spaced.splits(word, rash)

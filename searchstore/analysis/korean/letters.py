@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
+from itertools import zip_longest
 
 INITIALS = "ㄱㄲㄴㄷㄸㄹㅁㅂㅃㅅㅆㅇㅈㅉㅊㅋㅌㅍㅎ"
 _VOWELS = "ㅏㅐㅑㅒㅓㅔㅕㅖㅗㅘㅙㅚㅛㅜㅝㅞㅟㅠㅡㅢㅣ"
@@ -84,8 +85,26 @@ def in_other_layout(word: str) -> str | None:
 
 
 def initials_pattern(typed: str) -> re.Pattern[str] | None:
-    """For keystrokes such as ㅅㅅㅈㅈ, a pattern for the lines whose syllables begin with those consonants."""
-    if len(typed) < 2 or typed.strip(INITIALS):
+    """For keystrokes such as ㅅㅅㅈㅈ or 삼ㅅㅈㅈ, a pattern for the words whose syllables begin so.
+
+    A consonant that stands alone only at the end is how any word looks while it is being typed.
+    """
+    return _initials_pattern(typed) if is_hangul(typed) else None
+
+
+@lru_cache(256)
+def _initials_pattern(typed: str) -> re.Pattern[str] | None:
+    text = syllables(typed)
+    if set(text[:-1]).isdisjoint(INITIALS) or not all(each in INITIALS or vowel(each) for each in text):
         return None
-    firsts = (ord("가") + INITIALS.index(key) * _PER_INITIAL for key in typed)
-    return re.compile("^" + "".join(f"[{chr(at)}-{chr(at + _PER_INITIAL - 1)}]" for at in firsts) + ".*", re.MULTILINE)
+    return re.compile("".join(_standing_for(each, after) for each, after in zip_longest(text, text[1:], fillvalue="")))
+
+
+def _standing_for(typed: str, following: str) -> str:
+    """A keyboard joins an initial to the syllable before it if it can: 현대ㅈㄷㅊ comes out as 현댖ㄷㅊ."""
+    if typed in INITIALS:
+        first = ord("가") + INITIALS.index(typed) * _PER_INITIAL
+        return f"[{chr(first)}-{chr(first + _PER_INITIAL - 1)}]"
+    if not (keys := _TWO_FINALS.get(final(typed), final(typed))):
+        return typed if following else f"[{typed}-{with_final(typed, _FINALS[-1])}]"
+    return f"(?:{typed}|{with_final(typed, keys[:-1])}{_standing_for(keys[-1], following)})"

@@ -10,7 +10,7 @@ from searchstore.analysis.analyzer import Reading, Token
 from searchstore.analysis.folding import lowered, spelling
 from searchstore.analysis.korean.letters import is_hangul
 from searchstore.analysis.korean.particles import ALSO_WORDS, ENDS_MANY_NOUNS, PARTICLES, without_particle
-from searchstore.analysis.korean.verbs import is_common_stem, is_derived, verb_stem, without_light_verb
+from searchstore.analysis.korean.verbs import is_common_stem, is_derived, other_stem, verb_stem, without_light_verb
 from searchstore.extras import extra
 
 _DOUBTFUL_ENDINGS = ENDS_MANY_NOUNS | {"이", "가", "한", "할", "함", "해", "하", "다"}
@@ -75,6 +75,13 @@ def _stem_terms(word: str) -> list[str]:
     return _pairs(stem) or [f"{stem}-" if is_verb and is_common_stem(stem) else stem]
 
 
+def _other_terms(word: str) -> list[str]:
+    """What else the word counts as: a second verb that has this form, or the particle that 에서는 begins with."""
+    if word in _GRAMMAR:
+        return [f"-{word[:end]}" for end in range(2, len(word)) if word[:end] in _GRAMMAR]
+    return [f"{stem}-"] if (stem := other_stem(word)) else []
+
+
 def _spaced_routes(stem: str, pairs: list[str]) -> Iterator[tuple[int, int, list[str]]]:
     """Each stretch of the stem that may be a word, and its terms. A space takes away the pair that straddles it."""
     last = len(pairs) + 1
@@ -102,7 +109,8 @@ class Pairs:
         """The word's own pairs, and what they lack of its stem: 책 for 책을, and 마시 for 마셨다."""
         pairs = _pairs(word)
         lone = [word[0]] if len(without_particle(word)) == 1 else []
-        return [*pairs, *(term for term in dict.fromkeys([*lone, _stem_terms(word)[-1]]) if term not in pairs)]
+        stems = dict.fromkeys([*lone, _stem_terms(word)[-1], *_other_terms(word)])
+        return [*pairs, *(term for term in stems if term not in pairs)]
 
     def reading(self, written: str) -> Reading:
         """The path has a route for each way to put spaces in the word, so 무선이어폰 is whole in 무선 이어폰."""
@@ -123,6 +131,8 @@ class Pairs:
                 terms, finders, variants = [*terms, noun], [*finders, noun], ((noun,),)  # 불을 may be either.
             if ending in ENDS_MANY_NOUNS and not is_verb:  # 포도 is more likely a word of its own than 포.
                 needed, doubtful = _pairs(word), []
+        for other in _other_terms(word):
+            finders, variants = [*finders, other], (*variants, (other,))
         path, tail = [], []
         for start, end, held in _spaced_routes(stem, needed):
             path += [Token(term, start, end - start, 0, len(written), "") for term in held]

@@ -26,7 +26,8 @@ _COMMON_STEMS = frozenset(
     섞이 놓이 기울이 밝히 넓히 익히 식히 입히 막히 잡히 닫히 읽히 모시 시키 삼키 일으키 가리키 살피 잠그
     담그 따르 치르 들르 다듬 내놓 내려놓 붙잡 뒤늦 귀찮 똑같 알맞 드물 거칠 저물 잠들 떠들 빠르 다르
     모르 부르 고르 자르 오르 흐르 누르 기르 갖 띄 거치 걸치 닥치 지나치 이르 지니 머물 비추 더디 커지
-    꺼지 켜지 앞서 드러나 내세우 둘러싸 그만두 지켜보 깨지""".split()
+    꺼지 켜지 앞서 드러나 내세우 둘러싸 그만두 지켜보 깨지 베풀 내밀 내걸 내몰 휩쓸 깨물 물들 거들 받들
+    파고들 뛰놀 떠돌 맴돌 이끌 기울 가늘 둥글 낯설 비틀 뒤틀 붓 긋""".split()
 )
 _NOUNS = frozenset(
     """사고 보고 사기 가게 가지 사자 사면 가면 가요 주기 자기 크기 오기 보도 주도 가야 자세 사서 내면 서면
@@ -35,7 +36,8 @@ _NOUNS = frozenset(
     판다 사이다 주자 날자 밀기 벌기 우간다 차기 차고 차지 차도 치자 치기 피자 피고 피지 피어 지기 지게
     지면 지도 매기 매니 매도 세기 세자 세면 세도 재고 재기 베어 베게 녹음 녹지 녹기 식기 식자 집게 집기
     접지 갈기 줄기 줄자 돌기 말기 달러 얼음 웃음 졸음 믿음 죽음 놀음 그릴 다른 오른 내기 사도 서기 사지
-    적지 팔자 심야 자야 두기 타도 세요 재도 재야 세라 베라 배우자 지지 따라 따라서 하지만""".split()
+    적지 팔자 심야 자야 두기 타도 세요 재도 재야 세라 베라 배우자 지지 따라 따라서 하지만
+    나는 다는 기는 마는""".split()
 )
 """Words that look like a form of a common stem, and are far more often something else."""
 
@@ -67,6 +69,10 @@ _LIGHT_FORMS |= frozenset(
     """되 된 될 됨 돼 되고 되기 되게 되지 되며 되면 되어 되다 돼야 돼서 돼요 해주 해주세요""".split()
 )
 _LIGHT_FORMS |= frozenset("해봐 해봐요 해보 해라 하니 하죠 하러 되니 되죠 되어야 되어서 하여야 하여서".split())
+_ALSO_WITH_RIEUL = {"사": "살", "끄": "끌"}
+"""Pairs of stems that are both common. 가는 and 주는 are seldom forms of 갈다 and 줄다, so those are left out."""
+_WITH_SIOT = {"지": "짓", "부": "붓", "저": "젓", "그": "긋", "나": "낫"}
+"""These stems lose their ㅅ before a vowel. No regular stem leaves that vowel unmerged, so the form gives them away."""
 _LONGEST = max(map(len, _AFTER_CONSONANT | _LIGHT_FORMS))
 
 
@@ -81,6 +87,19 @@ def verb_stem(word: str) -> str | None:
         with_rieul = stem[:-1] + with_final(stem[-1], "ㄹ")  # 만들다 loses its ㄹ in 만드는 and 만듭니다.
         return with_rieul if with_rieul in _COMMON_STEMS else stem
     return stem
+
+
+def other_stem(word: str) -> str | None:
+    """A stem that may have lost its last consonant here: 사는 is a form of 살다 as well, and 지었다 is one of 짓다."""
+    if len(word) < 2:
+        return None
+    if (stem := _WITH_SIOT.get(word[0])) and word[1] in ("아았으은을" if vowel(stem) == "ㅏ" else "어었으은을"):
+        return stem if verb_stem(stem + word[1:]) == stem else None
+    if final(word[0]) in ("ㄴ", "ㅂ"):
+        first = with_final(word[0], "")
+    else:
+        first = word[0] if word[1] in "는니네나느냐세시셨십" else ""
+    return _ALSO_WITH_RIEUL[first] if first in _ALSO_WITH_RIEUL and verb_stem(word) == first else None
 
 
 def is_common_stem(stem: str | None) -> bool:
@@ -153,7 +172,7 @@ def _before_ending(word: str) -> str | None:
             return stem
         if ending in ("은", "을", "음", "어", "아") and not closed and not _stays_apart(stem, ending):
             continue
-        if ending in _DOUBTFUL and (_is_stem(stem) or (ending == "는" and len(stem) > 1 and _is_common(stem))):
+        if ending in _DOUBTFUL and (_is_stem(stem) or (ending == "는" and _is_common(stem))):
             return stem
     return None
 
