@@ -13,6 +13,7 @@ from searchstore.search.plan import Kind, PhraseMatch
 from searchstore.search.spelling.lexicon import frequencies
 
 _SPLITS_TRIED = 2
+_SHORTEST_THIRD = 2
 SPLIT_BUDGET = 3_000_000
 """Trying a word as two costs more the larger the store, and gains less the more documents hold the word as it is.
 It is tried while the product of those two numbers is within this."""
@@ -79,23 +80,28 @@ def synonyms_in(snapshot: Snapshot, words: Sequence[str]) -> Iterator[Equivalent
         yield from (each for each in synonyms.within(words) if each.words)
 
 
-def respaced(snapshot: Snapshot, words: Sequence[str], stop_words: set[int], longest: int) -> Iterator[Equivalent]:
+def respaced(
+    snapshot: Snapshot, words: Sequence[str], stop_words: set[int], longest: int, needs_all: bool
+) -> Iterator[Equivalent]:
     """`ice cream` as `icecream`, and the reverse, where some document writes it so.
 
     The lists that the search will need are fetched here too, up to the `longest`, which saves a statement.
+    Three words are tried as one only if the search `needs_all` its words, so that a plain search does not pay for it.
     """
     analyzer = snapshot.state.analyzer
     paths = {n: analyzer.known_reading(word).path for n, word in enumerate(words) if n not in stop_words}
     joins = {
-        n: analyzer.joined(words[n], words[n + 1])
+        range(n, n + 2): analyzer.joined(words[n], words[n + 1])
         for n in paths
         if n + 1 in paths or (n + 1 < len(words) and words[n + 1].lower() in JOINING)
     }
+    if needs_all:
+        joins |= {range(n, n + 3): analyzer.joined(*words[n : n + 3]) for n in paths if n + 2 in paths}
     own = (token.term for path in paths.values() for token in path)
     snapshot.fetch([*own, *(term for terms in joins.values() for term in terms)], longest)
-    for n, terms in joins.items():
+    for replaced, terms in joins.items():
         if terms and all(snapshot.lists[term].doc_freq for term in terms):
-            yield Equivalent(range(n, n + 2), (at_one_position(terms),), Kind.RESPACED)
+            yield Equivalent(replaced, (at_one_position(terms),), Kind.RESPACED)
 
     doc_freqs = {n: snapshot.lists[path[0].term].doc_freq for n, path in paths.items() if len(path) == 1}
     splits = {
@@ -107,11 +113,30 @@ def respaced(snapshot: Snapshot, words: Sequence[str], stop_words: set[int], lon
         return
     known = frequencies(snapshot, parts)
     for n, pairs in splits.items():
-        rarer = {pair: min(known[pair[0]], known[pair[1]]) for pair in pairs if pair[0] in known and pair[1] in known}
-        likely = [pair for pair, doc_freq in rarer.items() if 2 * doc_freq >= doc_freqs[n]]
-        for pair in sorted(likely, key=lambda pair: (-min(map(len, pair)), -rarer[pair]))[:_SPLITS_TRIED]:
-            phrase = PhraseMatch([analyzer.known_reading(part).path for part in pair], 0, None)
-            fetch_lists(snapshot, [phrase])
-            if all(phrase.words) and len(matching(snapshot, phrase)):
-                yield Equivalent(range(n, n + 1), tuple(phrase.words), Kind.RESPACED)
-                break
+        phrase = _held_apart(snapshot, pairs, known, doc_freqs[n])
+        if not (phrase or doc_freqs[n]) and (triples := _in_three(paths[n][0].word, known)):
+            known |= frequencies(snapshot, [middle for _, middle, _ in triples])
+            phrase = _held_apart(snapshot, triples, known, 0)
+        if phrase:
+            yield Equivalent(range(n, n + 1), phrase, Kind.RESPACED)
+
+
+def _in_three(word: str, known: dict[str, int]) -> list[tuple[str, str, str]]:
+    """The ways to cut a word that leave a known word at each end, as `get user name` does."""
+    cuts = range(_SHORTEST_THIRD, len(word) - _SHORTEST_THIRD + 1)
+    firsts, lasts = [at for at in cuts if word[:at] in known], [at for at in cuts if word[at:] in known]
+    return [(word[:a], word[a:b], word[b:]) for a in firsts for b in lasts if b - a >= _SHORTEST_THIRD]
+
+
+def _held_apart(
+    snapshot: Snapshot, splits: Sequence[tuple[str, ...]], known: dict[str, int], joined_freq: int
+) -> tuple[Path, ...]:
+    """The first of the likeliest splits that some document has as a phrase."""
+    rarest = {parts: min(known[part] for part in parts) for parts in splits if known.keys() >= {*parts}}
+    likely = [parts for parts, doc_freq in rarest.items() if 2 * doc_freq >= joined_freq]
+    for parts in sorted(likely, key=lambda parts: (-min(map(len, parts)), -rarest[parts]))[:_SPLITS_TRIED]:
+        phrase = PhraseMatch([snapshot.state.analyzer.known_reading(part).path for part in parts], 0, None)
+        fetch_lists(snapshot, [phrase])
+        if all(phrase.words) and len(matching(snapshot, phrase)):
+            return tuple(phrase.words)
+    return ()

@@ -34,6 +34,7 @@ from searchstore.search.plan import (
     whole,
 )
 from searchstore.search.spelling.expansion import Wildness, expand, is_initials
+from searchstore.search.spelling.pieces import MOST_APART, completed_apart
 
 
 def make_plan(
@@ -169,7 +170,7 @@ class _Planner:
         stops = {
             n for n in droppable if stopping and self._analyzer.is_stop_word(self._query, found[n][1], found[n][0])
         }
-        equivalents = {} if excluding or words.prefix else self._equivalents([word for word, _ in found], stops)
+        equivalents = {} if excluding or words.prefix else self._equivalents([w for w, _ in found], stops, half_typed)
 
         parts = []
         for n, (word, start) in enumerate(found):
@@ -203,10 +204,13 @@ class _Planner:
     def _is_last(self, word: str, start: int) -> bool:
         return not self._query[start + len(word) :].strip("-_.')")
 
-    def _equivalents(self, words: list[str], stops: set[int]) -> dict[int, list["Share"]]:
+    def _equivalents(self, words: list[str], stops: set[int], half_typed: bool) -> dict[int, list["Share"]]:
         found = [*synonyms_in(self._snapshot, words)]
         if self._analyzer.respaces:
-            found += respaced(self._snapshot, words, stops, longest_list(self._may_be_narrow))
+            found += respaced(self._snapshot, words, stops, longest_list(self._may_be_narrow), self._default is MUST)
+        if half_typed:
+            found += (apart := completed_apart(self._snapshot, words[-1], len(words) - 1, self._filter))
+            self._capped |= len(apart) == MOST_APART
         shares: dict[int, list[Share]] = {}
         for equivalent in found:
             replaced = [n for n in equivalent.replaced if n not in stops]
