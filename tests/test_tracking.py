@@ -1,17 +1,18 @@
 """Documents from related rows, and the mappings and statements that are hard to follow."""
 
+import asyncio
 import uuid
 from functools import partial
 from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
-from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, object_session
 from support import ids
 from support.catalogue import LINKS, Base, Brand, Country, Item, Tag, as_document
 from support.engines import application_engine
 
-from searchstore import SearchStore, SettingsError
+from searchstore import DocumentError, SearchStore, SettingsError
 from searchstore.integrations.mapped import MappedRows
 from searchstore.integrations.orm import track
 
@@ -37,6 +38,7 @@ class Cat(Animal):
 
 class Dog(Animal):
     __mapper_args__ = {"polymorphic_identity": "dog"}  # noqa: RUF012
+    trick: Mapped[str | None]
 
 
 class Bird(Animal):
@@ -173,6 +175,10 @@ def test_subclasses_and_unusual_keys(store, session):
     [
         ({}, "brand_name reads other rows"),
         ({"columns": ["photo"]}, "JSON cannot"),
+        ({"columns": "name"}, "takes a list"),
+        ({"columns": [Item.photo]}, "JSON cannot"),
+        ({"document": as_document, "depends_on": Item.brand}, "put Item.brand in brackets"),
+        ({"document": asyncio.sleep}, "cannot be async"),
         ({"depends_on": [Brand]}, "document function"),
         ({"document": as_document, "depends_on": [Country]}, "no relationship to Country"),
         ({"document": as_document, "depends_on": [Brand.country]}, "not a relationship of Item"),
@@ -272,3 +278,39 @@ def test_a_commit_is_one_change_of_the_store(store, session):
     before = session.scalar(changes)
     stock(session)
     assert (len(store), session.scalar(changes)) == (2, before + 1)
+
+
+def test_a_document_cannot_come_from_a_query_of_its_own(store, session):
+    track(store, Item, document=lambda item: {"brand": object_session(item).scalar(sa.select(Brand.name))})
+    with pytest.raises(SettingsError, match="not followed"):
+        stock(session)
+
+
+def test_a_document_may_read_a_subclass_only_in_a_watched_table(store, session):
+    track(store, Animal, document=lambda each: {"does": each.song if each.kind == "bird" else each.trick})
+    session.add(Dog(name="Rex", trick="sit"))
+    session.commit()
+    assert [each["does"] for each in store] == ["sit"]
+    session.add(Bird(name="Pip", song="trill"))
+    with pytest.raises(SettingsError, match="not followed"):
+        session.commit()
+
+
+def test_a_document_must_be_a_dict(store, session):
+    track(store, Item, document=lambda item: item.name)
+    with pytest.raises(DocumentError, match="must return a dict, not str"):
+        stock(session)
+
+
+def test_tracking_a_model_again_replaces_its_tracker(store, session):
+    earlier = track(store, Brand, ["country_id"])
+    session.add(Brand(id=2, name="Elm"))
+    session.flush()
+    later = track(store, Brand, [Brand.name])
+    stock(session)
+    assert {each["name"] for each in store} == {"Oak", "Elm"}
+    earlier.stop()
+    later.stop()
+    later.uninstall()
+    session.execute(sa.delete(Brand).where(Brand.id == 2))
+    assert len(store.using(session)) == 2

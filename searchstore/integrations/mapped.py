@@ -11,7 +11,7 @@ from sqlalchemy.sql import operators, visitors
 from searchstore.database.dialect import OWN_STATEMENT
 from searchstore.errors import SettingsError
 from searchstore.integrations.reads import reads_of
-from searchstore.integrations.rows import PAGE_ROWS, Key, not_followed, pages, refuse_mixed
+from searchstore.integrations.rows import PAGE_ROWS, Key, not_followed, pages, refuse_bad_arguments
 from searchstore.integrations.triggers import Watch
 
 Builder: TypeAlias = Callable[[Any], Mapping[str, Any]]
@@ -34,7 +34,7 @@ class MappedRows:
     def __init__(self, model: type, columns: Sequence[str] | None, build: Builder | None, depends_on: Sequence[Any]):
         mapper: orm.Mapper[Any] = sa.inspect(model)
         self.mapper = mapper
-        refuse_mixed(columns, build, depends_on)
+        refuse_bad_arguments(columns, build, depends_on)
         self._build = build
         self._key = [mapper.get_property_by_column(column).class_attribute for column in mapper.primary_key]
         self._names = [] if build else _checked_names(mapper, columns)
@@ -79,7 +79,18 @@ class MappedRows:
         width = len(self._key)
         with orm.Session(connection, autoflush=False, join_transaction_mode="rollback_only") as session:
             rows = session.execute(select, execution_options=OWN_STATEMENT).all()
+            if self._build:
+                sa.event.listen(session, "do_orm_execute", self._refuse_query)
             return [(tuple(row[:width]), self._document(row[width:])) for row in rows]
+
+    def _refuse_query(self, query: orm.ORMExecuteState) -> None:
+        """All that is followed has been loaded, but for the columns that a subclass adds to a watched table."""
+        watched = {watch.table for watch, _ in self.routes}
+        if not (query.is_column_load and query.bind_mapper and query.bind_mapper.local_table in watched):
+            raise SettingsError(
+                "the document function loads rows that are not followed; read only the row and what it depends_on, "
+                "and track a subclass that has a table or relationships of its own by itself"
+            )
 
     def _document(self, cells: Sequence[Any]) -> Mapping[str, Any]:
         """What `reads_of` could not see in the function is caught here."""
@@ -110,9 +121,10 @@ def _reads_other_rows(attribute: orm.ColumnProperty[Any]) -> bool:
     return any(isinstance(each, sa.ScalarSelect | sa.TextClause) for each in visitors.iterate(attribute.columns[0]))
 
 
-def _checked_names(mapper: orm.Mapper[Any], given: Sequence[str] | None) -> list[str]:
+def _checked_names(mapper: orm.Mapper[Any], given: Sequence[Any] | None) -> list[str]:
     known, model = mapper.column_attrs, mapper.class_.__name__
-    names = list(given or (each.key for each in known if _is_storable(each.expression)))
+    named = [each.key if isinstance(each, orm.QueryableAttribute) else each for each in given or ()]
+    names = list(named or (each.key for each in known if _is_storable(each.expression)))
     for name in names:
         if name not in known:
             raise SettingsError(f"{model} has no column {name!r}; it has {', '.join(known.keys())}")

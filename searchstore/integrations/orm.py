@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapper, Session
@@ -34,7 +34,9 @@ _DEFINES = re.compile(r"\s*(?:CREATE|ALTER|DROP)\b", re.IGNORECASE)
 _REPLACES = re.compile(r"\s*(?:REPLACE|(?:INSERT|UPDATE)\s+OR\s+REPLACE)\b", re.IGNORECASE)
 """SQLite runs no trigger for the rows that such a statement pushes out."""
 
-_TRACKED: "weakref.WeakKeyDictionary[SearchStore, dict[str, set[Mapper[Any]]]]" = weakref.WeakKeyDictionary()
+_Trackers: TypeAlias = dict[Mapper[Any], "weakref.ref[Tracker]"]
+_TRACKED: "weakref.WeakKeyDictionary[SearchStore, dict[str, _Trackers]]" = weakref.WeakKeyDictionary()
+"""By the prefix of their ids. A tracker holds its store, so it is held only weakly here."""
 
 
 def track(
@@ -48,21 +50,24 @@ def track(
 ) -> "Tracker":
     """Index `columns` of every row, or what `document` makes of it and of the relationships that it `depends_on`.
 
-    A row's id is `id_prefix` and its primary key.
+    A row's id is `id_prefix` and its primary key. Tracking a model again replaces the earlier tracker.
     """
     store = store.sync_store if isinstance(store, AsyncSearchStore) else store
     engine = store.database.application_engine
     if engine is None or not isinstance(sa.inspect(model, raiseerr=False), Mapper):
         raise SettingsError("track() needs a mapped class, and a store that was opened on the application's Engine")
     rows = MappedRows(model, columns, document, depends_on)
-    mapper, others = rows.mapper, _TRACKED.setdefault(store, {}).setdefault(id_prefix, set())
-    for other in others - {mapper}:
+    mapper, others = rows.mapper, _TRACKED.setdefault(store, {}).setdefault(id_prefix, {})
+    for other in others.keys() - {mapper}:
         if other.local_table is not mapper.local_table or other.isa(mapper) or mapper.isa(other):
             names = f"{model.__name__} and {other.class_.__name__}"
             raise SettingsError(f"rows of {names} would get the same ids; give each an id_prefix")
-    others.add(mapper)
+    if mapper in others and (earlier := others[mapper]()):
+        earlier.stop()  # It would take the notes that this one needs.
     origin = f"table:{id_prefix}{mapper.local_table.description}"
-    return Tracker(store, engine, rows, Mirror(origin, id_prefix, model.__name__ if mapper.single else ""))
+    tracker = Tracker(store, engine, rows, Mirror(origin, id_prefix, model.__name__ if mapper.single else ""))
+    others[mapper] = weakref.ref(tracker)
+    return tracker
 
 
 @dataclass
@@ -75,7 +80,7 @@ class _Writes:
     is_indexing: bool = False
 
     def __call__(self, connection: sa.Connection) -> None:
-        if not self.is_indexing:
+        if not (self.is_indexing or self.tracker.is_stopped):
             self.is_indexing = True
             try:
                 self.tracker.catch_up(connection, self.compare_all)
@@ -106,12 +111,21 @@ class Tracker:
 
     def stop(self) -> None:
         """Stop indexing in this process. The triggers go on noting changes for others."""
-        for event, listener in self._listeners.items():
-            sa.event.remove(self._engine, event, listener)
+        while self._listeners:
+            sa.event.remove(self._engine, *self._listeners.popitem())
+
+    @property
+    def is_stopped(self) -> bool:
+        return not self._listeners
 
     def backfill(self, connection: Any = None) -> Any:
         """Make the index agree with the table, and return how many documents that changed. Await it if async."""
-        return self._run(lambda inside: self._writes(inside) and self.catch_up(inside, compare_all=True), connection)
+
+        def compare(inside: sa.Connection) -> int:
+            self._writes(inside)
+            return self.catch_up(inside, compare_all=True)
+
+        return self._run(compare, connection)
 
     def uninstall(self, connection: Any = None) -> Any:
         """Stop, and drop the triggers. The documents stay. Await it if async."""

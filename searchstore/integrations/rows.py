@@ -2,11 +2,12 @@
 
 import enum
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import inspect
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from searchstore.documents import as_scalar, record
-from searchstore.errors import SettingsError
+from searchstore.errors import DocumentError, SettingsError
 from searchstore.index.write import Origin
 from searchstore.ingest.mirror import stamps, stamps_of
 from searchstore.repository import SearchStore
@@ -37,6 +38,8 @@ class Mirror(NamedTuple):
             held = stamps(transaction, self.origin) if keys is None else stamps_of(transaction, map(self._id, keys))
             known = {id_: stamp for id_, stamp in held.items() if stamp.rpartition(":")[0] in ("", self.kind)}
             for key, values in read(keys):
+                if not isinstance(values, Mapping):
+                    raise DocumentError(f"the document function must return a dict, not {type(values).__name__}")
                 current = record({name: _plain(value) for name, value in values.items()} | {"id": self._id(key)})
                 digest = hashlib.blake2b(current.body.encode(), digest_size=8).hexdigest()
                 stamp = f"{self.kind}:{digest}" if self.kind else digest
@@ -51,10 +54,15 @@ class Mirror(NamedTuple):
         return self.id_prefix + ":".join(str(as_scalar(_plain(part))) for part in key)
 
 
-def refuse_mixed(columns: object, document: object, depends_on: object) -> None:
+def refuse_bad_arguments(columns: object, document: object, depends_on: object) -> None:
     """The arguments of `track` describe a document in one of two ways."""
+    for name, given in (("columns", columns), ("depends_on", depends_on)):
+        if given is not None and (isinstance(given, str) or not isinstance(given, Collection)):
+            raise SettingsError(f"{name} takes a list, even of one entry; put {given} in brackets")
     if (document and columns) or (depends_on and not document):
         raise SettingsError("track() takes either columns, or a document function and what that depends_on")
+    if document is not None and (not callable(document) or inspect.iscoroutinefunction(document)):
+        raise SettingsError("document takes a plain function from a row to a dict; it cannot be async")
 
 
 def not_followed(read: str, missing: str) -> SettingsError:

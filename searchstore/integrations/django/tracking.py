@@ -13,7 +13,7 @@ from django.db.models import signals
 from searchstore.errors import SettingsError
 from searchstore.integrations.django.database import DjangoDatabase
 from searchstore.integrations.reads import reads_of
-from searchstore.integrations.rows import PAGE_ROWS, Key, Mirror, not_followed, pages, refuse_mixed
+from searchstore.integrations.rows import PAGE_ROWS, Key, Mirror, not_followed, pages, refuse_bad_arguments
 from searchstore.repository import SearchStore
 
 TRACKERS: dict[Any, "Tracker"] = {}
@@ -35,7 +35,7 @@ def track(
 
     Call it in an AppConfig's `ready`. `settings`, such as `fields`, are those of SearchStore.
     """
-    refuse_mixed(columns, document, depends_on)
+    refuse_bad_arguments(columns, document, depends_on)
     if getattr(model._meta.pk, "column", None) is None:
         raise SettingsError(f"track() cannot follow {model._meta.label}, whose key has several columns")
     tracker = Tracker(model, None if document else _checked_columns(model, columns), document, depends_on, settings)
@@ -76,7 +76,8 @@ class Tracker:
     def stop(self) -> None:
         for signal, receiver, sender in self._receivers:
             signal.disconnect(receiver, sender)
-        TRACKERS.pop(self._model, None)
+        if TRACKERS.get(self._model) is self:
+            del TRACKERS[self._model]
 
     def store(self, alias: str) -> SearchStore:
         """It is created at first use. Until that is committed, it is looked for anew each time."""
