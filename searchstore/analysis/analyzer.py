@@ -81,8 +81,9 @@ class Analyzer(ABC):
         return None
 
     def reading(self, word: str) -> Reading:
-        terms = tuple(token.term for token in self.tokens(word))
-        return Reading(terms, terms, tuple(self.tokens(word)))
+        path = tuple(self.tokens(word))
+        terms = tuple(token.term for token in path)
+        return Reading(terms, terms, path)
 
     def completion(self, word: str, typed: str | None) -> tuple[str, ...]:
         """The terms, all at one position, of a vocabulary word, or of as much of it as the spelling `typed` covers."""

@@ -29,6 +29,7 @@ class ChangeLog:
         self._is_sqlite = engine.name == "sqlite"
         self._moved = engine.get_execution_options().get("schema_translate_map") or {}
         self._namespace, self._name = schema.namespace, f"{schema.prefix}changes"
+        self._log = _qualified(self._namespace, self._name)
         self._table = sa.table(self._name, sa.column("watch", sa.Text), sa.column("cells"), schema=schema.namespace)
         self._watches = {self._name_of(owner, watch): watch for watch in watches}
         self._noted = sa.select(self._table.c.watch).where(self._table.c.watch.in_([*self._watches])).distinct()
@@ -54,7 +55,7 @@ class ChangeLog:
             for kind in _ROWS if self._is_sqlite else ():
                 _run(connection, f"DROP TRIGGER IF EXISTS {name}_{kind}")
             if not self._is_sqlite:
-                _run(connection, f"DROP FUNCTION IF EXISTS {self._qualified(self._namespace, name)} CASCADE")
+                _run(connection, f"DROP FUNCTION IF EXISTS {_qualified(self._namespace, name)} CASCADE")
 
     def noted(self, connection: sa.Connection) -> dict[str, Watch]:
         """The watches that have notes, by name."""
@@ -89,26 +90,22 @@ class ChangeLog:
         return namespace
 
     def _watched(self, watch: Watch) -> str:
-        return self._qualified(self._schema_of(watch.table), watch.table.name)
-
-    def _qualified(self, namespace: str | None, name: str) -> str:
-        return ".".join(_quoted(part) for part in (namespace, name) if part)
+        return _qualified(self._schema_of(watch.table), watch.table.name)
 
     def _has_trigger(self, connection: sa.Connection, name: str) -> bool:
         if self._is_sqlite:
             return bool(_run(connection, f"SELECT 1 FROM sqlite_master WHERE name = '{name}_delete'").all())
         return bool(_run(connection, f"SELECT 1 FROM pg_trigger WHERE tgname = '{name}'").all())
 
-    def _log(self) -> list[str]:
-        log = self._qualified(self._namespace, self._name)
-        return [f"CREATE TABLE IF NOT EXISTS {log} (watch TEXT NOT NULL, cells TEXT)"]
+    def _create_log(self) -> str:
+        return f"CREATE TABLE IF NOT EXISTS {self._log} (watch TEXT NOT NULL, cells TEXT)"
 
     def _note(self, name: str, row: str, array: str) -> str:
         cells = ", ".join(f"{row}.{_quoted(column.name)}" for column in self._watches[name].columns)
-        return f"INSERT INTO {self._qualified(self._namespace, self._name)} VALUES ('{name}', {array}({cells}));"
+        return f"INSERT INTO {self._log} VALUES ('{name}', {array}({cells}));"
 
     def _for_sqlite(self, name: str) -> list[str]:
-        return self._log() + [
+        return [self._create_log()] + [
             f"CREATE TRIGGER IF NOT EXISTS {name}_{kind} AFTER {kind} ON {self._watched(self._watches[name])} "
             f"BEGIN {' '.join(self._note(name, row, 'json_array') for row in rows)} END"
             for kind, rows in _ROWS.items()
@@ -116,24 +113,26 @@ class ChangeLog:
 
     def _for_postgresql(self, name: str) -> list[str]:
         """The function runs with its owner's rights, so that other roles need none on the log to change the table."""
-        function, table = self._qualified(self._namespace, name), self._watched(self._watches[name])
+        function, table = _qualified(self._namespace, name), self._watched(self._watches[name])
         body = f"""BEGIN
             IF TG_OP IN ('UPDATE', 'DELETE') THEN {self._note(name, "OLD", "json_build_array")} END IF;
             IF TG_OP IN ('UPDATE', 'INSERT') THEN {self._note(name, "NEW", "json_build_array")} END IF;
-            IF TG_OP = 'TRUNCATE' THEN
-                INSERT INTO {self._qualified(self._namespace, self._name)} VALUES ('{name}', NULL);
-            END IF;
+            IF TG_OP = 'TRUNCATE' THEN INSERT INTO {self._log} VALUES ('{name}', NULL); END IF;
             RETURN NULL;
         END"""
         return [
             f"SELECT pg_advisory_xact_lock({_INSTALL_LOCK})",
-            *self._log(),
+            self._create_log(),
             f"CREATE OR REPLACE FUNCTION {function}() RETURNS trigger LANGUAGE plpgsql "
             f"SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $note${body}$note$",
             f"CREATE OR REPLACE TRIGGER {name}_all AFTER TRUNCATE ON {table} EXECUTE FUNCTION {function}()",
             f"CREATE OR REPLACE TRIGGER {name} AFTER INSERT OR UPDATE OR DELETE ON {table} "
             f"FOR EACH ROW EXECUTE FUNCTION {function}()",
         ]
+
+
+def _qualified(namespace: str | None, name: str) -> str:
+    return ".".join(_quoted(part) for part in (namespace, name) if part)
 
 
 def _quoted(name: str) -> str:

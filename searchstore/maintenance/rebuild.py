@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import orjson
@@ -39,7 +39,7 @@ def upgrade(database: Database, create: bool) -> None:
     except (DatabaseError, MissingExtraError, SettingsError):
         return
     still_usable = state.fingerprint.probe == get_analyzer(state.analyzer_name or "").probe
-    with suppress(*[BusyError] * still_usable), database.writing() as transaction:
+    with suppress(BusyError) if still_usable else nullcontext(), database.writing() as transaction:
         _reindex_if_outdated(transaction)
 
 

@@ -45,9 +45,8 @@ class OnnxModel:
             tokenizer.truncation = tokenizer.padding = None
             self._tokenizer = tokenizer.compile()
             options = onnxruntime.SessionOptions()
-            options.add_session_config_entry(
-                "session.intra_op.allow_spinning", "0"
-            )  # Idle workers must not hold a core.
+            # Idle workers must not hold a core.
+            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
             self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
             self._read_settings(folder, Path(name).name.lower())
         except Exception as error:  # The hub, the tokenizer and the runtime each have errors of their own.

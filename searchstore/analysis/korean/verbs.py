@@ -63,12 +63,10 @@ _NO_VERBS = ("강아지", "송아지", "망아지")
 _AFTER_CONTRACTION = ("요", "서", "도", "야", "라", "줘", "주세요", "")
 _UNCONTRACTED = {"ㅘ": "ㅗ", "ㅝ": "ㅜ", "ㅙ": "ㅚ", "ㅕ": "ㅣ", "ㅓ": "ㅡ", "ㅏ": "ㅡ"}
 _LIGHT_FORMS = frozenset(
-    """하 한 할 함 해 하고 하기 하게 하지 하며 하면 하여 하자 하다 해야 해서 해도 해요 해줘""".split()
+    """하 한 할 함 해 하고 하기 하게 하지 하며 하면 하여 하자 하다 해야 해서 해도 해요 해줘 해주 해주세요
+    해봐 해봐요 해보 해라 하니 하죠 하러 하여야 하여서 되 된 될 됨 돼 되고 되기 되게 되지 되며 되면 되어
+    되다 돼야 돼서 돼요 되니 되죠 되어야 되어서""".split()
 )
-_LIGHT_FORMS |= frozenset(
-    """되 된 될 됨 돼 되고 되기 되게 되지 되며 되면 되어 되다 돼야 돼서 돼요 해주 해주세요""".split()
-)
-_LIGHT_FORMS |= frozenset("해봐 해봐요 해보 해라 하니 하죠 하러 되니 되죠 되어야 되어서 하여야 하여서".split())
 _ALSO_WITH_RIEUL = {"사": "살", "끄": "끌"}
 """Pairs of stems that are both common. 가는 and 주는 are seldom forms of 갈다 and 줄다, so those are left out."""
 _WITH_SIOT = {"지": "짓", "부": "붓", "저": "젓", "그": "긋", "나": "낫"}
