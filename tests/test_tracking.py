@@ -1,15 +1,18 @@
 """Documents from related rows, and the mappings and statements that are hard to follow."""
 
+import asyncio
 import uuid
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
-from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, object_session
 from support import ids
 from support.catalogue import LINKS, Base, Brand, Country, Item, Tag, as_document
 from support.engines import application_engine
 
-from searchstore import SearchStore, SettingsError
+from searchstore import DocumentError, SearchStore, SettingsError
 from searchstore.integrations.mapped import MappedRows
 from searchstore.integrations.orm import track
 
@@ -35,6 +38,7 @@ class Cat(Animal):
 
 class Dog(Animal):
     __mapper_args__ = {"polymorphic_identity": "dog"}  # noqa: RUF012
+    trick: Mapped[str | None]
 
 
 class Bird(Animal):
@@ -171,6 +175,10 @@ def test_subclasses_and_unusual_keys(store, session):
     [
         ({}, "brand_name reads other rows"),
         ({"columns": ["photo"]}, "JSON cannot"),
+        ({"columns": "name"}, "takes a list"),
+        ({"columns": [Item.photo]}, "JSON cannot"),
+        ({"document": as_document, "depends_on": Item.brand}, "put Item.brand in brackets"),
+        ({"document": asyncio.sleep}, "cannot be async"),
         ({"depends_on": [Brand]}, "document function"),
         ({"document": as_document, "depends_on": [Country]}, "no relationship to Country"),
         ({"document": as_document, "depends_on": [Brand.country]}, "not a relationship of Item"),
@@ -184,9 +192,54 @@ def test_what_cannot_be_followed_is_refused(options, message):
         track(store, Item, **options)
 
 
-@pytest.mark.parametrize("build", [as_document, lambda item: {"brand": item.brand_name}])
-def test_a_document_cannot_read_what_is_not_followed(store, session, build):
-    track(store, Item, document=build, depends_on=[Brand, Tag])
+def country_of(brand):
+    return brand.country.name
+
+
+def with_prefix(prefix, item):
+    if not (brand := item.brand):
+        return {}
+    return {"country": prefix + brand.country.name}
+
+
+@pytest.mark.parametrize(
+    ("model", "build", "depends_on", "message"),
+    [
+        (Item, as_document, [Brand, Tag], "Brand.country.*add 'brand.country'"),
+        (Item, as_document, DEPENDENCIES[:1], "Item.tags.*add 'tags'"),
+        (Item, lambda item: {"brand": item.brand_name}, [Brand], "Item.brand_name"),
+        (Item, lambda item: {"tags": [*item.tag_names]}, [], "Item.tags"),
+        (Item, lambda item: {"label": item.label}, [], "Item.brand"),
+        (Item, lambda item: {"country": country_of(item.brand)}, [Brand], "Brand.country"),
+        (Item, partial(with_prefix, "made in "), [Brand], "Brand.country"),
+        (Item, lambda item: {"tags": [n for n in range(3) if item.tags]}, [], "Item.tags"),
+        (Country, lambda land: {"all": [each.country.name for each in land.brands]}, [Brand], "'brands.country'"),
+        (Country, lambda land: {"all": sorted(each.country.name for each in land.brands)}, [Brand], "Brand.country"),
+    ],
+)
+def test_a_document_that_reads_what_is_not_followed_is_refused_at_once(model, build, depends_on, message):
+    with (
+        SearchStore(sa.create_engine("sqlite://"), table_prefix="s_") as store,
+        pytest.raises(SettingsError, match=message),
+    ):
+        track(store, model, document=build, depends_on=depends_on)
+
+
+def test_another_objects_attribute_of_the_same_name_is_no_reason_to_refuse(store, session):
+    site, seen = SimpleNamespace(brand="house", tags=["new"]), []
+
+    def build(item):
+        seen.append(item.id)
+        return {"brand": site.brand, "tags": [item.brand for item in [site]]}
+
+    track(store, Item, document=build)
+    assert seen == []
+    stock(session)
+    assert store[1] == {"id": "1", "brand": "house", "tags": ["house"]}
+
+
+def test_a_read_that_the_code_does_not_show_fails_the_write(store, session):
+    track(store, Item, document=lambda item: {key: str(getattr(item, key)) for key in ("name", "brand")})
     with pytest.raises(SettingsError, match="depends_on does not name"):
         stock(session)
 
@@ -217,3 +270,47 @@ def test_a_two_phase_commit_takes_the_index_with_it(store, engine):
         session.prepare()
         session.rollback()
     assert [each["name"] for each in store] == ["Oak"]
+
+
+def test_a_commit_is_one_change_of_the_store(store, session):
+    track(store, Item, document=as_document, depends_on=DEPENDENCIES)
+    changes = sa.text("SELECT changes FROM search_store")
+    before = session.scalar(changes)
+    stock(session)
+    assert (len(store), session.scalar(changes)) == (2, before + 1)
+
+
+def test_a_document_cannot_come_from_a_query_of_its_own(store, session):
+    track(store, Item, document=lambda item: {"brand": object_session(item).scalar(sa.select(Brand.name))})
+    with pytest.raises(SettingsError, match="not followed"):
+        stock(session)
+
+
+def test_a_document_may_read_a_subclass_only_in_a_watched_table(store, session):
+    track(store, Animal, document=lambda each: {"does": each.song if each.kind == "bird" else each.trick})
+    session.add(Dog(name="Rex", trick="sit"))
+    session.commit()
+    assert [each["does"] for each in store] == ["sit"]
+    session.add(Bird(name="Pip", song="trill"))
+    with pytest.raises(SettingsError, match="not followed"):
+        session.commit()
+
+
+def test_a_document_must_be_a_dict(store, session):
+    track(store, Item, document=lambda item: item.name)
+    with pytest.raises(DocumentError, match="must return a dict, not str"):
+        stock(session)
+
+
+def test_tracking_a_model_again_replaces_its_tracker(store, session):
+    earlier = track(store, Brand, ["country_id"])
+    session.add(Brand(id=2, name="Elm"))
+    session.flush()
+    later = track(store, Brand, [Brand.name])
+    stock(session)
+    assert {each["name"] for each in store} == {"Oak", "Elm"}
+    earlier.stop()
+    later.stop()
+    later.uninstall()
+    session.execute(sa.delete(Brand).where(Brand.id == 2))
+    assert len(store.using(session)) == 2

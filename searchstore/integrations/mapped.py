@@ -10,7 +10,8 @@ from sqlalchemy.sql import operators, visitors
 
 from searchstore.database.dialect import OWN_STATEMENT
 from searchstore.errors import SettingsError
-from searchstore.integrations.rows import PAGE_ROWS, Key, pages, refuse_mixed
+from searchstore.integrations.reads import reads_of
+from searchstore.integrations.rows import PAGE_ROWS, Key, not_followed, pages, refuse_bad_arguments
 from searchstore.integrations.triggers import Watch
 
 Builder: TypeAlias = Callable[[Any], Mapping[str, Any]]
@@ -33,13 +34,14 @@ class MappedRows:
     def __init__(self, model: type, columns: Sequence[str] | None, build: Builder | None, depends_on: Sequence[Any]):
         mapper: orm.Mapper[Any] = sa.inspect(model)
         self.mapper = mapper
-        refuse_mixed(columns, build, depends_on)
+        refuse_bad_arguments(columns, build, depends_on)
         self._build = build
         self._key = [mapper.get_property_by_column(column).class_attribute for column in mapper.primary_key]
         self._names = [] if build else _checked_names(mapper, columns)
         paths = {path[: n + 1] for each in depends_on for path in _paths(mapper, each) for n in range(len(path))}
         self._select = sa.select(*self._key, *(getattr(model, name) for name in self._names))
         if build:
+            _refuse_unfollowed(model, build, {tuple(relation.key for relation in path) for path in paths})
             self._select = self._select.add_columns(model).options(*_loading(mapper, paths, ()))
         self.routes: list[tuple[Watch, list[Hop]]] = [
             (Watch(table, _key_in(mapper, table)), []) for table in _tables(mapper)
@@ -77,14 +79,28 @@ class MappedRows:
         width = len(self._key)
         with orm.Session(connection, autoflush=False, join_transaction_mode="rollback_only") as session:
             rows = session.execute(select, execution_options=OWN_STATEMENT).all()
+            if self._build:
+                sa.event.listen(session, "do_orm_execute", self._refuse_query)
             return [(tuple(row[:width]), self._document(row[width:])) for row in rows]
 
+    def _refuse_query(self, query: orm.ORMExecuteState) -> None:
+        """All that is followed has been loaded, but for the columns that a subclass adds to a watched table."""
+        watched = {watch.table for watch, _ in self.routes}
+        if not (query.is_column_load and query.bind_mapper and query.bind_mapper.local_table in watched):
+            raise SettingsError(
+                "the document function loads rows that are not followed; read only the row and what it depends_on, "
+                "and track a subclass that has a table or relationships of its own by itself"
+            )
+
     def _document(self, cells: Sequence[Any]) -> Mapping[str, Any]:
+        """What `reads_of` could not see in the function is caught here."""
         try:
             return self._build(cells[0]) if self._build else dict(zip(self._names, cells, strict=True))
         except sa.exc.InvalidRequestError as error:
-            unwatched = str(error).partition(" is not available")[0]
-            raise SettingsError(f"the document function reads {unwatched}, which depends_on does not name") from error
+            unwatched, is_unloaded, _ = str(error).partition(" is not available")
+            if not is_unloaded:
+                raise
+            raise not_followed(unwatched, "the relationship that leads there") from error
 
 
 def _among(columns: Sequence[Any], values: Any) -> Any:
@@ -105,9 +121,10 @@ def _reads_other_rows(attribute: orm.ColumnProperty[Any]) -> bool:
     return any(isinstance(each, sa.ScalarSelect | sa.TextClause) for each in visitors.iterate(attribute.columns[0]))
 
 
-def _checked_names(mapper: orm.Mapper[Any], given: Sequence[str] | None) -> list[str]:
+def _checked_names(mapper: orm.Mapper[Any], given: Sequence[Any] | None) -> list[str]:
     known, model = mapper.column_attrs, mapper.class_.__name__
-    names = list(given or (each.key for each in known if _is_storable(each.expression)))
+    named = [each.key if isinstance(each, orm.QueryableAttribute) else each for each in given or ()]
+    names = list(named or (each.key for each in known if _is_storable(each.expression)))
     for name in names:
         if name not in known:
             raise SettingsError(f"{model} has no column {name!r}; it has {', '.join(known.keys())}")
@@ -116,6 +133,21 @@ def _checked_names(mapper: orm.Mapper[Any], given: Sequence[str] | None) -> list
         if _reads_other_rows(known[name]):
             raise SettingsError(f"{model}.{name} reads other rows; leave it out, or use document= and depends_on=")
     return names
+
+
+def _refuse_unfollowed(model: type, build: Builder, followed: set[tuple[str, ...]]) -> None:
+    for (owner, path), name in reads_of(build, model, _related):
+        mapper: orm.Mapper[Any] = sa.inspect(owner)
+        if name in mapper.column_attrs and _reads_other_rows(mapper.column_attrs[name]):
+            raise not_followed(f"{owner.__name__}.{name}", "a relationship to those rows, and read that instead")
+        name = getattr(mapper.all_orm_descriptors.get(name), "target_collection", name)  # An association proxy has one.
+        if name in mapper.relationships and (*path, name) not in followed:
+            raise not_followed(f"{owner.__name__}.{name}", repr(".".join([*path, name])))
+
+
+def _related(model: type, name: str) -> type | None:
+    relation = orm.class_mapper(model).relationships.get(name)
+    return relation.mapper.class_ if relation else None
 
 
 def _tables(mapper: orm.Mapper[Any]) -> list[sa.Table]:

@@ -1,26 +1,14 @@
-"""Other words that a stretch of the query stands for: its synonyms, and the same letters with other spaces."""
+"""Other words that a stretch of the query stands for, and the synonyms among those."""
 
 import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from searchstore.analysis import Analyzer
-from searchstore.analysis.paths import Path, at_one_position
-from searchstore.analysis.stopwords import JOINING
+from searchstore.analysis.paths import Path
 from searchstore.arrays import Ints
 from searchstore.index import Snapshot
-from searchstore.search.matching import fetch_lists, matching
-from searchstore.search.plan import Kind, PhraseMatch
-from searchstore.search.spelling.lexicon import frequencies
-
-_SPLITS_TRIED = 2
-SPLIT_BUDGET = 3_000_000
-"""Trying a word as two costs more the larger the store, and gains less the more documents hold the word as it is.
-It is tried while the product of those two numbers is within this."""
-
-_SHORT_PART, _SHORT_PART_COST = 2, 100
-"""In a large vocabulary nearly any two letters are a word, as in `vi king`. So a split into such a part counts as
-this many times more costly."""
+from searchstore.search.plan import Kind
 
 _Key: TypeAlias = tuple[tuple[str, ...], ...]
 
@@ -84,48 +72,3 @@ def synonyms_in(snapshot: Snapshot, words: Sequence[str]) -> Iterator[Equivalent
             synonyms = Synonyms(state.analyzer, json.loads(state.synonyms or ""))
             lasting["synonyms"] = state.synonyms, synonyms
         yield from (each for each in synonyms.within(words) if each.words)
-
-
-def respaced(snapshot: Snapshot, words: Sequence[str], stop_words: set[int], longest: int) -> Iterator[Equivalent]:
-    """`ice cream` as `icecream`, and the reverse, where some document writes it so.
-
-    The lists that the search will need are fetched here too, up to the `longest`, which saves a statement.
-    """
-    analyzer = snapshot.state.analyzer
-    paths = {n: analyzer.known_reading(word).path for n, word in enumerate(words) if n not in stop_words}
-    joins = {
-        n: analyzer.joined(words[n], words[n + 1])
-        for n in paths
-        if n + 1 in paths or (n + 1 < len(words) and words[n + 1].lower() in JOINING)
-    }
-    own = (token.term for path in paths.values() for token in path)
-    snapshot.fetch([*own, *(term for terms in joins.values() for term in terms)], longest)
-    for n, terms in joins.items():
-        if terms and all(snapshot.lists[term].doc_freq for term in terms):
-            yield Equivalent(range(n, n + 2), (at_one_position(terms),), Kind.RESPACED)
-
-    doc_freqs = {n: snapshot.lists[path[0].term].doc_freq for n, path in paths.items() if len(path) == 1}
-    splits = {
-        n: _splits(analyzer, paths[n][0].word, cost)
-        for n, doc_freq in doc_freqs.items()
-        if (cost := doc_freq * snapshot.state.doc_count) <= SPLIT_BUDGET
-    }
-    if not (parts := [part for pairs in splits.values() for pair in pairs for part in pair]):
-        return
-    known = frequencies(snapshot, parts)
-    for n, pairs in splits.items():
-        rarer = {pair: min(known[pair[0]], known[pair[1]]) for pair in pairs if pair[0] in known and pair[1] in known}
-        likely = [pair for pair, doc_freq in rarer.items() if 2 * doc_freq >= doc_freqs[n]]
-        for pair in sorted(likely, key=lambda pair: (-min(map(len, pair)), -rarer[pair]))[:_SPLITS_TRIED]:
-            phrase = PhraseMatch([analyzer.known_reading(part).path for part in pair], 0, None)
-            fetch_lists(snapshot, [phrase])
-            if all(phrase.words) and len(holders := matching(snapshot, phrase)):
-                yield Equivalent(range(n, n + 1), tuple(phrase.words), Kind.RESPACED, holders)
-                break
-
-
-def _splits(analyzer: Analyzer, word: str, cost: int) -> list[tuple[str, str]]:
-    pairs = analyzer.splits(word, rash=not cost)
-    if _SHORT_PART_COST * cost <= SPLIT_BUDGET or not word.isalpha():
-        return pairs
-    return [pair for pair in pairs if len(pair[0]) > _SHORT_PART < len(pair[1])]

@@ -9,7 +9,7 @@ from searchstore.errors import QueryError
 from searchstore.index import Snapshot, State
 from searchstore.query.logic import Not, all_of
 from searchstore.query.syntax import DEFAULT, MUST, MUST_NOT, SHOULD, Clause, Occur, Phrase, Words, cleaned, parse
-from searchstore.search.equivalents import respaced, synonyms_in
+from searchstore.search.equivalents import synonyms_in
 from searchstore.search.filtering import DocumentFilter
 from searchstore.search.matching import longest_list, sample_holding
 from searchstore.search.options import Options
@@ -33,7 +33,9 @@ from searchstore.search.plan import (
     QueryWord,
     whole,
 )
+from searchstore.search.respacing import respaced
 from searchstore.search.spelling.expansion import Wildness, expand, is_initials
+from searchstore.search.spelling.pieces import MOST_APART, completed_apart
 
 
 def make_plan(
@@ -169,7 +171,7 @@ class _Planner:
         stops = {
             n for n in droppable if stopping and self._analyzer.is_stop_word(self._query, found[n][1], found[n][0])
         }
-        equivalents = {} if excluding or words.prefix else self._equivalents([word for word, _ in found], stops)
+        equivalents = {} if excluding or words.prefix else self._equivalents([w for w, _ in found], stops, half_typed)
 
         parts = []
         for n, (word, start) in enumerate(found):
@@ -203,10 +205,13 @@ class _Planner:
     def _is_last(self, word: str, start: int) -> bool:
         return not self._query[start + len(word) :].strip("-_.')")
 
-    def _equivalents(self, words: list[str], stops: set[int]) -> dict[int, list["Share"]]:
+    def _equivalents(self, words: list[str], stops: set[int], half_typed: bool) -> dict[int, list["Share"]]:
         found = [*synonyms_in(self._snapshot, words)]
         if self._analyzer.respaces:
-            found += respaced(self._snapshot, words, stops, longest_list(self._may_be_narrow))
+            found += respaced(self._snapshot, words, stops, longest_list(self._may_be_narrow), self._default is MUST)
+        if half_typed:
+            found += (apart := completed_apart(self._snapshot, words[-1], len(words) - 1, self._filter))
+            self._capped |= len(apart) == MOST_APART
         shares: dict[int, list[Share]] = {}
         for equivalent in found:
             replaced = [n for n in equivalent.replaced if n not in stops]
