@@ -45,12 +45,20 @@ class Hit:
     _context = staticmethod(_without_store)
 
     def __init__(
-        self, id: str, score: float, document: Document, coverage: float, highlighter: Callable[[], Highlighter]
+        self,
+        id: str,
+        score: float,
+        document: Document,
+        coverage: Callable[[], float],
+        highlighter: Callable[[], Highlighter],
     ) -> None:
         self.id, self.score, self.document = id, score, document
-        self.coverage = coverage
+        self._coverage, self._highlighter = coverage, highlighter  # They are no fields, so `asdict` gives plain data.
+
+    @cached_property
+    def coverage(self) -> float:
         """The share of the query's words, stop words aside, that the document holds."""
-        self._highlighter = highlighter  # It is no field, so that `asdict` gives plain data.
+        return self._coverage()
 
     def snippet(self, size: int = SNIPPET_CHARACTERS, field: str | None = None) -> Snippet:
         """The best passage of about `size` characters, from any searched field or from the one named."""

@@ -77,6 +77,8 @@ class StandardAnalyzer(Analyzer):
         return () if script else (self.plain(word) or self._spaced.term(word))[:1]
 
     def joined(self, *words: str) -> tuple[str, ...]:
+        if plain := self.plain("".join(words)):
+            return plain[:1]
         if (script := _script(words[0])) != _script(words[-1]) or script == "unspaced":
             return ()
         if script:  # Pairs find any longer word inside a compound.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import sqlalchemy as sa
 
-from searchstore.arrays import Ints, ranges, run_starts
+from searchstore.arrays import Ints, Mask, ranges, run_starts
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Expression
 from searchstore.database.statements import constant, json_array
@@ -47,6 +47,18 @@ class PostingList:
     @property
     def may_repeat(self) -> bool:
         return not self.complete or len(self.entries) != self.doc_freq
+
+    def among(self, docs: Ints) -> "PostingList":
+        """The entries of a few documents."""
+        lowest = docs.astype(blocks.ENTRY) << 32
+        firsts = self.entries.searchsorted(lowest)
+        kept = ranges(firsts, self.entries.searchsorted(lowest | blocks.OPEN) - firsts)
+        return PostingList(self.term_id, self.doc_freq, self.entries[kept], False)
+
+    def where(self, is_wanted: Mask) -> "PostingList":
+        """The entries of many documents, given by a table with a place for each id."""
+        kept = is_wanted.take(blocks.owners_of(self.entries), mode="clip").nonzero()[0]
+        return PostingList(self.term_id, self.doc_freq, self.entries.take(kept), False)
 
     def is_whole(self, positions: bool = False) -> bool:
         return self.complete and not (positions and self.positions is None)
@@ -94,12 +106,6 @@ def read_places(transaction: Transaction, pairs: Ints) -> Ints:
     firsts = offsets[found]
     counts = offsets[1:][found] - firsts
     return np.sort(blocks.unpack_positions(units[ranges(firsts, counts)], np.arange(len(pairs)), counts)[0])
-
-
-def entries_among(held: PostingList, docs: Ints) -> Ints:
-    lowest = docs.astype(blocks.ENTRY) << 32
-    firsts = held.entries.searchsorted(lowest)
-    return held.entries[ranges(firsts, held.entries.searchsorted(lowest | blocks.OPEN) - firsts)]
 
 
 def holds_a_pair(schema: Schema) -> Expression:

@@ -15,7 +15,7 @@ from searchstore.models import describe
 from searchstore.query.logic import And, AtLeast, Not, Or
 from searchstore.results import Contribution, Explanation, ScoreExplanation
 from searchstore.search.context import Search
-from searchstore.search.execute import coverage
+from searchstore.search.coverage import coverage_of
 from searchstore.search.matching import matching
 from searchstore.search.plan import Among, AnyTerm, Condition, Kind
 from searchstore.search.scoring_sql import Ranking, select_contributions, select_scores
@@ -56,7 +56,7 @@ def explain(search: Search, stored: Stored) -> ScoreExplanation:
         matches=not reasons,
         terms=terms,
         signals=signals,
-        coverage=0.0 if reasons else coverage(search, [stored.id])[stored.id],
+        coverage=0.0 if reasons else coverage_of(search, [stored.id])(stored.id),
         doc_count=scorer.weighting.statistics.doc_count,
         length=stored.length,
         average_length=scorer.weighting.statistics.average_length,

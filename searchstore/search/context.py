@@ -41,7 +41,7 @@ class Search:
         conditions = [] if condition is None else [condition]
         fetch_lists(snapshot, conditions, scored.union(*(slot.peers for slot in plan.slots)), filter_ is not None)
         if condition is not None and (count := self._words_needed(condition)):
-            condition = all_of([condition, AtLeast(tuple(self.words), count)])
+            condition = all_of([condition, AtLeast(tuple(self.plan.distinct_words), count)])
         self.condition = condition
         self.scoring_is_matching = (
             isinstance(condition, AnyTerm)
@@ -60,13 +60,8 @@ class Search:
             plan = with_meaning(snapshot, plan, share, text, embedder.query(saved, text))
         return cls(snapshot, plan, options, where, filter_)
 
-    @property
-    def words(self) -> list[Condition]:
-        """Whether a document holds each distinct word of the query."""
-        return list({tuple([token.term for token in word.path]): word.held for word in self.plan.words}.values())
-
     def _words_needed(self, condition: Condition) -> int:
-        if (match := self.options["match"]) in ("any", "all") or not (words := self.words):
+        if (match := self.options["match"]) in ("any", "all") or not (words := self.plan.distinct_words):
             return 0
         if match != "most":
             return math.ceil(float(match) * len(words) - _SHARE_TOLERANCE)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from searchstore.arrays import Ints, as_ids
 from searchstore.database import Schema, Select
@@ -11,15 +11,14 @@ from searchstore.highlight import Highlighter, Wanted
 from searchstore.index import Snapshot, State
 from searchstore.index.stored import decoded, read_bodies, read_sources
 from searchstore.query.filters import without_key
-from searchstore.query.logic import And
 from searchstore.results import Hit, Results
 from searchstore.search.context import Search
+from searchstore.search.coverage import coverage_of
 from searchstore.search.exhaustive import exhaustive
 from searchstore.search.facets import count_groups, count_values
 from searchstore.search.filtering import filter_for
-from searchstore.search.matching import held_counts
 from searchstore.search.options import Options
-from searchstore.search.plan import AnyTerm, PhraseMatch, Plan
+from searchstore.search.plan import Plan
 from searchstore.search.predicates import Parameters, fetch_ids, select_ids
 from searchstore.search.pruning.bounds import Candidates
 from searchstore.search.pruning.rounds import best_rows
@@ -47,9 +46,11 @@ def results(search: Search) -> Results:
         _count(search, found)
     if rows := page(search):
         ids = [row.doc_id for row in rows]
-        bodies, coverages = read_bodies(snapshot.transaction, ids), coverage(search, ids)
+        bodies, coverage = read_bodies(snapshot.transaction, ids), coverage_of(search, ids)
         highlighter = partial(_highlighter, snapshot.state, plan, search.scorer.terms)
-        found.hits = [Hit(key, score, decoded(bodies[id_]), coverages[id_], highlighter) for id_, key, score in rows]
+        found.hits = [
+            Hit(key, score, decoded(bodies[id_]), partial(coverage, id_), highlighter) for id_, key, score in rows
+        ]
     return found
 
 
@@ -58,25 +59,6 @@ def ranked_ids(search: Search) -> list[tuple[str, float]]:
     rows, transaction = page(search), search.snapshot.transaction
     sources = read_sources(transaction, [row.doc_id for row in rows]) if search.options["collapse"] == SOURCE else {}
     return [(sources.get(id_) or key, score) for id_, key, score in rows]
-
-
-def coverage(search: Search, ids: list[int]) -> dict[int, float]:
-    """The share of the query's words that each of these hits holds."""
-    words, condition = search.words, search.condition
-    required = condition.operands if isinstance(condition, And) else (condition,)
-    if isinstance(condition, PhraseMatch) or {*map(id, words)} <= {*map(id, required)}:
-        return dict.fromkeys(ids, 1.0)
-    counts, holders = dict.fromkeys(ids, 0), search.known_holders
-    if holders is not None and search.scoring_is_matching and all(type(word) is AnyTerm for word in words):
-        # Pruning has found out who holds each term, and asking the lists again would add a tenth to a search.
-        by_term = {
-            search.scorer.terms[n].choice.term: docs for n, docs in holders.items() if n < len(search.scorer.terms)
-        }
-        held = [{doc for term in cast(AnyTerm, word).terms for doc in by_term.get(term, ())} for word in words]
-        return {id_: sum([id_ in each for each in held]) / len(words) for id_ in ids}
-    docs, found = held_counts(search.snapshot, words, as_ids(ids))
-    counts |= zip(docs.tolist(), found.tolist(), strict=True)
-    return {id_: count / len(words) for id_, count in counts.items()}
 
 
 def page(search: Search) -> list[ScoredRow]:

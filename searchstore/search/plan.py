@@ -121,6 +121,11 @@ class Plan:
     """Whether a half-typed word stands for only some of its completions."""
     similarity: Similarity | None = None
 
+    @property
+    def distinct_words(self) -> list[Condition]:
+        """Whether a document holds each distinct word of the query."""
+        return list({tuple([token.term for token in word.path]): word.held for word in self.words}.values())
+
 
 def whole(path: Path, fields: Fields, slop: int | None = 0) -> AnyTerm | PhraseMatch:
     """The document holds all of a word."""

@@ -1,9 +1,10 @@
 """The same letters with other spaces: `ice cream` as `icecream`, and the reverse, where some document writes it so."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import TypeAlias
 
-from searchstore.analysis.paths import Path, at_one_position
+from searchstore.analysis.paths import at_one_position
 from searchstore.analysis.stopwords import JOINING
 from searchstore.index import Snapshot
 from searchstore.search.equivalents import Equivalent
@@ -44,33 +45,26 @@ def respaced(
             yield Equivalent(replaced, (at_one_position(terms),), Kind.RESPACED)
 
     most = SPLIT_BUDGET / (snapshot.state.doc_count or 1)
-    if rare := {n: path for n, path in paths.items() if len(path) == 1 and _doc_freq(snapshot, path) <= most}:
-        yield from _split(snapshot, rare)
+    for n, path in paths.items():
+        if len(path) == 1 and (doc_freq := snapshot.lists[path[0].term].doc_freq) <= most:
+            found = snapshot.remembered(("split", path[0].word), partial(_split, snapshot, path[0].word, doc_freq))
+            yield from (each._replace(replaced=range(n, n + 1)) for each in found)
 
 
-def _split(snapshot: Snapshot, rare: Mapping[int, Path]) -> Iterator[Equivalent]:
-    pairs = {n: _in_two(snapshot, path) for n, path in rare.items()}
-    if not (parts := [part for each in pairs.values() for pair in each for part in pair]):
-        return
-    known = frequencies(snapshot, parts)
-    for n, path in rare.items():
-        doc_freq = _doc_freq(snapshot, path)
-        found = _first_held(snapshot, n, pairs[n], known, doc_freq)
-        if not (found or doc_freq) and (triples := _in_three(path[0].word, known, _shortest_part(snapshot, 1))):
-            known |= frequencies(snapshot, [middle for _, middle, _ in triples])
-            found = _first_held(snapshot, n, triples, known, 0)
-        if found:
-            yield found
+def _split(snapshot: Snapshot, word: str, doc_freq: int) -> tuple[list[Equivalent], int]:
+    """The word as a phrase, if some document has it so, and the bytes that this takes.
 
-
-def _in_two(snapshot: Snapshot, path: Path) -> Sequence[Split]:
-    """A word that no document holds can be found only as parts, so every way to cut it is tried."""
-    word, doc_freq = path[0].word, _doc_freq(snapshot, path)
-    pairs = snapshot.state.analyzer.splits(word, rash=not doc_freq)
-    if not doc_freq or not word.isalpha():
-        return pairs
-    shortest = _shortest_part(snapshot, doc_freq)
-    return [pair for pair in pairs if len(pair[0]) >= shortest <= len(pair[1])]
+    A word that no document holds can be found only as parts, so more ways to cut it are tried.
+    """
+    pairs: Sequence[Split] = snapshot.state.analyzer.splits(word, rash=not doc_freq)
+    if doc_freq and word.isalpha():
+        shortest = _shortest_part(snapshot, doc_freq)
+        pairs = [pair for pair in pairs if len(pair[0]) >= shortest <= len(pair[1])]
+    known = frequencies(snapshot, [part for pair in pairs for part in pair]) if pairs else {}
+    found = _first_held(snapshot, pairs, known, doc_freq)
+    if not (found or doc_freq) and (triples := _in_three(word, known, _shortest_part(snapshot, 1))):
+        found = _first_held(snapshot, triples, known | frequencies(snapshot, [each[1] for each in triples]), 0)
+    return found, sum([each.holders.nbytes for each in found if each.holders is not None])
 
 
 def _in_three(word: str, known: Mapping[str, int], shortest: int) -> list[Split]:
@@ -81,22 +75,18 @@ def _in_three(word: str, known: Mapping[str, int], shortest: int) -> list[Split]
 
 
 def _first_held(
-    snapshot: Snapshot, n: int, splits: Sequence[Split], known: Mapping[str, int], joined_freq: int
-) -> Equivalent | None:
-    """The first of the likeliest splits of the nth word that some document has as a phrase."""
+    snapshot: Snapshot, splits: Sequence[Split], known: Mapping[str, int], joined_freq: int
+) -> list[Equivalent]:
+    """The first of the likeliest splits that some document has as a phrase."""
     rarest = {parts: min([known.get(part, 0) for part in parts]) for parts in splits if parts[0] in known}
     likely = [parts for parts, doc_freq in rarest.items() if doc_freq and 2 * doc_freq >= joined_freq]
     for parts in sorted(likely, key=lambda parts: (-min(map(len, parts)), -rarest[parts]))[:_SPLITS_TRIED]:
         phrase = PhraseMatch([snapshot.state.analyzer.known_reading(part).path for part in parts], 0, None)
         fetch_lists(snapshot, [phrase])
         if all(phrase.words) and len(holders := matching(snapshot, phrase)):
-            return Equivalent(range(n, n + 1), tuple(phrase.words), Kind.RESPACED, holders)
-    return None
+            return [Equivalent(range(1), tuple(phrase.words), Kind.RESPACED, holders)]
+    return []
 
 
 def _shortest_part(snapshot: Snapshot, doc_freq: int) -> int:
     return 2 if doc_freq * snapshot.state.doc_count <= SHORT_PARTS_BUDGET else 3
-
-
-def _doc_freq(snapshot: Snapshot, path: Path) -> int:
-    return snapshot.lists[path[0].term].doc_freq

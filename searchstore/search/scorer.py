@@ -52,7 +52,7 @@ class Scorer:
 
         highest = self.scale * sum(best.values()) * weighting.ceiling + sum([reward.highest for reward in self.rewards])
         grid = math.ldexp(1, math.frexp(highest)[1])
-        boosted = math.prod([1 + factor.boost.weight for factor in self.factors])
+        self.highest_factor = boosted = math.prod([1 + factor.boost.weight for factor in self.factors])
         self.rounding = (2 * len(plan.slots) + len(plan.words) + 2) * math.ulp(grid) * boosted + 1e-30
         """The most by which a score can exceed its bound through rounding to the grid, or underflow."""
         self._values: dict[str, Any] = {"grid": grid, **weighting.values}

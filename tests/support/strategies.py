@@ -9,7 +9,7 @@ from searchstore.database.sqlite import insertions
 from searchstore.index import blocks, columns
 from searchstore.index.write import apply, lexemes, writer
 from searchstore.search import filtering, matching, phrases, signals
-from searchstore.search.pruning import bounds, rounds, sorted_pages
+from searchstore.search.pruning import bounds, essential, rounds, sorted_pages
 
 FIELDS = {"title": 2.5, "text": 1.0, "notes": 0.3}
 WORDS = ["a", "ab", "abc", "b", "ba", "c", "d", "e", "책", "rare", "rate"]
@@ -37,6 +37,9 @@ def shrink_thresholds(monkeypatch):
     monkeypatch.setattr(bounds, "PROBE_OVERHEAD", 5)
     monkeypatch.setattr(bounds, "FEW_STAND_INS", 5)
     monkeypatch.setattr(bounds, "SPARE_PLACES", 2)
+    monkeypatch.setattr(essential, "LONG_LIST", 3)
+    monkeypatch.setattr(essential, "WORTH_SKIPPING", 5)
+    monkeypatch.setattr(essential, "LIKELY_SHARE", 0.9)
     monkeypatch.setattr(columns, "LOOKUP_SHARE", 2)
     monkeypatch.setattr(filtering, "PROBE_COST", 2)
     monkeypatch.setattr(signals, "_PAIRS_AT_ONCE", 40)

@@ -3,6 +3,7 @@
 Invariant: every entry of a document carries a bound on that document's whole score, or -1 if it is to be passed over.
 """
 
+from collections.abc import Sequence
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ import numpy as np
 
 from searchstore.arrays import NO_IDS, Floats, Ints, lookup
 from searchstore.index import Snapshot
-from searchstore.index.postings import PostingList, entries_among
+from searchstore.index.postings import PostingList
+from searchstore.search.pruning.essential import thinned
 from searchstore.search.pruning.gains import GainTable
 from searchstore.search.scorer import Scorer
 
@@ -24,7 +26,7 @@ _CLEARING_COST = 20
 """Clearing one place of the scratch array by its index costs as much as clearing so many in a row."""
 _USUAL_ENTRIES_PER_SLOT = 3
 FEW_STAND_INS = 100
-"""Where a slot has only so many entries beyond its first list, their bounds may as well be added to the others."""
+"""Where a slot has only so many entries beyond its first list, each just adds what it has over that list's bound."""
 _ROUNDING = 1e-6
 """A bound is raised by this share for each 32-bit operation that may have lowered it."""
 SPARE_PLACES = 4
@@ -46,20 +48,21 @@ class Entries(NamedTuple):
 class Candidates:
     """Hands out documents in rounds, the highest bounds first. It holds the entries of all the lists end to end."""
 
-    def __init__(self, snapshot: Snapshot, scorer: Scorer, matches: Ints | None) -> None:
-        """With no `matches`, every document of every list is one."""
-        self._snapshot = snapshot
-        lists = [snapshot.covering(term.choice.term, matches) for term in scorer.terms]
-        listed = [reward for reward in scorer.rewards if len(reward.listed.docs)]
-        columns: list[tuple[Ints, Floats]] = []
-        if matches is not None and _is_worth_probing(lists, matches):
-            columns += GainTable.of(snapshot, scorer.weighting).of_entries([entries_among(e, matches) for e in lists])
-            columns += [reward.amounts(matches) for reward in listed]
-            matches = None
-        else:
-            columns += GainTable.of(snapshot, scorer.weighting).of_lists(snapshot, lists) if lists else []
-            columns += [reward.listed for reward in listed]
+    def __init__(self, snapshot: Snapshot, scorer: Scorer, matches: Ints | None, wanted: int | None = None) -> None:
+        """With no `matches`, every document of every list is one.
 
+        If it is told how many hits are `wanted`, it may leave out documents that can score no more than `unseen`.
+        """
+        self._snapshot, self.unseen = snapshot, None
+        lists: Sequence[PostingList] = [snapshot.covering(term.choice.term, matches) for term in scorer.terms]
+        listed = [reward.listed for reward in scorer.rewards if len(reward.listed.docs)]
+        if matches is not None and _is_worth_probing(lists, matches):
+            listed = [reward.amounts(matches) for reward in scorer.rewards if len(reward.listed.docs)]
+            lists, matches = [each.among(matches) for each in lists], None
+        elif wanted:
+            lists, self.unseen = thinned(snapshot, scorer, lists, wanted)
+
+        columns = [*(GainTable.of(snapshot, scorer.weighting).of_lists(snapshot, lists) if lists else ()), *listed]
         docs, gains = zip(*columns, strict=True) if columns else ([NO_IDS], [NO_IDS])
         self._sizes = [*map(len, docs)]
         self._ends = [*accumulate(self._sizes)]
@@ -115,6 +118,10 @@ class Candidates:
                 scratch.view(np.int32)[docs] = numbers  # The last entry of each document wins.
                 np.multiply(best, scratch.view(np.int32).take(docs) == numbers, out=own)
                 scratch[docs] = 0
+            elif ends[1:]:
+                found, firsts = lookup(self._docs[ends[0] : ends[-1]], self._docs[start : ends[0]])
+                others = self._bounds[ends[0] : ends[-1]]
+                others[found] = np.maximum(others[found] - self._bounds[start + firsts], 0)
             start = ends[-1]
 
     def next_round(self, count: int, threshold: float) -> Entries:
@@ -149,7 +156,7 @@ class Candidates:
         return self._cut > max(0.0, threshold / self.padding)
 
 
-def _is_worth_probing(lists: list[PostingList], matches: Ints) -> bool:
+def _is_worth_probing(lists: Sequence[PostingList], matches: Ints) -> bool:
     return (PROBE_COST * len(matches) + PROBE_OVERHEAD) * len(lists) < sum([len(each.entries) for each in lists])
 
 

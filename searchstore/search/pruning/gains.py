@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -40,21 +40,24 @@ class GainTable:
 
     def of_lists(self, snapshot: Snapshot, lists: Sequence[PostingList]) -> list[Gains]:
         """Those of whole lists are kept, since the long lists are the ones that queries share."""
-        known = self._by_term
-        if new := {each.term_id: each for each in lists if each.term_id not in known}:
-            decoded = dict(zip(new, self.of_entries([each.entries for each in new.values()]), strict=True))
-            whole = {id_: each for id_, each in decoded.items() if new[id_].complete}
-            snapshot.cache.make_room(sum([_LIST_BYTES + _DOCUMENT_BYTES * len(each.docs) for each in whole.values()]))
-            known |= whole
-            return [decoded.get(each.term_id) or known[each.term_id] for each in lists]
-        return [known[each.term_id] for each in lists]
+        found = [self._by_term.get(each.term_id) if each.complete else None for each in lists]
+        if missing := [n for n, each in enumerate(found) if each is None]:
+            size = 0
+            for n, gains in zip(missing, self._decoded([lists[n].entries for n in missing]), strict=True):
+                found[n] = gains
+                if lists[n].complete:
+                    self._by_term[lists[n].term_id] = gains
+                    size += _LIST_BYTES + _DOCUMENT_BYTES * len(gains.docs)
+            snapshot.cache.make_room(size)
+        return cast(list[Gains], found)
 
-    def of_entries(self, lists: Sequence[Ints]) -> list[Gains]:
+    def _decoded(self, lists: Sequence[Ints]) -> list[Gains]:
         """The lists are decoded end to end, which takes no more calls to NumPy than one of them would."""
         entries, starts = np.concatenate(lists), [0, *accumulate(map(len, lists))]
         docs, codes = blocks.owners_of(entries), blocks.codes_of(entries, self._weighting.by_field)
         is_first = run_starts(docs)
-        is_first[[start for start in starts if start < len(docs)]] = True
+        for start in starts:
+            is_first[start : start + 1] = True
         gains = self._gains.take(codes, mode="clip")
         if len(further := (~is_first).nonzero()[0]):
             # A document that holds the term in several fields has an entry for each, and their tfs add up.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import TypeAlias
 
 from searchstore.arrays import Ints, distinct
 from searchstore.query.logic import And
@@ -20,22 +21,33 @@ _FEW_DOCUMENTS = 10
 FEW_PAIRS = 100
 """Without the bounds every term is tried in every document, so their product must be small too."""
 
+Checks: TypeAlias = list[Callable[[Ints], Ints]]
+"""Each keeps those of some documents that pass it."""
+
 
 def best_rows(search: Search, wanted: int, among: Ints | None = None) -> list[ScoredRow]:
-    """Score ever more candidates, until none is left whose bound reaches the last score that is wanted.
-
-    With `among`, which are matches, they are ranked by score alone: neither sorted nor collapsed.
-    """
+    """With `among`, which are matches, they are ranked by score alone: neither sorted nor collapsed."""
     matches, checks = _matches_and_checks(search) if among is None else (among, [])
     if (matches is not None and not len(matches)) or (scorer := search.scorer).scores_nothing:
         return []
-    ranked = partial(_ranked, search, wanted, among is not None)
+    plain = among is not None
     if matches is not None and len(matches) <= min(wanted + _FEW_DOCUMENTS, FEW_PAIRS // (len(scorer.terms) or 1)):
         for check in checks:
             matches = check(matches)
-        return ranked(dict.fromkeys(range(len(scorer.terms)), matches.tolist()), scorer.signal_rows(matches))
+        holders = dict.fromkeys(range(len(scorer.terms)), matches.tolist())
+        return _ranked(search, wanted, plain, holders, scorer.signal_rows(matches))
 
-    candidates = Candidates(search.snapshot, scorer, matches)
+    is_broad = matches is None and not search.filter and search.options["collapse"] is None
+    candidates = Candidates(search.snapshot, scorer, matches, wanted if is_broad else None)
+    best = _in_rounds(search, wanted, plain, candidates, checks)
+    if candidates.unseen is None or (len(best) == wanted and best[-1].score - scorer.rounding > candidates.unseen):
+        return best
+    return _in_rounds(search, wanted, plain, Candidates(search.snapshot, scorer, matches), checks)
+
+
+def _in_rounds(search: Search, wanted: int, plain: bool, candidates: Candidates, checks: Checks) -> list[ScoredRow]:
+    """Score ever more candidates, until none is left whose bound reaches the last score that is wanted."""
+    scorer = search.scorer
     shortlist, best = Shortlist(scorer, candidates.padding), list[ScoredRow]()
     count = wanted * (_GROWTH if search.filter and checks else _REWARD_MARGIN if scorer.allowances else 1)
     threshold, scored = (search.options["min_score"] or 0.0) - scorer.rounding, wanted
@@ -48,19 +60,20 @@ def best_rows(search: Search, wanted: int, among: Ints | None = None) -> list[Sc
             shortlist.add(fresh)
             count *= _GROWTH if len(fresh.docs) else _GROWTH**2
         if shortlist.may_reach(threshold):
-            best = ranked(*shortlist.take(max(threshold, SLACK * likely), [row.doc_id for row in best]))
+            holders, signals = shortlist.take(max(threshold, SLACK * likely), [row.doc_id for row in best])
+            best = _ranked(search, wanted, plain, holders, signals)
         if len(best) == wanted:
             threshold = best[-1].score - scorer.rounding
         if not (candidates.may_reach(threshold) or shortlist.may_reach(threshold)):
-            search.known_holders = shortlist.holders if among is None else None
+            search.known_holders = None if plain else shortlist.holders
             return best
         scored *= _GROWTH
 
 
-def _matches_and_checks(search: Search) -> tuple[Ints | None, list[Callable[[Ints], Ints]]]:
+def _matches_and_checks(search: Search) -> tuple[Ints | None, Checks]:
     """Documents among which are all matches, and the checks too costly for more than the best of them."""
     filter_, condition = search.filter, search.condition
-    checks: list[Callable[[Ints], Ints]] = [filter_.passing] if filter_ else []
+    checks: Checks = [filter_.passing] if filter_ else []
     if search.narrowed is not None:
         return search.matches(), []
     if search.scoring_is_matching and not filter_:
