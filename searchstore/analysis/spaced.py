@@ -123,7 +123,7 @@ class SpacedWords:
 
 
 def _seams(part: str) -> list[int]:
-    if part.isalpha() and (part.islower() or part.istitle()):
+    if part.isdigit() or (part.isalpha() and (part.islower() or part.istitle() or part.isupper())):
         return []
     if len(part) > limits.TERM_CHARACTERS or len(_DIGIT_CHANGE.findall(part)) > _MOST_DIGIT_CHANGES:
         return []

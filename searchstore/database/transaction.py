@@ -123,6 +123,9 @@ class Transaction:
         for statement in self.schema.dialect.after_bulk_load(tables):
             self.execute(statement)
 
+    def give_way(self) -> None:
+        """A long stretch of Python calls this about once a millisecond, for the changes that are on their way."""
+
     def drop_pending(self) -> None:
         """Give up the changes that are still on their way, before a rollback. Here there are none."""
 

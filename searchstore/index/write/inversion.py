@@ -17,7 +17,7 @@ import numpy as np
 
 from searchstore import limits
 from searchstore.analysis.grammar import SCRIPT
-from searchstore.arrays import Ints, ranges, run_lengths, run_starts
+from searchstore.arrays import NO_IDS, Ints, ranges, run_lengths, run_starts
 from searchstore.errors import DocumentError
 from searchstore.index.blocks import FIELD_SHIFT, POSITION_SHIFT
 from searchstore.index.write.lexemes import END
@@ -67,9 +67,7 @@ class Holdings(NamedTuple):
 
 def refuse_costly(keys: Sequence[str], given: Texts) -> None:
     """A document is indexed in one piece, and a character that is indexed in pairs takes up to 700 bytes for that."""
-    if sum(map(len, given.texts)) <= limits.PAIRED_CHARACTERS:
-        return
-    sizes = np.bincount(given.docs, [*map(len, given.texts)])
+    sizes = np.bincount(given.docs, np.fromiter(map(len, given.texts), np.float64)) if given.texts else NO_IDS
     for doc in (sizes > limits.PAIRED_CHARACTERS).nonzero()[0].tolist():
         texts = (given.texts[n] for n in (np.asarray(given.docs) == doc).nonzero()[0].tolist())
         paired = chain.from_iterable(SCRIPT.finditer(text) for text in texts if not text.isascii())

@@ -26,6 +26,7 @@ from searchstore.semantic.embedder import Embedded
 BATCH_BYTES = 10_000_000
 FIRST_BATCH_BYTES = 2_000_000
 """Batches start small and double, so that the database is not kept waiting for the first."""
+_DOCUMENTS_PER_TURN = 48
 _CELL_BYTES = 3
 _BYTES_PER_TOKEN = 6
 _MULTIBYTE_WEIGHT = 4
@@ -120,6 +121,8 @@ class Writer:
         self._size += len(body) + _CELL_BYTES * len(cells)
         if not body.isascii():
             self._size += _MULTIBYTE_WEIGHT * (len(body.encode()) - len(body))
+        if not doc_id % _DOCUMENTS_PER_TURN:
+            self.transaction.give_way()
         if self._size >= self._limit:
             if not self._bulk:
                 self._begin_bulk()
