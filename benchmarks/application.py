@@ -17,7 +17,6 @@ from benchmarks.engines import SearchStoreEngine
 from benchmarks.workload import (
     FULL,
     TURN,
-    WARM_UP,
     WORK,
     corpus_file,
     in_turns,
@@ -26,9 +25,12 @@ from benchmarks.workload import (
     query_sets,
     ratio,
     spread,
+    word_pairs,
 )
 from searchstore import AsyncSearchStore, SearchStore
 
+EARLIER = 1_000
+"""An application has been running for a while, so each way first gets so many other searches."""
 UPDATES = 300
 PRAGMAS = ("PRAGMA mmap_size = 2000000000", "PRAGMA cache_size = -65536")
 """The store leaves an application's connection as it is, so the application tunes it."""
@@ -54,14 +56,15 @@ async def searches(path: str) -> dict[str, list[float]]:
                 "async, in an aiosqlite session": awaited.using(session),
             }
             times: dict[str, list[float]] = {name: [] for name in ways}
-            for some in (WARM_UP, *(texts[start : start + TURN] for start in range(0, len(texts), TURN))):
+            earlier = word_pairs(EARLIER)
+            for some in (earlier, *(texts[start : start + TURN] for start in range(0, len(texts), TURN))):
                 for name, text in ((name, text) for name in ways for text in some):
                     began = time.perf_counter()
                     if asyncio.iscoroutine(found := ways[name].search(text)):
                         await found
                     times[name].append(1000 * (time.perf_counter() - began))
     await async_engine.dispose()
-    return {name: each[len(WARM_UP) :] for name, each in times.items()}
+    return {name: each[EARLIER:] for name, each in times.items()}
 
 
 def updates(path: str) -> list[str]:

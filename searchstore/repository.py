@@ -307,9 +307,10 @@ class SearchStore:
     def search(self, query: str = "", **options: Unpack[SearchOptions]) -> Results:
         def run(search: Search) -> Results:
             results, words, where = self._results(search), search.plan.words, search.where
-            results.respell = lambda: self._read(
-                lambda later: suggestions.respell(later, query, words, filter_for(later, where))
-            )
+            if suggestions.may_respell(search.snapshot, words, where):
+                results.respell = lambda: self._read(
+                    lambda later: suggestions.respell(later, query, words, filter_for(later, where))
+                )
             return results
 
         return self._search(query, options, run)

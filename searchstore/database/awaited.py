@@ -6,9 +6,9 @@ wherever it waits for the database.
 
 import inspect
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.util import await_only
@@ -16,6 +16,8 @@ from sqlalchemy.util import await_only
 from searchstore.database.dialect import Driver
 from searchstore.errors import DatabaseError
 from searchstore.extras import extra
+
+T = TypeVar("T")
 
 _SQLITE_PARAMETERS = 32_766
 
@@ -29,7 +31,7 @@ def driver_of(connection: sa.Connection) -> Driver:
     driver = connection.connection.driver_connection
     if not connection.dialect.is_async:
         return driver
-    return _AwaitedSQLite(driver) if connection.dialect.name == "sqlite" else _Awaited(driver)
+    return AwaitedSQLite(driver) if connection.dialect.name == "sqlite" else _Awaited(driver)
 
 
 class Fetched(list[tuple[Any, ...]]):
@@ -64,10 +66,15 @@ def _settled(value: Any) -> Any:
     return _Awaited(value) if hasattr(value, "__aenter__") else value
 
 
-class _AwaitedSQLite(_Awaited):
+class AwaitedSQLite(_Awaited):
     def execute(self, sql: str, values: Iterable[Any] = ()) -> Fetched:
         """One trip to aiosqlite's thread, where a cursor would make two."""
         return Fetched(await_only(self._inner.execute_fetchall(sql, values)))
+
+    def on_its_thread(self, job: Callable[[sqlite3.Connection], T]) -> T:
+        """aiosqlite has no public way to run a function with its connection. Every async search fails if this goes."""
+        outcome: T = await_only(self._inner._execute(job, self._inner._conn))
+        return outcome
 
     def getlimit(self, category: int) -> int:
         return _SQLITE_PARAMETERS

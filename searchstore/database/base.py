@@ -4,11 +4,11 @@ import asyncio
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
@@ -17,6 +17,8 @@ from searchstore.database.statements import Schema
 from searchstore.database.transaction import Transaction
 from searchstore.documents import is_storable
 from searchstore.errors import BusyError, DatabaseError, QueryError
+
+T = TypeVar("T")
 
 SIDE_FILES = ("-wal", "-shm", "-journal", "-lock")
 
@@ -68,6 +70,11 @@ class Database(ABC):
         """One snapshot. Code that is writing reads its own changes."""
         current = self._own_write(would_wait=self.serial) if self._writes else None
         return nullcontext(current) if current else self._begin(write=False)
+
+    def read(self, job: Callable[[Transaction], T]) -> T:
+        """Call a function with one snapshot. It must use nothing else of the connection."""
+        with self.reading() as transaction:
+            return transaction.perform(job)
 
     @contextmanager
     def writing(self) -> Iterator[Transaction]:

@@ -3,16 +3,16 @@
 import os
 import sqlite3
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.util.concurrency import in_greenlet
 
-from searchstore.database.awaited import driver_of
+from searchstore.database.awaited import AwaitedSQLite, driver_of
 from searchstore.database.base import Database, Migration
 from searchstore.database.dialect import OWN_STATEMENT, WRONG_ENCODING, Allowance, Table
 from searchstore.database.joining import inside_callers, on_its_own
@@ -21,6 +21,8 @@ from searchstore.database.statements import Schema
 from searchstore.database.stopping import Stop
 from searchstore.database.transaction import Rows, Transaction
 from searchstore.errors import BusyError, DatabaseError
+
+T = TypeVar("T")
 
 PENDING_UPDATES = "searchstore.pending_updates"
 """The key in `Connection.info` of the index updates that the application's own statements have made necessary."""
@@ -38,6 +40,20 @@ class EngineTransaction(Transaction):
     @property
     def is_open(self) -> bool:
         return not self.connection.invalidated and super().is_open
+
+    def perform(self, job: Callable[[Transaction], T]) -> T:
+        """A trip to aiosqlite's thread costs more than most statements, so the whole job goes there at once."""
+        if not isinstance(awaited := self.driver, AwaitedSQLite):
+            return job(self)
+
+        def with_driver(driver: sqlite3.Connection) -> T:
+            self.driver = driver
+            return job(self)
+
+        try:
+            return awaited.on_its_thread(with_driver)
+        finally:
+            self.driver = awaited
 
     def execute(self, sql: str, values: dict[str, Any] | None = None) -> Rows:
         if self.connection.dialect.driver != "psycopg":  # psycopg leaves it to the Engine to notice a lost server.
@@ -60,11 +76,9 @@ def explaining_errors(schema: Schema, name: str) -> Iterator[None]:
         raise DatabaseError(f"the connection to {name} was lost, and the transaction with it; start again") from None
 
 
-def _joined(transaction: EngineTransaction, write: bool) -> AbstractContextManager[object]:
+def _joined(transaction: Transaction, write: bool) -> AbstractContextManager[object]:
     """Take part in the connection's transaction, whatever state the driver has left it in."""
     dialect = transaction.schema.dialect
-    if not transaction.connection.in_transaction():
-        transaction.connection.begin()
     if not transaction.is_open:
         # Nobody else will end a transaction on an autocommitting connection, and a mere read must not leave one open.
         if dialect.autocommits(transaction.driver) or (dialect.begins_lazily and not write):
@@ -108,6 +122,7 @@ class EngineDatabase(Database):
         connection = outer.enter_context(self._connected())
         transaction = EngineTransaction(self.schema, connection, self.name)
         try:
+            connection.begin()
             inner.enter_context(_joined(transaction, write))
             for statement in self.schema.dialect.settings_for(write, self.timeout):
                 transaction.execute(statement)
@@ -237,14 +252,30 @@ class BorrowedDatabase(Database):
         connection: sa.Connection = session.connection(bind_arguments={"bind": session.bind or self.application_engine})
         return connection
 
-    @contextmanager
-    def _begin(self, write: bool) -> Iterator[Transaction]:
+    def _transaction(self) -> EngineTransaction:
         connection = self._connection()
         for update in list(connection.info.get(PENDING_UPDATES, {}).values()):
             update(connection)
         transaction = EngineTransaction(self.schema, connection, self.name)
-        with _joined(transaction, write), inside_callers(transaction, write):
+        if not connection.in_transaction():
+            connection.begin()
+        return transaction
+
+    @contextmanager
+    def _begin(self, write: bool) -> Iterator[Transaction]:
+        with _joined(transaction := self._transaction(), write), inside_callers(transaction, write):
             yield transaction
+
+    def read(self, job: Callable[[Transaction], T]) -> T:
+        """Beginning and ending the read are part of the job, which saves aiosqlite two trips."""
+
+        def joined(transaction: Transaction) -> T:
+            may_have_written = transaction.is_open or not self.schema.dialect.begins_lazily
+            with _joined(transaction, write=False), inside_callers(transaction, write=False):
+                transaction.committed = not may_have_written
+                return job(transaction)
+
+        return super().read(job) if self._writes else self._transaction().perform(joined)
 
     def refuse_if_moved(self) -> None:
         self._home.refuse_if_moved()

@@ -1,8 +1,8 @@
 """Statements inside one open transaction."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import sqlalchemy as sa
 
@@ -11,6 +11,7 @@ from searchstore.database.statements import Builder, Schema
 from searchstore.database.stopping import STOP, refuse_if_stopped
 from searchstore.errors import DatabaseError
 
+T = TypeVar("T")
 Rows: TypeAlias = list[tuple[Any, ...]]
 
 
@@ -67,6 +68,10 @@ class Transaction:
         except self.schema.dialect.errors as error:
             raise self.schema.dialect.explain_error(error, self.name) from error
         return rows
+
+    def perform(self, job: Callable[["Transaction"], T]) -> T:
+        """Call a function that runs several statements here, wherever that is quickest."""
+        return job(self)
 
     def table_names(self) -> set[str]:
         return {name for (name,) in self.execute(self.schema.dialect.list_tables, {"namespace": self.schema.namespace})}

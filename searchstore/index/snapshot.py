@@ -1,7 +1,6 @@
 """Reads the index at one moment, and remembers what it has decoded for as long as nothing is written."""
 
 from collections.abc import Callable, Hashable, Iterable
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -114,12 +113,14 @@ class Reader:
         self._cache: Cache | None = None
 
     def run(self, database: Database, job: Callable[[Snapshot], T]) -> T:
+        def on_snapshot(transaction: Transaction) -> T:
+            return job(self._snapshot(transaction)) if transaction.stable else self._unless_changed(transaction, job)
+
         for _ in range(_ATTEMPTS):
-            with suppress(ChangedError), database.reading() as transaction:
-                return (
-                    job(self._snapshot(transaction)) if transaction.stable else self._unless_changed(transaction, job)
-                )
-            self.forget()  # Some of it may have come from after the change.
+            try:
+                return database.read(on_snapshot)
+            except ChangedError:
+                self.forget()  # Some of it may have come from after the change.
         raise ChangedError("the store kept changing during the search; use REPEATABLE READ, or search outside of it")
 
     def forget(self) -> None:

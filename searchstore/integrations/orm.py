@@ -138,10 +138,10 @@ class Tracker:
         if not (noted or compare_all):
             return 0
 
-        def changed() -> set[Key] | None:
+        def changed(is_locked: bool) -> set[Key] | None:
             keys, is_all = set[Key](), compare_all
             for name, watch in noted.items():
-                values = self._log.take(connection, name)
+                values = self._log.values(connection, name, remove=is_locked)
                 is_all |= values is None
                 keys |= self._rows.concerned(connection, watch, values or set())
             return None if is_all else keys

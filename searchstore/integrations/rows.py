@@ -4,9 +4,10 @@ import enum
 import hashlib
 import inspect
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import islice
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from searchstore.documents import as_scalar, record
+from searchstore.documents import Record, as_scalar, record
 from searchstore.errors import DocumentError, SettingsError
 from searchstore.index.write import Origin
 from searchstore.ingest.mirror import stamps, stamps_of
@@ -15,6 +16,7 @@ from searchstore.repository import SearchStore
 T = TypeVar("T")
 Key: TypeAlias = tuple[Any, ...]
 RowReader: TypeAlias = Callable[[set[Key] | None], Iterable[tuple[Key, Mapping[str, Any]]]]
+Changed: TypeAlias = Callable[[bool], set[Key] | None]
 
 PAGE_ROWS = 500
 
@@ -25,22 +27,20 @@ class Mirror(NamedTuple):
     kind: str = ""
     """Tells apart the classes that share a table. Each leaves the documents of the others alone."""
 
-    def refresh(self, store: SearchStore, changed: Callable[[], set[Key] | None], read: RowReader) -> int:
+    def refresh(self, store: SearchStore, changed: Changed, read: RowReader) -> int:
         """Write those of the changed rows that differ, and remove the documents of those that are gone.
 
-        `changed` gives their keys, or None for the whole table. Both functions are called under the writers' lock, so
-        that of two transactions the later sees what the earlier changed. Returns how many documents changed.
+        `changed` gives their keys, or None for the whole table, and is told whether the writers' lock is held. What
+        counts is read under that lock, so that of two transactions the later sees what the earlier changed. Returns
+        how many documents changed.
         """
         written = 0
-        with store.writing() as writer:
+        with store.writing(self._expected(store, changed, read)) as writer:
             transaction = writer.transaction  # A writer that puts off taking the lock takes it here.
-            keys = changed()
+            keys = changed(True)
             held = stamps(transaction, self.origin) if keys is None else stamps_of(transaction, map(self._id, keys))
             known = {id_: stamp for id_, stamp in held.items() if stamp.rpartition(":")[0] in ("", self.kind)}
-            for key, values in read(keys):
-                if not isinstance(values, Mapping):
-                    raise DocumentError(f"the document function must return a dict, not {type(values).__name__}")
-                current = record({name: _plain(value) for name, value in values.items()} | {"id": self._id(key)})
+            for current in self._records(read, keys):
                 digest = hashlib.blake2b(current.body.encode(), digest_size=8).hexdigest()
                 stamp = f"{self.kind}:{digest}" if self.kind else digest
                 if known.pop(current.key, None) != stamp:
@@ -49,6 +49,17 @@ class Mirror(NamedTuple):
             for gone in known:
                 writer.put(gone, [])
         return written + len(known)
+
+    def _expected(self, store: SearchStore, changed: Changed, read: RowReader) -> Iterator[Record]:
+        """A first look at the rows, to analyze them before the lock. On SQLite, changing them has taken it already."""
+        if store.database.schema.backend != "sqlite" and (keys := changed(False)):
+            yield from self._records(read, {*islice(keys, PAGE_ROWS)})
+
+    def _records(self, read: RowReader, keys: set[Key] | None) -> Iterator[Record]:
+        for key, values in read(keys):
+            if not isinstance(values, Mapping):
+                raise DocumentError(f"the document function must return a dict, not {type(values).__name__}")
+            yield record({name: _plain(value) for name, value in values.items()} | {"id": self._id(key)})
 
     def _id(self, key: Key) -> str:
         return self.id_prefix + ":".join(str(as_scalar(_plain(part))) for part in key)

@@ -51,7 +51,7 @@ class ChangeLog:
     def uninstall(self, connection: sa.Connection) -> None:
         for name in self._watches:
             if self._has_trigger(connection, name):
-                self.take(connection, name)
+                self.values(connection, name, remove=True)
             for kind in _ROWS if self._is_sqlite else ():
                 _run(connection, f"DROP TRIGGER IF EXISTS {name}_{kind}")
             if not self._is_sqlite:
@@ -62,8 +62,8 @@ class ChangeLog:
         names = connection.scalars(self._noted, execution_options=OWN_STATEMENT)
         return {name: self._watches[name] for name in names}
 
-    def take(self, connection: sa.Connection, name: str) -> set[tuple[Any, ...]] | None:
-        """Remove a watch's notes and return their values, or None if the table was truncated."""
+    def values(self, connection: sa.Connection, name: str, remove: bool) -> set[tuple[Any, ...]] | None:
+        """The values in a watch's notes, or None if the table was truncated."""
         cells = self._table.c.cells
         values = [
             sa.type_coerce(sa.func.json_extract(cells, f"$[{n}]"), column.type)
@@ -71,8 +71,11 @@ class ChangeLog:
             else sa.cast(sa.cast(cells, postgresql.JSON).op("->>")(sa.literal_column(str(n))), column.type)
             for n, column in enumerate(self._watches[name].columns)
         ]
-        taken = self._table.delete().where(self._table.c.watch == name).returning(cells.is_(None), *values)
-        rows = connection.execute(taken, execution_options=OWN_STATEMENT).all()
+        of_watch, columns = self._table.c.watch == name, (cells.is_(None), *values)
+        notes = (
+            self._table.delete().where(of_watch).returning(*columns) if remove else sa.select(*columns).where(of_watch)
+        )
+        rows = connection.execute(notes, execution_options=OWN_STATEMENT).all()
         return None if any(row[0] for row in rows) else {tuple(row[1:]) for row in rows if None not in row}
 
     def is_moved_on(self, connection: sa.Connection) -> bool:

@@ -3,7 +3,6 @@
 import pickle
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import islice
 from tempfile import SpooledTemporaryFile
 from typing import Any, Self
 
@@ -36,12 +35,11 @@ class Stage:
             self.vectors.close()
 
     def expect(self, records: Iterable[Record]) -> None:
-        """Prepare for the first of these documents. The write may turn out to have others, and is still right."""
+        """Prepare for these documents. The write may turn out to have others, and is still right."""
         expected, size, rules = [], 0, self.known.rules
-        for record in islice(records, AHEAD_DOCUMENTS):
-            if (size := size + len(record.body)) > AHEAD_CHARACTERS:
-                break
-            expected.append(record)
+        for record in records:
+            if (size := size + len(record.body)) <= AHEAD_CHARACTERS:
+                expected.append(record)
         if expected:
             self.vocabulary = self.vocabulary or Vocabulary(self.known.analyzer)
             self.vocabulary.number([text for record in expected for _, text in rules.texts(record.values)])

@@ -124,7 +124,7 @@ class Tracker:
                 raise not_followed(f"{owner.__name__}.{name}", repr(lookup))
 
     def _refresh(self, alias: str, keys: set[Key] | None) -> int:
-        return self._mirror.refresh(self.store(alias), lambda: keys, partial(self._documents, alias))
+        return self._mirror.refresh(self.store(alias), lambda _: keys, partial(self._documents, alias))
 
     def _documents(self, alias: str, keys: set[Key] | None) -> Iterator[tuple[Key, Mapping[str, Any]]]:
         rows = self._model._base_manager.using(alias).order_by("pk")

@@ -1,7 +1,7 @@
 """The vocabulary in memory, a beginning at a time, for completions and typos."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -29,11 +29,12 @@ _MOST_ADDED = 200
 class Shelf:
     """The words whose spellings share a beginning, in the order of those spellings. A word goes by its index here."""
 
-    spellings: list[str]
-    words: list[str]
+    spellings: Sequence[str]
+    words: Sequence[str]
+    """These two are tuples, which the garbage collector soon passes over."""
     doc_freqs: Ints
     ids: Ints
-    _by_length: dict[int, tuple[list[str], Ints]] = field(default_factory=dict)
+    _by_length: dict[int, tuple[Sequence[str], Ints]] = field(default_factory=dict)
 
     def beginning_with(self, prefixes: Iterable[str]) -> Ints:
         spellings, found = self.spellings, []
@@ -52,21 +53,21 @@ class Shelf:
             return distinct(np.concatenate([found, np.array(initialled, np.int64)]))
         return found
 
-    def of_length(self, length: int) -> tuple[list[str], Ints]:
+    def of_length(self, length: int) -> tuple[Sequence[str], Ints]:
         """The spellings that have so many keystrokes, and the indexes of their words."""
         if length not in self._by_length:
             spellings, lengths, indexes = self._forms
             chosen = (lengths == length).nonzero()[0]
-            self._by_length[length] = [spellings[n] for n in chosen.tolist()], indexes[chosen]
+            self._by_length[length] = tuple([spellings[n] for n in chosen.tolist()]), indexes[chosen]
         return self._by_length[length]
 
     @cached_property
-    def _forms(self) -> tuple[list[str], Ints, Ints]:
+    def _forms(self) -> tuple[Sequence[str], Ints, Ints]:
         """Spellings, their lengths and the indexes of their words. A Korean word also stands without its particle."""
         spellings, indexes = self.spellings, np.arange(len(self.words))
         if self.words and is_hangul(self.words[0]):
             bare = {n: stem for n, word in enumerate(self.words) if (stem := without_particle(word)) != word}
-            spellings = [*spellings, *map(spelling, bare.values())]
+            spellings = (*spellings, *map(spelling, bare.values()))
             indexes = np.concatenate([indexes, np.array([*bare], np.int64)])
         return spellings, np.fromiter(map(len, spellings), np.int32, len(spellings)), indexes
 
@@ -86,9 +87,16 @@ class _Kept(NamedTuple):
 
 def shelf_for(snapshot: Snapshot, typed: str) -> Shelf:
     """One that has every word that these keystrokes may begin."""
-    whole_letter = ("shelf", typed[0]) in snapshot.cache.other or initials_pattern(typed)
-    prefix = typed[0] if whole_letter else typed
-    return snapshot.remembered(("shelf", prefix), lambda: _read_shelf(snapshot, prefix))
+    if (kept := _kept(snapshot).get(typed[0])) and kept.state.version == snapshot.state.version:
+        return kept.shelf
+    if (prefix := typed[0] if initials_pattern(typed) else typed)[1:] or not snapshot.transaction.committed:
+        return snapshot.remembered(
+            ("shelf", prefix), lambda: (s := _read(snapshot, prefix), _WORD_BYTES * len(s.words))
+        )
+    if len(_kept(snapshot)) >= _KEPT_LETTERS:
+        _kept(snapshot).clear()
+    kept = _kept(snapshot)[prefix] = _Kept(_read(snapshot, prefix), snapshot.state)
+    return kept.shelf
 
 
 def shelves_holding(snapshot: Snapshot, letter: str) -> list[Shelf]:
@@ -96,8 +104,8 @@ def shelves_holding(snapshot: Snapshot, letter: str) -> list[Shelf]:
 
     Two shelves may have words that are gone, and their frequencies are out of date.
     """
-    kept, state = snapshot.cache.lasting.get("shelves", {}).get(letter), snapshot.state
-    if not kept or ("shelf", letter) in snapshot.cache.other or kept.state.changes > state.changes:
+    kept, state = _kept(snapshot).get(letter), snapshot.state
+    if not kept or kept.state.version == state.version or kept.state.changes > state.changes:
         return [shelf_for(snapshot, letter)]
     if state.last_doc_id - (after := kept.state.last_doc_id) > _MOST_ADDED:
         return [shelf_for(snapshot, letter)]
@@ -130,16 +138,15 @@ def _added_words(snapshot: Snapshot, after: int) -> dict[str, list[tuple[str, in
     return found
 
 
-def _read_shelf(snapshot: Snapshot, prefix: str) -> tuple[Shelf, int]:
+def _kept(snapshot: Snapshot) -> dict[str, _Kept]:
+    kept: dict[str, _Kept] = snapshot.cache.lasting.setdefault("shelves", {})
+    return kept
+
+
+def _read(snapshot: Snapshot, prefix: str) -> Shelf:
     ((spellings, words, doc_freqs, ids),) = snapshot.transaction.rows(_select_shelf, low=prefix, high=prefix + _LAST)
-    spellings, words = (each.split("\n") if each else [] for each in (spellings, words))
-    shelf = Shelf(spellings, words, from_text(doc_freqs), from_text(ids))
-    if len(prefix) == 1 and snapshot.transaction.committed:
-        kept = snapshot.cache.lasting.setdefault("shelves", {})
-        if len(kept) >= _KEPT_LETTERS:
-            kept.clear()
-        kept[prefix] = _Kept(shelf, snapshot.state)
-    return shelf, _WORD_BYTES * len(words)
+    spellings, words = (tuple(each.split("\n")) if each else () for each in (spellings, words))
+    return Shelf(spellings, words, from_text(doc_freqs), from_text(ids))
 
 
 def _select_shelf(schema: Schema) -> Select:

@@ -1,6 +1,7 @@
 """Completions and respellings. Both offer only words that lead to a document, under the filter if there is one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -49,15 +50,26 @@ def suggest(snapshot: Snapshot, text: str, limit: int, filter_: DocumentFilter |
     return [text[: words[-1].start()].lstrip() + shelf.words[n] for n in best.tolist()]
 
 
+def may_respell(snapshot: Snapshot, words: Sequence[QueryWord], where: object) -> bool:
+    """False where the search that has just run shows that every word finds something."""
+    lists = snapshot.lists
+    for word in words:
+        if len(word.path) > 1 or word.path[0].term not in lists or not lists[word.path[0].term].doc_freq:
+            return True
+    return where is not None
+
+
 def respell(snapshot: Snapshot, query: str, words: Sequence[QueryWord], filter_: DocumentFilter | None) -> str | None:
     synonyms = synonyms_in(snapshot, [word.text for word in words])
     meant = {n for each in synonyms if _finds(snapshot, each.words, filter_) for n in each.replaced}
     unknown = [word for n, word in enumerate(words) if n not in meant and not _is_known(snapshot, word, filter_)]
     others = [word.held for word in words if word not in unknown]
-    best = NO_IDS
-    if unknown and others:
+
+    @cache
+    def best() -> Ints:
         fetch_lists(snapshot, others)
-        best = best_covered(snapshot, others, None, filter_)[1]
+        return best_covered(snapshot, others, None, filter_)[1]
+
     respelled = query
     for word in sorted(unknown[:_MOST_RESPELLED], key=lambda each: -each.start):
         if better := _nearest(snapshot, word.text, best, len(words) > _FEW_WORDS, filter_):
@@ -75,8 +87,10 @@ def _finds(snapshot: Snapshot, words: Sequence[Path], filter_: DocumentFilter | 
     return not filter_ or bool(len(filter_.passing(docs[-SAMPLE:])) or len(filter_.passing(docs[:-SAMPLE])))
 
 
-def _nearest(snapshot: Snapshot, word: str, best: Ints, is_long: bool, filter_: DocumentFilter | None) -> str | None:
-    """`best` are the documents that hold the most of the query's other words."""
+def _nearest(
+    snapshot: Snapshot, word: str, find_best: Callable[[], Ints], is_long: bool, filter_: DocumentFilter | None
+) -> str | None:
+    """`find_best` gives the documents that hold the most of the query's other words."""
     if relaid := _relaid(snapshot, word, filter_):
         return relaid
     stem, is_verb = base(word) if is_hangul(word) else (word, False)
@@ -88,7 +102,7 @@ def _nearest(snapshot: Snapshot, word: str, best: Ints, is_long: bool, filter_: 
     if 1 < len(stem) < len(word) and word.startswith(stem):
         for each in near_spelling(snapshot, spelling(stem), 1).keys() - near.keys():
             near[each], offers[each] = 2, _with_needed_particle(each, stem) + word[len(stem) :]
-    distances = sorted(set(near.values()))
+    distances, best = sorted(set(near.values())), find_best() if near else NO_IDS
     tries = [(best, distance) for distance in distances if len(best)]
     if not (is_long and len(best)):
         tries += [(NO_IDS, distance) for distance in distances]
