@@ -4,7 +4,9 @@ from collections import Counter
 from functools import partial
 from typing import Any
 
-from searchstore.arrays import Ints, as_ids
+import numpy as np
+
+from searchstore.arrays import Ints, as_ids, distinct, union
 from searchstore.database import Schema, Select
 from searchstore.documents import SOURCE
 from searchstore.highlight import Highlighter, Wanted
@@ -15,8 +17,9 @@ from searchstore.results import Hit, Results
 from searchstore.search.context import Search
 from searchstore.search.coverage import coverage_of
 from searchstore.search.exhaustive import exhaustive
-from searchstore.search.facets import count_groups, count_values
+from searchstore.search.facets import count_values
 from searchstore.search.filtering import filter_for
+from searchstore.search.groups import groups_of, led_by
 from searchstore.search.options import Options
 from searchstore.search.plan import Plan
 from searchstore.search.predicates import Parameters, fetch_ids, select_ids
@@ -84,19 +87,20 @@ def first_rows(search: Search, count: int) -> list[ScoredRow]:
 
 def _sorted(search: Search, matches: Ints, count: int) -> list[ScoredRow]:
     """To collapse, ever more of the first matches are taken, until they hold enough groups."""
-    sort, tried = search.options["sort"], count
+    sort, collapse, tried = search.options["sort"], search.options["collapse"], count
     while True:
         docs = leading(search, matches, sort, tried)
         ranking, values = _ranking_of(search, docs)
-        if ranking.collapse and len(docs) < len(matches):
+        if collapse and len(docs) < len(matches):
             first = _run(search, ranking._replace(collapse=None), values, tried)
             ranking, values = _ranking_of(search, as_ids(row.doc_id for row in first))
-        if (
-            len(rows := _run(search, ranking, values, count)) == count
-            or not ranking.collapse
-            or len(docs) == len(matches)
-        ):
+        rows = _run(search, ranking, values, count)
+        if len(rows) == count or not collapse or len(docs) == len(matches):
             return rows
+        if leaders := [row.doc_id for row in rows]:  # No later match can take the place of one of these.
+            matches = union(
+                [np.delete(matches, led_by(search.snapshot, collapse, matches, leaders)[0]), as_ids(leaders)]
+            )
         tried *= _GROWTH
 
 
@@ -122,7 +126,7 @@ def _count(search: Search, found: Results) -> None:
     snapshot, options, docs = search.snapshot, search.options, _counted(search)
     if options["count"]:
         collapse = options["collapse"]
-        found.total = len(docs) if collapse is None else count_groups(snapshot.transaction, docs, collapse)
+        found.total = len(docs) if collapse is None else len(distinct(groups_of(snapshot, collapse, docs)))
     for facet in options["facets"]:
         among = docs
         if facet.multi and search.where is not None and (wider := without_key(search.where, facet.key)) != search.where:

@@ -5,16 +5,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import sqlalchemy as sa
 
-from searchstore.arrays import Ints, distinct
-from searchstore.database import Schema, Select, Transaction
-from searchstore.database.statements import json_array
+from searchstore.arrays import Ints, distinct, highest
 from searchstore.documents import Scalar, as_number
 from searchstore.index import Snapshot
 from searchstore.index.columns import Value, View, column_for
 from searchstore.query.facets import Facet
-from searchstore.search.ordering import Key, group_of
 from searchstore.tables import ValueType
 
 
@@ -39,8 +35,8 @@ def count_values(snapshot: Snapshot, docs: Ints, facet: Facet) -> Counts:
         sizes = np.bincount(held, minlength=len(edges) + 1).tolist()
         return Counts(dict(zip(_labels(edges), sizes, strict=False)), extremes)
     present = counts.nonzero()[0]
-    chosen = present[(-counts[present]).argsort(kind="stable")][: facet.limit].tolist()
-    has_bits = any(column.values[n][:2] in ((ValueType.NUMBER, 0), (ValueType.NUMBER, 1)) for n in numbers.tolist())
+    chosen = present[highest(counts[present], len(present) if facet.limit is None else facet.limit)].tolist()
+    has_bits = bool(np.isin(column.numbers[numbers], (0, 1)).any()) if first and len(numbers) else False
     return Counts({_scalar(column.values[n], has_bits): int(counts[n]) for n in chosen}, extremes)
 
 
@@ -54,14 +50,3 @@ def _scalar(value: Value, has_bits: bool) -> Scalar:
     if value.type == ValueType.BOOLEAN:
         return str(bool(value.number)).lower() if has_bits else bool(value.number)
     return None if value.type == ValueType.NULL else value.number if value.type == ValueType.NUMBER else value.string
-
-
-def count_groups(transaction: Transaction, docs: Ints, key: str) -> int:
-    count: int = transaction.rows(_select_groups, Key(key == "id"), docs=json_array(docs), collapse=key)[0][0]
-    return count
-
-
-def _select_groups(schema: Schema, key: Key) -> Select:
-    docs, doc_id = schema.dialect.elements(sa.bindparam("docs", type_=sa.Text), sa.BigInteger)
-    groups = sa.select(*group_of(schema, doc_id, key)).select_from(docs).distinct()
-    return sa.select(sa.func.count()).select_from(groups.subquery())

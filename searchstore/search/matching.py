@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import sqlalchemy as sa
 
-from searchstore.arrays import NO_IDS, Ints, difference, distinct, intersection, tally, union
+from searchstore.arrays import NO_IDS, Ints, difference, distinct, intersection, lookup, tally, union
 from searchstore.database import Schema, Select
 from searchstore.database.statements import json_array
 from searchstore.index import Snapshot, blocks
@@ -20,8 +20,8 @@ from searchstore.search.predicates import fetch_ids, select_ids
 
 SHORT_LIST = 3_000
 """Reading a list of this length costs about as much as a second statement for a part of it would."""
-FEW_PROBES = 20_000
-"""Up to so many lookups, probing each list is quicker than uniting them all."""
+FEW_PROBES, MANY_TERMS = 20_000, 100
+"""Up to so many lookups in so many lists, probing each list is quicker than uniting them all."""
 _PHRASE_COST = 4
 """A phrase costs so many times what its rarest term does."""
 _CONTEXT_DOCUMENTS = 120
@@ -111,10 +111,11 @@ def _holding(snapshot: Snapshot, leaf: AnyTerm, within: Ints | None) -> Ints:
         docs = _in_fields(snapshot, leaf.terms, leaf.fields, within)
     elif len(leaf.terms) == 1:
         docs = snapshot.covering(leaf.terms[0], within).docs
-    elif within is not None and len(leaf.terms) * len(within) < FEW_PROBES:
+    elif within is not None and len(leaf.terms) <= MANY_TERMS and len(leaf.terms) * len(within) < FEW_PROBES:
         return union([intersection(snapshot.covering(term, within).docs, within) for term in leaf.terms])
     else:
-        docs = union([snapshot.covering(term, within).docs for term in leaf.terms])
+        owners = blocks.owners_of(_entries(snapshot, leaf.terms, within))
+        return distinct(owners if within is None else owners[lookup(owners, within)[0]])
     return docs if within is None else intersection(docs, within)
 
 
@@ -134,8 +135,12 @@ def _in_fields(snapshot: Snapshot, terms: Sequence[str], fields: frozenset[int],
         )
     wanted = np.zeros(blocks.LAST_FIELD_CLASS + 1, np.bool_)
     wanted[[blocks.field_class(id_) for id_ in fields]] = True
-    entries = np.concatenate([np.empty(0, blocks.ENTRY), *(snapshot.covering(term, within).entries for term in terms)])
+    entries = _entries(snapshot, terms, within)
     return distinct(blocks.owners_of(entries[wanted.take(blocks.codes_of(entries, by_field=True) >> 12)]))
+
+
+def _entries(snapshot: Snapshot, terms: Sequence[str], within: Ints | None) -> Ints:
+    return np.concatenate([np.empty(0, blocks.ENTRY), *[snapshot.covering(term, within).entries for term in terms]])
 
 
 def _size(snapshot: Snapshot, condition: Condition) -> float:

@@ -35,13 +35,18 @@ def order_of(schema: Schema, row: Any, sort: Sequence[Key], scored: bool = True)
 
 
 def group_of(schema: Schema, doc_id: Expression, key: Key) -> list[Expression]:
-    """What documents share to be collapsed. One with no value under the key stands alone."""
+    """What documents share to be collapsed: their lowest value under the key. One that has none stands alone."""
     values = values_under(schema, "collapse", key.of_id)
     is_string = values.type >= constant(ValueType.STRING)
-    lowest = (sa.case((is_string, constant(ValueType.STRING)), else_=values.type), sa.case((~is_string, values.number)))
-    type_, number, string = (
-        _of_document(values, doc_id, sa.func.min(each)) for each in (*lowest, sa.case((is_string, values.string)))
+    of_type = (
+        sa.case((values.type == constant(each), values.number)) for each in (ValueType.BOOLEAN, ValueType.NUMBER)
     )
+    lowest = (
+        sa.func.min(sa.case((is_string, constant(ValueType.STRING)), else_=values.type)),
+        sa.func.coalesce(*map(sa.func.min, of_type)),
+        sa.case((sa.func.min(values.type) >= constant(ValueType.STRING), sa.func.min(values.string))),
+    )
+    type_, number, string = (_of_document(values, doc_id, each) for each in lowest)
     return [sa.func.coalesce(type_, -doc_id), number, string]
 
 

@@ -78,7 +78,8 @@ def with_expansions(exact: Part, expansions: Sequence[Expansion], word: str, sco
     columns = [{slot.choices[0].term: slot.choices[0]} for slot in exact.slots]
     typed, discounts = {term for column in columns for term in column}, dict[Kind, float]()
     for terms, kind in expansions:
-        columns += [{} for _ in terms[len(columns) :]]
+        while len(columns) < len(terms):
+            columns.append({})
         for column, term in zip(columns, terms, strict=False):
             if term not in typed and term not in column:
                 column[term] = Choice(term, discounts.setdefault(kind, INEXACT ** (len(discounts) + 1)), kind)

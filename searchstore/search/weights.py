@@ -78,10 +78,11 @@ def weigh(snapshot: Snapshot, slots: Sequence[Slot], weighting: Weighting) -> li
         if (fields := None if slot.fields is None else sorted(slot.fields)) == []:
             continue
         shared = max([lists[term].doc_freq for term in slot.peers]) if slot.peers else 0
+        shared_idf = idf_of(shared, doc_count) if shared else 0.0
         for choice in slot.choices:
             if (held := lists[choice.term]).term_id:
-                idf = idf_of(doc_freq := max(shared, held.doc_freq), doc_count)
-                terms.append(
-                    QueryTerm(n, held.term_id, idf * slot.boost * choice.discount, fields, choice, doc_freq, idf)
-                )
+                is_rarer = held.doc_freq <= shared
+                doc_freq, idf = (shared, shared_idf) if is_rarer else (held.doc_freq, idf_of(held.doc_freq, doc_count))
+                weight = idf * slot.boost * choice.discount
+                terms.append(QueryTerm(n, held.term_id, weight, fields, choice, doc_freq, idf))
     return terms

@@ -31,14 +31,15 @@ class Thinned(NamedTuple):
 def thinned(snapshot: Snapshot, scorer: Scorer, lists: Sequence[PostingList], wanted: int) -> Thinned:
     """There is one list for each of the scorer's terms."""
     sizes = [each.doc_freq for each in lists]
-    if sum(sizes) < WORTH_SKIPPING:
+    long = [n for n, size in enumerate(sizes) if size >= LONG_LIST]
+    if sum([sizes[n] for n in long]) < WORTH_SKIPPING:
         return Thinned(lists)
     ceiling, allowances = scorer.weighting.ceiling, scorer.allowances or [0.0] * len(lists)
     highest = [term.weight * ceiling + allowance for term, allowance in zip(scorer.terms, allowances, strict=True)]
     likely = LIKELY_SHARE * max([score for score, size in zip(highest, sizes, strict=True) if size >= wanted] or [0])
     common, unseen, skipped = set(), 0.0, 0
-    for n in sorted(range(len(lists)), key=sizes.__getitem__, reverse=True):
-        if sizes[n] >= LONG_LIST and unseen + highest[n] < likely:
+    for n in sorted(long, key=sizes.__getitem__, reverse=True):
+        if unseen + highest[n] < likely:
             common.add(n)
             unseen, skipped = unseen + highest[n], skipped + sizes[n]
     if skipped < WORTH_SKIPPING or snapshot.state.last_doc_id > _PLACES_PER_ENTRY * skipped:

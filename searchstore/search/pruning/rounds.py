@@ -4,11 +4,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
+import numpy as np
+
 from searchstore.arrays import Ints, distinct
 from searchstore.query.logic import And
 from searchstore.search.context import Search
+from searchstore.search.groups import led_by
 from searchstore.search.matching import matching
-from searchstore.search.pruning.bounds import SLACK, Candidates
+from searchstore.search.pruning.bounds import SLACK, Candidates, Entries
 from searchstore.search.pruning.shortlist import Shortlist
 from searchstore.search.scoring_sql import ScoredRow, select_ranked
 from searchstore.search.signals import Holders, SignalRows
@@ -55,6 +58,8 @@ def _in_rounds(search: Search, wanted: int, plain: bool, candidates: Candidates,
         # Bounds are close to scores, so the last score that is wanted is likely to be just below the bound there.
         while candidates.may_reach(likely := max(threshold, shortlist.nth_bound(scored))):
             fresh = candidates.next_round(count, max(threshold, SLACK * likely))
+            if best and not plain and search.options["collapse"] is not None:
+                fresh = _unbeaten(search, fresh, best, candidates.padding)
             for check in checks:
                 fresh = fresh.of(check(distinct(fresh.docs)))
             shortlist.add(fresh)
@@ -68,6 +73,14 @@ def _in_rounds(search: Search, wanted: int, plain: bool, candidates: Candidates,
             search.known_holders = None if plain else shortlist.holders
             return best
         scored *= _GROWTH
+
+
+def _unbeaten(search: Search, fresh: Entries, best: list[ScoredRow], padding: float) -> Entries:
+    """Leaves out the documents that cannot score as much as the best one so far of their own group."""
+    found, leaders = led_by(search.snapshot, search.options["collapse"], fresh.docs, [row.doc_id for row in best])
+    scores = np.array([row.score - search.scorer.rounding for row in best])[leaders]
+    beaten = found[fresh.bounds[found] < scores / padding]
+    return Entries(*(np.delete(column, beaten) for column in fresh))  # type: ignore[arg-type]
 
 
 def _matches_and_checks(search: Search) -> tuple[Ints | None, Checks]:
