@@ -1,6 +1,7 @@
 """A chat memory that recalls by words and by meaning, favours what is recent, and says nothing where nothing fits.
 
-A filter keeps each user to their own messages. The model reads English only, so Korean goes by its words.
+A filter keeps each user to their own messages. It needs the `semantic` extra. The model reads English only, so Korean
+goes by its words.
 """
 
 from datetime import UTC, datetime, timedelta

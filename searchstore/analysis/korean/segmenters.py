@@ -30,7 +30,8 @@ _QUESTION_WORDS = tuple(
 """Any word that begins so."""
 _STOP_WORDS = (PARTICLES | _ENDINGS) | frozenset(
     """누가 누굴 왜 왜요 왜죠 내 제 그 저 이게 그게 이건 그건 이거 그거 좀 및 등 또는 그리고 대해 대한
-    대해서 대하여 관해 관한 알려줘 알려주세요 것 것은 것이 것을 수""".split()
+    대해서 대하여 관해 관한 알려줘 알려주세요 것 것은 것이 것을 수
+    내가 나는 나의 나를 나한테 나에게 제가 저는 저의 저를 저희 네가 너는 우리가 우리는 우리의 우리를""".split()
 )
 _EMPTY_STEMS = frozenset("하 되 있 궁금".split())
 

@@ -1,7 +1,7 @@
 """MaxScore: a document that holds only the commonest of a query's terms is unlikely to reach the page.
 
 The other terms' lists are the *essential* ones. Of the common terms' lists, only the entries of documents in those are
-bounded, which is about half of the work in a large store.
+bounded, which takes a tenth off a search in a million documents.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from searchstore.search.scorer import Scorer
 
 LIKELY_SHARE = 0.65
 """The last hit on a page scores at least this share of the weightiest term's highest score in 99 searches of 100."""
-LONG_LIST, WORTH_SKIPPING = 1_000, 4_000
+LONG_LIST, WORTH_SKIPPING = 1_000, 12_000
 """Thinning one list out pays from the first of these lengths, and beginning to do so from the second, in all."""
 _PLACES_PER_ENTRY = 200
 """A table with a place for each document id is worth making while it has at most so many for each entry skipped."""
