@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support import fill, ids
 
 from searchstore import SearchStore, SettingsError
-from searchstore.analysis import get_analyzer
+from searchstore.analysis import folding, get_analyzer
 from searchstore.index.write import lexemes
 
 AWKWARD = "aZé09 .,-_'’&+#/ \n가책을ㄱ猫のーｶﾞก้İßﬁ①㈜\u0301\u00ad\u200d\u3164\u1100\u1161🎉"
@@ -119,3 +119,9 @@ def test_an_unknown_analyzer_lists_the_known_and_creates_nothing(tmp_path):
     with pytest.raises(SettingsError, match="klingon.*korean"):
         SearchStore(tmp_path / "x.db", analyzer="klingon")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_characters_that_folding_passes_over_would_not_have_changed():
+    passed_over = "".join(each for each in map(chr, range(0x10000)) if not folding._FOLDABLE.match(each))
+    assert {"가", "猫", "「"} <= set(passed_over)
+    assert folding.folded(passed_over) + "e" == folding.folded(passed_over + "É")

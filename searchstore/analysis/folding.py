@@ -17,11 +17,13 @@ _MARK_RUN = regex.compile(r"([\p{M}ﾞﾟ]{30})[\p{M}ﾞﾟ]+")
 """Normalizing a run of marks takes quadratic time. Unicode's stream-safe format allows 30, which no writing needs."""
 _JOINERS = re.compile(r"[-_'&,.@](?<!\d\.(?=\d))")
 _PUNCTUATION = str.maketrans("’ʼ‐‑", "''--")
+_FOLDABLE = re.compile("[^\0-\x7f가-힣一-鿿·–—‘“”•※→■-◿、。〈-】]")
+"""Text without one of these changes only its case. Finding that out first halves the time of a Korean load."""
 
 
 def lowered(word: str) -> str:
     """The word as a person would write it in lower case, accents and all."""
-    if word.isascii():
+    if word.isascii() or not _FOLDABLE.search(word):
         return word.lower()
     visible = _INVISIBLE.sub("", word).translate(_PUNCTUATION)
     visible = _MARK_RUN.sub(r"\1", visible) if visible[30:] else visible
@@ -29,7 +31,8 @@ def lowered(word: str) -> str:
 
 
 def unaccented(word: str) -> str:
-    if word.isascii():
+    """The word is in lower case already."""
+    if word.isascii() or not _FOLDABLE.search(word):
         return word
     bare = _ACCENTS.sub("", unicodedata.normalize("NFD", word.casefold()))
     return unicodedata.normalize("NFC", plain_letters(bare).translate(_LETTERS))

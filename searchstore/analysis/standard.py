@@ -49,6 +49,10 @@ class StandardAnalyzer(Analyzer):
         stemmer = {"pystemmer": ".".join(version("pystemmer").split(".")[:2])}
         return super().releases | unicode | stemmer | self._korean.releases
 
+    def forget(self) -> None:
+        super().forget()
+        segmenters.base.cache_clear()
+
     def find(self, text: str) -> Iterator[re.Match[str]]:
         return find_words(without_encoded(text))
 

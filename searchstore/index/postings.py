@@ -105,7 +105,7 @@ def read_places(transaction: Transaction, pairs: Ints) -> Ints:
     offsets, found = blocks.position_offsets(units), held[run_starts(held)].searchsorted(pairs)
     firsts = offsets[found]
     counts = offsets[1:][found] - firsts
-    return np.sort(blocks.unpack_positions(units[ranges(firsts, counts)], np.arange(len(pairs)), counts)[0])
+    return blocks.unpack_positions(units[ranges(firsts, counts)], np.arange(len(pairs)), counts)[0]
 
 
 def holds_a_pair(schema: Schema) -> Expression:

@@ -140,20 +140,22 @@ class Together(Reward):
         terms = self._terms
         columns = [(terms[first].term_id, terms[second].term_id, gap) for first, second, gap, _ in self._pairs]
         firsts, seconds, gaps = np.array(columns)[pairs].T
-        places = read_places(self._snapshot.transaction, np.concatenate([firsts << 32 | docs, seconds << 32 | docs]))
+        pairs_of_words = np.concatenate([firsts << 32 | docs, seconds << 32 | docs])
+        places = read_places(self._snapshot.transaction, pairs_of_words)
         if (fields := terms[self._pairs[0].first].fields) is not None:
             places = places[np.isin(blocks.fields_of(places), fields)]
-        # Moved to the same owners, the places of the two words can be compared. Two ends keep every search in range.
-        cut = places.searchsorted(len(docs) << blocks.OWNER_SHIFT)
-        first = places[:cut]
-        second = np.concatenate([[-(2**62)], places[cut:] - (len(docs) << blocks.OWNER_SHIFT), [2**62]])
-        owners, following = first >> blocks.OWNER_SHIFT, second.searchsorted(first)
-        in_order = np.maximum(second[following] - first - gaps[owners], 0) + 1
-        in_reverse = np.maximum(first - second[following - 1] - gaps[owners], 0) + 2
-        distances = np.full(len(docs), FARTHEST + 1)
-        np.minimum.at(distances, owners, np.minimum(in_order, in_reverse))
+        # Moved to the same owners and sorted, each place stands beside the nearest ones of the other word.
+        is_second, places = np.divmod(places, len(docs) << blocks.OWNER_SHIFT)
+        places, is_second = np.divmod(np.sort(2 * places + is_second), 2)
+        changes = (is_second[1:] != is_second[:-1]).nonzero()[0]
+        earlier, is_reversed = places[changes], is_second[changes]
+        owners = earlier >> blocks.OWNER_SHIFT
+        between = np.maximum(places[changes + 1] - earlier - gaps[owners], 0)
+        distances = np.full(len(docs), np.inf)
+        np.minimum.at(distances, owners, between + is_reversed + 1.0)
         weights = np.array([each.weight for each in self._pairs])[pairs]
-        return np.where(distances <= FARTHEST, weights / distances, 0)
+        earned: Floats = weights / distances * (distances <= FARTHEST)
+        return earned
 
 
 def together(

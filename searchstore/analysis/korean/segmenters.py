@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -43,6 +43,7 @@ class Base(NamedTuple):
     is_verb: bool
 
 
+@lru_cache(1_000)  # A word of a query is asked about four times in a row.
 def base(word: str) -> Base:
     noun, verb = without_particle(word), verb_stem(word)
     if len(word) - len(noun) > 1 and not is_common_stem(verb):

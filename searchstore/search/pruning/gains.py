@@ -1,5 +1,6 @@
 """For each document of a term's list, the most that the model can gain from the term there."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple, cast
@@ -43,7 +44,7 @@ class GainTable:
         found = [self._by_term.get(each.term_id) if each.complete else None for each in lists]
         if missing := [n for n, each in enumerate(found) if each is None]:
             size = 0
-            for n, gains in zip(missing, self._decoded([lists[n].entries for n in missing]), strict=True):
+            for n, gains in zip(missing, self._decoded([lists[n] for n in missing]), strict=True):
                 found[n] = gains
                 if lists[n].complete:
                     self._by_term[lists[n].term_id] = gains
@@ -51,16 +52,17 @@ class GainTable:
             snapshot.cache.make_room(size)
         return cast(list[Gains], found)
 
-    def _decoded(self, lists: Sequence[Ints]) -> list[Gains]:
+    def _decoded(self, lists: Sequence[PostingList]) -> list[Gains]:
         """The lists are decoded end to end, which takes no more calls to NumPy than one of them would."""
-        entries, starts = np.concatenate(lists), [0, *accumulate(map(len, lists))]
+        entries = np.concatenate([each.entries for each in lists])
+        starts = [0, *accumulate([len(each.entries) for each in lists])]
         docs, codes = blocks.owners_of(entries), blocks.codes_of(entries, self._weighting.by_field)
-        is_first = run_starts(docs)
-        for start in starts:
-            is_first[start : start + 1] = True
         gains = self._gains.take(codes, mode="clip")
-        if len(further := (~is_first).nonzero()[0]):
+        if any(each.may_repeat for each in lists):
             # A document that holds the term in several fields has an entry for each, and their tfs add up.
+            is_first = run_starts(docs)
+            is_first.put(starts[: bisect_left(starts, len(docs))], True)
+            further = (~is_first).nonzero()[0]
             runs = is_first[further - 1].nonzero()[0]
             firsts = further[runs] - 1
             first_codes = codes[firsts]
