@@ -15,12 +15,13 @@ _LONG_OPTION = re.compile(r"(?<!\S)--[a-z]")
 _COMMANDS = frozenset(
     """apt awk cargo chmod chown clang cp curl df docker du ffmpeg g++ gcc grep journalctl kill kubectl ln ls
     lsof mkdir mv netstat npm openssl pacman pip ps rm rsync scp sed ss ssh sudo systemctl tar uname unzip
-    wget xargs javac keytool mvn nmap psql tcpdump terraform xcodebuild""".split()
+    wget xargs javac keytool mvn nmap psql tcpdump terraform xcodebuild
+    conda gzip helm mysql mysqldump pg_dump podman pytest redis-cli rustc sqlite3 yum""".split()
 )
 """Programs whose names are not words that people search for with an exclusion, as `python` and `git` are."""
 _COMMAND_LINE = re.compile(
-    r"find [./~]|set -[euxo]+\b|(?:head|tail) -\d|make -j\d"
-    r"|(?:go|git) (?:add|branch|build|checkout|clean|commit|diff|get|log|mod|push|run|test|vet) "
+    r"find [./~]|set -[euxo]+\b|(?:head|tail) -\d|make -j\d|python[\d.]* -m\w"
+    r"|(?:go|git) (?:add|branch|build|checkout|clean|commit|diff|get|log|mod|push|run|stash|test|vet) "
     r"|(?:Add|Get|Invoke|New|Remove|Set|Start|Stop)-[A-Z]|\.{0,2}/\w"
 )
 """How a command begins whose program has an everyday name, is one of PowerShell's, or is given by its path."""
