@@ -51,6 +51,7 @@ class SearchStoreEngine(Engine):
 
     def __init__(self, folder: Path, target: str | None = None) -> None:
         super().__init__(folder)
+        self.options: dict[str, Any] = {}
         self.target = target or str(self.folder / "store.db")
 
     def open(self) -> None:
@@ -85,7 +86,7 @@ class SearchStoreEngine(Engine):
         if query.where:
             key, operator, value = query.where
             options["where"] = {key: value if operator == "=" else {"$lt": value}}
-        results = self.store.search(text, limit=depth, **options)
+        results = self.store.search(text, limit=depth, **self.options | options)
         if query.kind == "snippets":
             for hit in results:
                 hit.snippet().html  # noqa: B018

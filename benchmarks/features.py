@@ -17,7 +17,7 @@ from benchmarks.workload import FULL, WARM_UP, WORK, corpus_file, in_turns, prin
 from searchstore import BM25, Facet, Popularity, SearchStore
 
 TYPED_QUERIES = 60
-WORDLESS = 20
+WORDLESS = 100
 TYPING = {"prefix": True, "fuzzy": True}
 
 
@@ -39,10 +39,12 @@ def classes(keywords: list[str]) -> dict[str, list[tuple[str, dict[str, Any]]]]:
         "every keystroke": [(text, TYPING) for text in keystrokes(keywords[:TYPED_QUERIES])],
         "one of 200 users' documents": [(text, {"where": user}) for text, user in zip(keywords, users, strict=True)],
         "sorted by a key with four values": each(sort="source"),
-        "no words, sorted by that key": [("", {"sort": "source", "offset": 10 * n}) for n in range(WORDLESS)],
+        "no words, sorted by that key": [("", {"sort": "source", "offset": n}) for n in range(WORDLESS)],
         "no words, a filter and a facet": [("", {"where": where, "facets": ["source"]}) for where in prices],
+        "a prefix of one letter, such as `s*`": [(f"{letter}*", {"syntax": True}) for letter in "sacpmdbtrx"],
         "a boost": each(boost=Popularity("price")),
         '`match="most"`': each(match="most"),
+        "`collapse` into four groups": each(collapse="source", count=True),
         "a field's words": [(f"title:({text})", {"syntax": True}) for text in keywords],
         "a shop's facets": each(count=True, facets=[Facet("source", multi=True), Facet("price", ranges=[100, 500])]),
     }
@@ -58,11 +60,6 @@ def rows(path: str, unit: float, keywords: list[str]) -> Iterator[list[str]]:
                 store.search(text, **searches[0][1])
             yield row(label, in_turns({"": lambda each: store.search(each[0], **each[1])}, searches)[""])
     with SearchStore(path) as store:
-        times = []
-        for n, text in enumerate(keystrokes(keywords[-TYPED_QUERIES // 6 :])):
-            store.add({"id": "new", "title": f"written{n}", "text": "just now"})
-            times += in_turns({"": lambda text: store.search(text, **TYPING)}, [text])[""]
-        yield row("a keystroke right after a write", times)
         store.synonyms = [
             [text.split()[0], other.split()[-1]]
             for text, other in zip(keywords, keywords[::-1], strict=True)

@@ -7,7 +7,7 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
 from pathlib import Path
@@ -31,8 +31,8 @@ from benchmarks.workload import (
     questions,
     ratio,
     spread,
-    word_pairs,
 )
+from searchstore import BM25
 from searchstore.analysis import get_analyzer
 
 WRITES = 600
@@ -40,7 +40,6 @@ WRITES = 600
 CHECKED = 100
 """How many queries of each class are compared with the exhaustive query."""
 KOREAN_DOCUMENTS = 50_000
-EARLIER = 1_000
 
 
 def load_one(name: str, folder: Path, corpus: Path) -> list[str]:
@@ -69,13 +68,13 @@ def load(size: int) -> None:
     os.sync()  # What follows must not be timed while the system writes these files out.
 
 
-def time_queries(engines: dict[str, Any], queries: list[Query], earlier: Sequence[str] = ()) -> dict[str, list[float]]:
+def time_queries(engines: dict[str, Any], queries: list[Query]) -> dict[str, list[float]]:
     """Each engine is opened afresh, so nothing that another class of queries left in memory helps."""
     able = {name: engine for name, engine in engines.items() if engine.can(queries[0])}
     for engine in able.values():
         engine.warm()
         engine.open()
-        for text in (*WARM_UP, *earlier):
+        for text in WARM_UP:
             engine.search(
                 queries[0]._replace(words=text.split() if queries[0].kind == "phrase" else content_words(text))
             )
@@ -102,13 +101,14 @@ def print_times(title: str, names: list[str], rows: Iterator[tuple[str, dict[str
 
 def search(size: int) -> None:
     engines = {name: kind(WORK / str(size)) for name, kind in ENGINES.items()}
-    sets, earlier = query_sets(), word_pairs(EARLIER)
+    sets = query_sets()
     # A round that is thrown away: while bm25s first loads, the others' files can leave the cache.
     time_queries(engines, [Query(WARM_UP[0].split())])
     rows = ((label, time_queries(engines, queries)) for label, queries in sets.items())
     print_times(f"Searches in {size:,} documents", list(engines), rows)
-    rows = ((label, time_queries(engines, sets[label], earlier)) for label in ("keywords", "intersections", "phrases"))
-    print_times(f"The same after {EARLIER:,} other searches", list(engines), rows)
+    engines["searchstore"].options = {"model": BM25()}
+    rows = ((label, time_queries(engines, sets[label])) for label in ("keywords", "questions", "long"))
+    print_times("The same with BM25(), by which the peers rank", list(engines), rows)
 
 
 def write(size: int) -> None:

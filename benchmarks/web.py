@@ -10,7 +10,9 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import cycle
 from urllib.parse import urlencode
 
@@ -22,8 +24,8 @@ CLIENTS, SECONDS = 8, 60
 COMMAND = [sys.executable, "-m", "searchstore"]
 
 
-def ask(connection: http.client.HTTPConnection, query: str) -> int:
-    connection.request("GET", "/api/search?" + urlencode({"q": query}))
+def ask(connection: http.client.HTTPConnection, query: str, **options: object) -> int:
+    connection.request("GET", "/api/search?" + urlencode({"q": query, **options}, doseq=True))
     response = connection.getresponse()
     response.read()
     return response.status
@@ -71,19 +73,25 @@ def many_clients(path: str, port: int) -> None:
     )
 
 
+@contextmanager
+def served(path: str) -> Iterator[int]:
+    """Gives the port."""
+    with subprocess.Popen(
+        [*COMMAND, "serve", "--db", path, "--port", "0"], stderr=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            yield int(re.findall(r":(\d+)/", server.stderr.readline())[0])
+        finally:
+            server.terminate()
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         with SearchStore(SearchStoreEngine(WORK / str(FULL)).target, read_only=True) as store:
             store.backup(path := f"{folder}/store.db")
-        with subprocess.Popen(
-            [*COMMAND, "serve", "--db", path, "--port", "0"], stderr=subprocess.PIPE, text=True
-        ) as server:
-            try:
-                port = int(re.findall(r":(\d+)/", server.stderr.readline())[0])
-                one_client(path, port)
-                many_clients(path, port)
-            finally:
-                server.terminate()
+        with served(path) as port:
+            one_client(path, port)
+            many_clients(path, port)
 
 
 if __name__ == "__main__":

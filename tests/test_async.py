@@ -189,3 +189,26 @@ async def test_a_feed_that_ends_by_itself_does_not_stop_the_others(tmp_path):
         with pytest.raises(InputError):
             await store.follow(tmp_path / "feed.jsonl", stop=stop)
     assert not stop.is_set()
+
+
+async def test_a_search_on_aiosqlite_leaves_the_event_loop_free(tmp_path):
+    """It fails if aiosqlite drops the private `_execute` or `_conn`, by which a search runs on its thread."""
+    threads = set()
+
+    class Watched:
+        def idf(self, doc_freq, doc_count):
+            threads.add(threading.current_thread())
+            return 1.0
+
+        def gain(self, tf, length, average_length):
+            return tf
+
+    engine = create_async_engine(f"sqlite+aiosqlite:///{tmp_path}/app.db")
+    async with AsyncSearchStore(engine, table_prefix="search_") as store, AsyncSession(engine) as session:
+        await store.add({"id": "committed", "text": "oak"})
+        await store.using(session).add({"id": "pending", "text": "oak oak"})
+        assert ids(await store.using(session).search("oak", model=Watched())) == ["pending", "committed"]
+        await session.rollback()
+        assert ids(await store.search("oak", model=Watched())) == ["committed"]
+    await engine.dispose()
+    assert threads and threading.current_thread() not in threads

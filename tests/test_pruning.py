@@ -1,0 +1,69 @@
+"""Pruning spares SQL work. These tests count that work; tests/test_oracle.py holds the results to the formulas."""
+
+import pytest
+
+from searchstore import BM25
+from searchstore.database import Transaction
+from searchstore.search.pruning import essential
+from searchstore.search.scoring_sql import select_ranked
+
+
+@pytest.fixture
+def statements(monkeypatch):
+    """The builder and the values of each statement that is run."""
+    rows, seen = Transaction.rows, []
+
+    def noting(transaction, builder, /, *shape, **values):
+        seen.append((builder, values))
+        return rows(transaction, builder, *shape, **values)
+
+    monkeypatch.setattr(Transaction, "rows", noting)
+    return seen
+
+
+def handed_to_sql(statements):
+    """About how many documents and terms the statements were given."""
+    return sum(value.count(",") for _, values in statements for value in values.values() if isinstance(value, str))
+
+
+def fill(store):
+    store.add_many(
+        {"id": n, "text": "oak " * (1 + n % 7) + "elm " * (n // 7), "kind": n % 3, "price": n % 100} for n in range(900)
+    )
+
+
+@pytest.mark.parametrize("options", [{"query": "oak"}, {"sort": "price"}])
+def test_collapsing_into_few_groups_does_not_score_every_match(file_store, statements, options):
+    fill(file_store)
+    expected = file_store.search(collapse="kind", count=True, exhaustive=True, **options)
+    statements.clear()
+    found = file_store.search(collapse="kind", count=True, **options)
+    assert (list(found), found.total) == (list(expected), 3)
+    assert handed_to_sql(statements) < 250
+
+
+def test_a_broad_filter_that_is_used_again_and_again_stops_asking_sql(file_store, statements, monkeypatch):
+    monkeypatch.setattr("searchstore.search.filtering.NARROW", 10)
+    fill(file_store)
+    for price in (90, 80, 70):
+        statements.clear()
+        assert file_store.search(where={"price": {"$lt": price}}, count=True, limit=0).total == 9 * price
+    assert not {builder.__name__ for builder, _ in statements} & {"_select_narrow", "_select_all"}
+    file_store.delete(0)
+    file_store.add({"id": "new", "price": [99, 1]})
+    file_store.update(1, {"price": 99})
+    for _ in range(4):
+        assert file_store.search(where={"price": {"$lt": 70}}, count=True, limit=0).total == 9 * 70 - 1
+
+
+def test_a_page_that_scores_less_than_is_likely_still_has_the_documents_of_common_terms(
+    file_store, statements, monkeypatch
+):
+    monkeypatch.setattr(essential, "LONG_LIST", 10)
+    monkeypatch.setattr(essential, "WORTH_SKIPPING", 10)
+    texts = ["rare" + " filler" * 3_000] * 3 + ["common " * (1 + n % 4) for n in range(40)] + ["other"] * 100
+    file_store.add_many({"id": n, "text": text} for n, text in enumerate(texts))
+    found = file_store.search("rare common", limit=3, model=BM25())
+    assert sum(builder is select_ranked for builder, _ in statements) == 2
+    assert found == file_store.search("rare common", limit=3, model=BM25(), exhaustive=True)
+    assert all(hit.document["text"].startswith("common") for hit in found)
