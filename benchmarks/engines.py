@@ -26,12 +26,15 @@ class Engine:
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(parents=True)
 
+    def files(self) -> list[Path]:
+        return [path for path in self.folder.rglob("*") if path.is_file()]
+
     def size(self) -> int:
-        return sum(file.stat().st_size for file in self.folder.iterdir())
+        return sum(file.stat().st_size for file in self.files())
 
     def warm(self) -> None:
         """Read the files once, so that no engine is timed on the disk."""
-        for path in self.folder.iterdir():
+        for path in self.files():
             with path.open("rb") as file:
                 while file.read(1 << 24):
                     pass

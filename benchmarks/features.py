@@ -1,6 +1,7 @@
 """Times typing and each option of a search, in units of FTS5's mean keyword search in the same run.
 
-It uses a copy of the store that `benchmarks.speed --part load` made, and `meilisearch` if that is on the PATH.
+It uses a copy of the store that `benchmarks.speed --part load` made, and the Meilisearch index of
+`benchmarks.alternatives` if there is one.
 """
 
 import random
@@ -8,12 +9,13 @@ import shutil
 import statistics
 import tempfile
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from benchmarks.alternatives import MeilisearchEngine
 from benchmarks.engines import Fts5Engine, SearchStoreEngine
-from benchmarks.meilisearch import meilisearch
-from benchmarks.workload import FULL, WARM_UP, WORK, corpus_file, in_turns, print_table, query_sets, ratio, spread
+from benchmarks.workload import FULL, WARM_UP, WORK, in_turns, print_table, query_sets, ratio, spread
 from searchstore import BM25, Facet, Popularity, SearchStore
 
 TYPED_QUERIES = 60
@@ -68,9 +70,11 @@ def rows(path: str, unit: float, keywords: list[str]) -> Iterator[list[str]]:
         yield row("a synonym for each first word", in_turns({"": store.search}, keywords)[""])
 
 
-def beside_meilisearch(path: str, keywords: list[str]) -> None:
-    with SearchStore(path) as store, meilisearch(WORK / "meilisearch", corpus_file(FULL)) as theirs:
-        jobs = {"searchstore": lambda text: store.search(text, **TYPING), "Meilisearch, over HTTP": theirs}
+def beside_meilisearch(theirs: MeilisearchEngine, path: str, keywords: list[str]) -> None:
+    theirs.warm()
+    theirs.open()
+    with SearchStore(path) as store, closing(theirs):
+        jobs = {"searchstore": lambda text: store.search(text, **TYPING), "Meilisearch, over HTTP": theirs.typed}
         in_turns(jobs, WARM_UP)
         ours, peer = in_turns(jobs, keystrokes(keywords[:TYPED_QUERIES])).values()
     row = [spread(ours), spread(peer), ratio(peer, ours)]
@@ -85,8 +89,8 @@ def main() -> None:
     keywords = [" ".join(query.words) for query in queries]
     with tempfile.TemporaryDirectory() as folder:
         path = str(shutil.copy(SearchStoreEngine(WORK / str(FULL)).target, Path(folder)))
-        if shutil.which("meilisearch"):
-            beside_meilisearch(path, keywords)
+        if (theirs := MeilisearchEngine(WORK / str(FULL))).folder.exists():
+            beside_meilisearch(theirs, path, keywords)
         title = f"Mean / median / 95th percentile, where FTS5's keyword search takes {unit:.2f} ms"
         print_table(title, ["", "milliseconds", "in units of FTS5's search"], rows(path, unit, keywords))
 

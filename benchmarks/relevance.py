@@ -15,6 +15,7 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks import catalogue
+from benchmarks.alternatives import ALTERNATIVES
 from benchmarks.engines import ENGINES
 from benchmarks.workload import FULL, WORK, Query, content_words, corpus_file, data, json_lines, print_table, questions
 from searchstore import BM25, SearchStore, TfIdf
@@ -24,7 +25,7 @@ from searchstore.evaluation.metrics import parse_metric
 from searchstore.readers.judgments import read_qrels, read_queries
 
 COLLECTIONS = ("scifact", "cranfield", "vaswani", "xquad-en", "xquad-de", "autorag-ko", "cmrc2018-zh")
-PEERS = ("FTS5", "Tantivy", "bm25s")
+PEERS = {name: kind for name, kind in (ENGINES | ALTERNATIVES).items() if name != "searchstore"}
 METRIC = parse_metric("nDCG@10")
 TITLES = 2_000
 CROWD = 5
@@ -54,9 +55,9 @@ def peer_scores(name: str) -> Iterator[float]:
     collection = data("collections", name)
     queries, qrels = read_queries(collection / "queries.jsonl"), read_qrels(collection / "qrels/test.tsv")
     documents = list(json_lines(collection / "corpus.jsonl.gz"))
-    for peer in PEERS:
+    for peer in PEERS.values():
         with tempfile.TemporaryDirectory() as folder:
-            engine = ENGINES[peer](Path(folder))
+            engine = peer(Path(folder))
             engine.clear()
             engine.open()
             engine.load(each | {"id": str(n)} for n, each in enumerate(documents))
