@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import copy
 import threading
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial, wraps
@@ -18,6 +18,7 @@ from sqlalchemy.util import await_only, greenlet_spawn
 from searchstore.database import Target
 from searchstore.documents import Document
 from searchstore.errors import DatabaseError
+from searchstore.index.write.staging import AHEAD_DOCUMENTS
 from searchstore.passages import with_neighbours
 from searchstore.repository import Id, SearchStore
 from searchstore.results import ImportReport, Results
@@ -192,6 +193,8 @@ class AsyncSearchStore:
                     raise DatabaseError("the write was cancelled, and is undone")
                 yield document
 
+        if isinstance(documents, Sequence) and len(documents) <= AHEAD_DOCUMENTS:  # They are all read before the lock.
+            return await self.run_sync(SearchStore.add_many, documents, chunk=chunk)
         return await self.run_sync(SearchStore.add_many, until_cancelled(), chunk=chunk)
 
     async def follow(self, path: str | Path, *, stop: threading.Event | None = None, **options: Any) -> ImportReport:

@@ -154,7 +154,7 @@ class SearchStore:
         """Add all of them or none, in bounded memory. Returns how many there were."""
         check_chunk(chunk)
         count, prepared = 0, (prepare(document, chunk) for document in documents)
-        # An iterator may read the store, or stand for a read and a write in one step, so it runs under the lock.
+        # An iterator may read the store to decide what to write, so none of it is read ahead of the writer.
         first = [*islice(prepared, AHEAD_DOCUMENTS)] if isinstance(documents, Sequence) else []
         with self.writing(record for _, records in first for record in records) as target:
             for count, (key, records) in enumerate(chain(first, prepared), 1):  # noqa: B007
@@ -224,9 +224,10 @@ class SearchStore:
 
     def update(self, id: Id, changes: Mapping[str, Any]) -> None:
         """Set some keys of a document, and keep the others."""
-        state, stored = self._read(lambda snapshot: (snapshot.state, find(snapshot.transaction, id)))
+        key = as_key(id)
+        state, parts = self._read(lambda snapshot: (snapshot.state, updates.parts_of(snapshot.transaction, key)))
         with Stage(self.database, self._embedder, state) as stage:
-            updates.update(stage, as_key(id), changes, stored)
+            updates.update(stage, key, changes, parts)
 
     def delete(self, id: Id) -> bool:
         """Remove a document, or all the passages of one. Returns whether there was any."""

@@ -67,3 +67,10 @@ def test_a_page_that_scores_less_than_is_likely_still_has_the_documents_of_commo
     assert sum(builder is select_ranked for builder, _ in statements) == 2
     assert found == file_store.search("rare common", limit=3, model=BM25(), exhaustive=True)
     assert all(hit.document["text"].startswith("common") for hit in found)
+
+
+def test_asking_about_ever_new_keys_takes_bounded_memory(file_store):
+    fill(file_store)
+    for start in range(0, 2_500, 100):
+        file_store.search(where={"id": "1"}, facets=[f"key{n}" for n in range(start, start + 100)])
+    assert 0 < len(file_store._reader._cache.lookups) <= 1_000

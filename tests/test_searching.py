@@ -350,3 +350,18 @@ def test_ties_that_lie_far_along_the_ids_are_sorted_by_id(store, sort):
     store.add_many({"id": n * 7919 % 1000, "kind": "a" if 400 <= n * 7919 % 1000 < 500 else "b"} for n in range(1000))
     for offset in (0, 20):
         assert store.search(sort=sort, offset=offset) == store.search(sort=sort, offset=offset, exhaustive=True)
+
+
+@pytest.mark.parametrize(
+    ("texts", "query", "coverages"),
+    [(["red water"], "+red sea", [0.5]), (["좋은 방법이 있을까요 방법", "많이 방법"], "방법이^2 많이", [0.5, 0.5])],
+)
+def test_coverage_may_need_a_term_that_neither_scores_nor_matches(store, texts, query, coverages):
+    store.add_many({"text": text} for text in texts)
+    store.synonyms = [["sea", "body of water"]]
+    assert [hit.coverage for hit in store.search(query, syntax=True)] == coverages
+
+
+def test_a_sorted_page_is_collapsed_by_the_empty_key_too(store):
+    store.add_many({"id": n, "text": "water", "": n % 3 if n > 250 else 0, "price": n} for n in range(300))
+    assert ids(store.search("water", collapse="", sort="price", limit=3)) == ["0", "251", "253"]

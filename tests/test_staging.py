@@ -6,7 +6,7 @@ from support import ids
 from support.catalogue import Base, Item
 from support.engines import application_engine
 
-from searchstore import BusyError, SearchStore
+from searchstore import AsyncSearchStore, BusyError, SearchStore
 from searchstore.documents import record
 from searchstore.index.write.vocabulary import Vocabulary
 from searchstore.integrations.orm import track
@@ -66,3 +66,19 @@ def test_what_was_analyzed_for_another_analyzer_is_not_used(store, target):
 def _reindexing_after(store, document):
     yield record(document)
     store.reindex(analyzer="whitespace")
+
+
+def test_the_passages_of_an_updated_document_are_analyzed_before_the_lock(store, target, monkeypatch):
+    store.add({"id": 1, "title": "old", "text": "passage " * 40}, chunk=100)
+    with SearchStore(target, timeout=0.05) as rival:
+        was_locked = note_analysis(monkeypatch, rival)
+        store.update(1, {"title": "new"})
+    assert was_locked == {"new": False, "passage": False}
+
+
+async def test_an_awaited_list_is_analyzed_before_the_lock(target, monkeypatch):
+    async with AsyncSearchStore(target) as store:
+        with SearchStore(target, timeout=0.05) as rival:
+            was_locked = note_analysis(monkeypatch, rival)
+            await store.add_many([{"text": "listed"}])
+    assert was_locked == {"listed": False}

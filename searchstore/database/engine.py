@@ -1,5 +1,7 @@
 """Stores reached through SQLAlchemy: on an Engine, or inside a transaction that the caller owns."""
 
+import asyncio
+import copy
 import os
 import sqlite3
 import weakref
@@ -10,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.util.concurrency import in_greenlet
+from sqlalchemy.util.concurrency import await_only, in_greenlet
 
 from searchstore.database.awaited import AwaitedSQLite, driver_of
 from searchstore.database.base import Database, Migration
@@ -47,13 +49,11 @@ class EngineTransaction(Transaction):
             return job(self)
 
         def with_driver(driver: sqlite3.Connection) -> T:
-            self.driver = driver
-            return job(self)
+            direct = copy.copy(self)  # The job goes on with it even if the task that waits here is cancelled.
+            direct.driver = driver
+            return job(direct)
 
-        try:
-            return awaited.on_its_thread(with_driver)
-        finally:
-            self.driver = awaited
+        return awaited.on_its_thread(with_driver)
 
     def execute(self, sql: str, values: dict[str, Any] | None = None) -> Rows:
         if self.connection.dialect.driver != "psycopg":  # psycopg leaves it to the Engine to notice a lost server.
@@ -86,6 +86,14 @@ def _joined(transaction: Transaction, write: bool) -> AbstractContextManager[obj
         if dialect.begins_lazily:
             transaction.execute(dialect.begin_write)
     return nullcontext()
+
+
+@contextmanager
+def _in_callers(transaction: Transaction, write: bool) -> Iterator[Transaction]:
+    """SQLite's drivers begin a transaction at its first write. Until then, a read sees only what is committed."""
+    is_unbegun = transaction.schema.dialect.begins_lazily and not write and not transaction.is_open
+    with _joined(transaction, write), nullcontext() if is_unbegun else inside_callers(transaction, write):
+        yield transaction
 
 
 class EngineDatabase(Database):
@@ -188,15 +196,38 @@ class SQLiteEngineDatabase(EngineDatabase):
         self.path, self.serial = Path(file) if file else None, not file
         self._only_driver = None if file else transaction.driver
         self._connections: weakref.WeakSet[sa.Connection] = weakref.WeakSet()
+        self._turn = asyncio.Lock()
+        self._turn_of: object = None
         self._listener = lambda connection: self._connections.add(connection)
         if self.serial:
             sa.event.listen(engine, "begin", self._listener)
         self.refuse_if_moved()
 
     def _begin(self, write: bool) -> AbstractContextManager[Transaction]:
+        return self._in_turn(write) if self.serial and self.awaits and in_greenlet() else self._begin_or_join(write)
+
+    def _begin_or_join(self, write: bool) -> AbstractContextManager[Transaction]:
         if self._is_in_use():  # Checking the one connection out and in again would end what is open on it.
             return inside_callers(Transaction(self.schema, self._only_driver, self.name), write)
         return super()._begin(write)
+
+    @contextmanager
+    def _in_turn(self, write: bool) -> Iterator[Transaction]:
+        """Tasks share the one connection to a database in memory, so each waits until the one before is done."""
+        outermost = self._turn_of is not (task := asyncio.current_task())
+        if outermost:
+            try:
+                await_only(asyncio.wait_for(self._turn.acquire(), self.timeout))
+            except TimeoutError:
+                raise BusyError(f"{self.name} is held by another task; try again, or raise the timeout") from None
+            self._turn_of = task
+        try:
+            with self._begin_or_join(write) as transaction:
+                yield transaction
+        finally:
+            if outermost:
+                self._turn_of = None
+                self._turn.release()
 
     def _is_in_use(self) -> bool:
         """Whether the application has a transaction open on the one connection to a database in memory."""
@@ -261,18 +292,15 @@ class BorrowedDatabase(Database):
             connection.begin()
         return transaction
 
-    @contextmanager
-    def _begin(self, write: bool) -> Iterator[Transaction]:
-        with _joined(transaction := self._transaction(), write), inside_callers(transaction, write):
-            yield transaction
+    def _begin(self, write: bool) -> AbstractContextManager[Transaction]:
+        return _in_callers(self._transaction(), write)
 
     def read(self, job: Callable[[Transaction], T]) -> T:
         """Beginning and ending the read are part of the job, which saves aiosqlite two trips."""
 
         def joined(transaction: Transaction) -> T:
-            may_have_written = transaction.is_open or not self.schema.dialect.begins_lazily
-            with _joined(transaction, write=False), inside_callers(transaction, write=False):
-                transaction.committed = not may_have_written
+            with _in_callers(transaction, write=False):
+                return job(transaction)
                 return job(transaction)
 
         return super().read(job) if self._writes else self._transaction().perform(joined)

@@ -79,6 +79,10 @@ def codes_of(entries: Ints, by_field: bool) -> Ints:
     return (entries & 0xFFFF if by_field else entries >> 16 & 0xFFFF).view(np.int64)
 
 
+def field_classes_of(entries: Ints) -> Ints:
+    return (entries >> 12 & LAST_FIELD_CLASS).view(np.int64)
+
+
 def shortest_lengths(codes: Ints) -> Floats:
     lengths: Floats = _SHORTEST_LENGTHS[codes & 255]
     return lengths

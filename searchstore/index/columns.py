@@ -22,7 +22,7 @@ from searchstore.tables import SORTED_CHARACTERS, ValueType
 
 LOOKUP_SHARE = 10
 """Documents are looked up one by one until that has been done for one in so many. Then the whole column is read."""
-_KEPT_COLUMNS = 16
+_KEPT_COLUMNS, _COUNTED_COLUMNS = 32, 1_000
 _DENSE_SPAN = 4
 """Where the highest id is at most so many times the number of documents, a table by id is worth its memory."""
 _CODE_BITS = 31
@@ -128,16 +128,17 @@ class _Kept(NamedTuple):
 
 
 def is_in_memory(snapshot: Snapshot, key: str, view: View) -> bool:
-    return ("column", key, view) in snapshot.cache.lasting
+    return ("column", key, view) in snapshot.cache.columns
 
 
 def is_worth_reading(snapshot: Snapshot, key: str, view: View, lookups: int) -> bool:
     """Whether the whole column is at hand, or would have cost less than the lookups made without it, with these."""
-    lasting, name = snapshot.cache.lasting, ("column", key, view)
-    if name in snapshot.cache.other or name in lasting:
+    cache, name = snapshot.cache, ("column", key, view)
+    if name in cache.other or name in cache.columns:
         return True
-    made: int = lasting.get(("lookups", key, view), 0) + lookups
-    lasting["lookups", key, view] = made
+    if len(cache.lookups) >= _COUNTED_COLUMNS:
+        cache.lookups.clear()
+    made = cache.lookups[name] = cache.lookups.get(name, 0) + lookups
     return LOOKUP_SHARE * made >= snapshot.state.doc_count
 
 
@@ -151,8 +152,8 @@ def column_for(snapshot: Snapshot, key: str, view: View, docs: Ints) -> Column:
 
 def _whole(snapshot: Snapshot, name: Hashable, key: str, view: View) -> Column:
     """After a write, only the new documents are read, until there are many of them."""
-    state, lasting = snapshot.state, snapshot.cache.lasting
-    kept: _Kept | None = lasting.get(name)
+    state, columns = snapshot.state, snapshot.cache.columns
+    kept: _Kept | None = columns.get(name)
     if (
         kept
         and kept.changes <= state.changes
@@ -162,9 +163,9 @@ def _whole(snapshot: Snapshot, name: Hashable, key: str, view: View) -> Column:
         return kept.column.followed_by(later) if len(later.docs) else kept.column
     column = _read(snapshot.transaction, key, view)
     if snapshot.transaction.committed:
-        if len(lasting) > 2 * _KEPT_COLUMNS:
-            lasting.clear()
-        lasting[name] = _Kept(column, state.changes, state.last_doc_id)
+        if len(columns) >= _KEPT_COLUMNS:
+            columns.clear()
+        columns[name] = _Kept(column, state.changes, state.last_doc_id)
     return column
 
 

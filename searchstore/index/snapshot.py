@@ -22,8 +22,6 @@ _DECODED_ENTRY_BYTES = 24
 """An entry, its document and its offset into the positions."""
 _MOST_UPDATES = 2**24
 """A new epoch is drawn from 2**62, so one that is this near to the last has been counted on by updates."""
-_ABOUT_TEXT = ("vectors", "shelves")
-"""What stays true when only values are updated."""
 _ATTEMPTS = 100
 
 
@@ -36,10 +34,12 @@ class Cache:
         self.other: dict[Hashable, Any] = {}
         self.scratches: list[Floats] = before.scratches if before else []
         """Arrays of zeros, in which searches add up bounds."""
-        self.lasting: dict[Hashable, Any] = before.lasting if before and before.state.epoch == state.epoch else {}
-        """What was read about documents by id. Within an epoch that stays true, and a write only adds to it."""
-        if before and 0 < state.epoch - before.state.epoch <= _MOST_UPDATES:
-            self.lasting = {name: before.lasting[name] for name in _ABOUT_TEXT if name in before.lasting}
+        updates = state.epoch - before.state.epoch if before else -1
+        self.of_text: dict[str, Any] = before.of_text if before and 0 <= updates <= _MOST_UPDATES else {}
+        """Vectors, shelves of words, and synonyms. They outlast a write, after which their users catch them up."""
+        self.columns: dict[Hashable, Any] = before.columns if before and not updates else {}
+        self.lookups: dict[Hashable, int] = before.lookups if before and not updates else {}
+        """These two outlast any write but an update: whole columns, and how often others have been looked into."""
         self._bytes = 0
 
     def make_room(self, size: int) -> None:
@@ -48,39 +48,49 @@ class Cache:
         self._bytes += size
 
 
+class _Lists(dict[str, PostingList]):
+    """The lists that one job has used. A term that was not fetched with the others costs a statement of its own."""
+
+    def __init__(self, transaction: Transaction, cache: Cache) -> None:
+        self._transaction, self._cache = transaction, cache
+
+    def __missing__(self, term: str) -> PostingList:
+        self.fetch([term], longest=0)
+        return self[term]
+
+    def fetch(self, terms: Iterable[str], longest: int = ANY_LENGTH, positions: bool = False) -> None:
+        """Read the lists of these terms at once. One that is longer than `longest` may be left for `covering`."""
+        known, missing = self._cache.lists, set()
+        for term in terms:
+            held = known.get(term) or self.get(term)
+            if held and (held.doc_freq > longest or held.is_whole(positions)):
+                self[term] = held
+            else:
+                missing.add(term)
+        if missing:
+            read, size = read_lists(self._transaction, [*missing], longest, positions), 0
+            for held in read.values():
+                size += _OBJECT_BYTES + _DECODED_ENTRY_BYTES * len(held.entries) + len(held.positions or b"")
+            self._cache.make_room(size)
+            self._cache.lists.update(read)
+            self.update(read)
+
+
 class Snapshot:
     def __init__(self, transaction: Transaction, cache: Cache) -> None:
         self.transaction = transaction
         self.cache = cache
         self.state = cache.state
-        self.lists: dict[str, PostingList] = {}
-        """Those that `fetch` was asked for."""
-
-    def fetch(self, terms: Iterable[str], longest: int = ANY_LENGTH, positions: bool = False) -> None:
-        """Read the lists of these terms at once. One that is longer than `longest` may be left for `covering`."""
-        known, missing = self.cache.lists, set()
-        for term in terms:
-            held = known.get(term) or self.lists.get(term)
-            if held and (held.doc_freq > longest or held.is_whole(positions)):
-                self.lists[term] = held
-            else:
-                missing.add(term)
-        if missing:
-            read, size = read_lists(self.transaction, [*missing], longest, positions), 0
-            for held in read.values():
-                size += _OBJECT_BYTES + _DECODED_ENTRY_BYTES * len(held.entries) + len(held.positions or b"")
-            self.cache.make_room(size)
-            self.cache.lists.update(read)
-            self.lists.update(read)
+        self.lists = _Lists(transaction, cache)
 
     def covering(self, term: str, docs: Ints | None, positions: bool = False) -> PostingList:
-        """At least as much of a fetched list as concerns these documents."""
+        """At least as much of a list as concerns these documents."""
         held = self.lists[term]
         if held.is_whole(positions):
             return held
         if docs is not None and held.is_sparse(docs):
             return read_part(self.transaction, held, docs)
-        self.fetch([term], ANY_LENGTH, positions)
+        self.lists.fetch([term], ANY_LENGTH, positions)
         return self.lists[term]
 
     def occurrences(self, term: str, docs: Ints) -> tuple[Ints, Ints]:

@@ -67,7 +67,7 @@ def _current(snapshot: Snapshot) -> _Kept:
 
 def _extended(snapshot: Snapshot) -> _Kept:
     """After a write only the new documents' vectors are read."""
-    state, kept = snapshot.state, snapshot.cache.lasting.get("vectors")
+    state, kept = snapshot.state, snapshot.cache.of_text.get("vectors")
     deleted = kept.deleted + (state.last_doc_id - kept.last_doc_id) - (state.doc_count - kept.doc_count) if kept else 0
     if not kept or kept.changes > state.changes or deleted > _MOST_DELETED * state.doc_count + _PAGE_DOCUMENTS // 10:
         kept, deleted = _Kept([], 0, 0, 0, 0), 0
@@ -81,7 +81,7 @@ def _extended(snapshot: Snapshot) -> _Kept:
         after = last
     current = _Kept(pages, state.changes, state.last_doc_id, state.doc_count, deleted)
     if snapshot.transaction.committed:
-        snapshot.cache.lasting["vectors"] = current
+        snapshot.cache.of_text["vectors"] = current
     return current
 
 

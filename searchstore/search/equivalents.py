@@ -65,10 +65,10 @@ def _is_word(analyzer: Analyzer, words: Sequence[str]) -> bool:
 
 
 def synonyms_in(snapshot: Snapshot, words: Sequence[str]) -> Iterator[Equivalent]:
-    state, lasting = snapshot.state, snapshot.cache.lasting
+    state, kept = snapshot.state, snapshot.cache.of_text
     if state.synonyms not in (None, "[]"):
-        text, synonyms = lasting.get("synonyms", (None, None))
+        text, synonyms = kept.get("synonyms", (None, None))
         if text != state.synonyms:  # Analyzing thousands of groups is too slow to do again after each write.
             synonyms = Synonyms(state.analyzer, json.loads(state.synonyms or ""))
-            lasting["synonyms"] = state.synonyms, synonyms
+            kept["synonyms"] = state.synonyms, synonyms
         yield from (each for each in synonyms.within(words) if each.words)

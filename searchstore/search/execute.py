@@ -91,11 +91,11 @@ def _sorted(search: Search, matches: Ints, count: int) -> list[ScoredRow]:
     while True:
         docs = leading(search, matches, sort, tried)
         ranking, values = _ranking_of(search, docs)
-        if collapse and len(docs) < len(matches):
+        if collapse is not None and len(docs) < len(matches):
             first = _run(search, ranking._replace(collapse=None), values, tried)
             ranking, values = _ranking_of(search, as_ids(row.doc_id for row in first))
         rows = _run(search, ranking, values, count)
-        if len(rows) == count or not collapse or len(docs) == len(matches):
+        if len(rows) == count or collapse is None or len(docs) == len(matches):
             return rows
         if leaders := [row.doc_id for row in rows]:  # No later match can take the place of one of these.
             matches = union(
@@ -117,9 +117,7 @@ def _ranking_of(search: Search, matches: Ints) -> tuple[Ranking, dict[str, Any]]
 
 
 def _run(search: Search, ranking: Ranking, values: dict[str, Any], count: int) -> list[ScoredRow]:
-    return [
-        *map(ScoredRow._make, search.snapshot.transaction.rows(select_page, ranking, **values, limit=count, offset=0))
-    ]
+    return [*map(ScoredRow._make, search.snapshot.transaction.rows(select_page, ranking, **values, limit=count))]
 
 
 def _count(search: Search, found: Results) -> None:

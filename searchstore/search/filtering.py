@@ -17,13 +17,16 @@ from searchstore.tables import ValueType
 NARROW = 1_000
 NARROW_SHARE = 100
 """A comparison that so few values pass, or only one for so many documents, supplies the candidates."""
-PROBE_COST = 10
+CHECK_COST = 10
 """Checking one document costs as much as reading so many from the index of values."""
 
 
 class DocumentFilter:
-    def __init__(self, transaction: Transaction, tree: Filter, doc_count: int) -> None:
-        self._transaction = transaction
+    def __init__(
+        self, transaction: Transaction, tree: Filter, doc_count: int, snapshot: Snapshot | None = None
+    ) -> None:
+        """With a snapshot, a broad filter goes by its keys' columns once SQL has spent as much as those cost."""
+        self._transaction, self._tree, self._snapshot = transaction, tree, snapshot
         self._most = max(NARROW, doc_count // NARROW_SHARE)
         self._doc_count = doc_count
         parameters = Parameters(transaction.schema)
@@ -39,7 +42,7 @@ class DocumentFilter:
                 return docs
         if not len(docs):
             return docs
-        if PROBE_COST * len(docs) > self._doc_count and self.narrowed is None:
+        if CHECK_COST * len(docs) > self._doc_count and self.narrowed is None:
             return self._passing_of_many(docs)
         return fetch_ids(self._transaction, _select_among, self._shape, docs=json_array(docs), **self._values)
 
@@ -50,8 +53,13 @@ class DocumentFilter:
 
     def _passing_of_many(self, docs: Ints | None) -> Ints:
         """None stands for every document."""
+        if (snapshot := self._snapshot) and have_columns(snapshot, self._tree):
+            docs = all_documents(snapshot) if docs is None else docs
+            return docs.take(passes(snapshot, self._tree, docs).nonzero()[0])
         builder = _select_narrow if isinstance(self._shape, Compare) else _select_all
         passing = fetch_ids(self._transaction, builder, self._shape, **self._values)
+        if snapshot:
+            note_lookups(snapshot, self._tree, len(passing) // CHECK_COST)
         return passing if docs is None else intersection(docs, passing)
 
     @property
@@ -78,25 +86,10 @@ class DocumentFilter:
         return fetch_ids(self._transaction, _select_narrow, shape, **self._values)
 
 
-class _RememberingFilter(DocumentFilter):
-    """Once broad filters on its keys have cost as much as reading their columns would, it goes by those."""
-
-    def __init__(self, snapshot: Snapshot, tree: Filter) -> None:
-        super().__init__(snapshot.transaction, tree, snapshot.state.doc_count)
-        self._snapshot, self._tree = snapshot, tree
-
-    def _passing_of_many(self, docs: Ints | None) -> Ints:
-        snapshot = self._snapshot
-        if not have_columns(snapshot, self._tree):
-            passing = super()._passing_of_many(None)
-            note_lookups(snapshot, self._tree, len(passing) // PROBE_COST)
-            return passing if docs is None else intersection(docs, passing)
-        docs = all_documents(snapshot) if docs is None else docs
-        return docs.take(passes(snapshot, self._tree, docs).nonzero()[0])
-
-
 def filter_for(snapshot: Snapshot, tree: Filter | None) -> DocumentFilter | None:
-    return None if tree is None or tree == And(()) else _RememberingFilter(snapshot, tree)
+    if tree is None or tree == And(()):
+        return None
+    return DocumentFilter(snapshot.transaction, tree, snapshot.state.doc_count, snapshot)
 
 
 def all_documents(snapshot: Snapshot) -> Ints:

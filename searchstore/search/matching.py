@@ -41,7 +41,7 @@ def fetch_lists(
         for leaf in leaves(condition):
             terms += leaf.terms
     is_phrase = len(conditions) == 1 and isinstance(conditions[0], PhraseMatch)
-    snapshot.fetch(terms, longest_list(is_phrase or filtered or And in map(type, conditions)), is_phrase)
+    snapshot.lists.fetch(terms, longest_list(is_phrase or filtered or And in map(type, conditions)), is_phrase)
 
 
 def matching(snapshot: Snapshot, condition: Condition, within: Ints | None = None) -> Ints:
@@ -136,7 +136,7 @@ def _in_fields(snapshot: Snapshot, terms: Sequence[str], fields: frozenset[int],
     wanted = np.zeros(blocks.LAST_FIELD_CLASS + 1, np.bool_)
     wanted[[blocks.field_class(id_) for id_ in fields]] = True
     entries = _entries(snapshot, terms, within)
-    return distinct(blocks.owners_of(entries[wanted.take(blocks.codes_of(entries, by_field=True) >> 12)]))
+    return distinct(blocks.owners_of(entries[wanted.take(blocks.field_classes_of(entries))]))
 
 
 def _entries(snapshot: Snapshot, terms: Sequence[str], within: Ints | None) -> Ints:

@@ -101,11 +101,18 @@ class _Planner:
         condition, slots = (found.condition, merged_slots(found.slots)) if found else (required, [])
         if not _are_alternatives([each for each in clauses if each.occur is not MUST_NOT]):
             required = condition
-        texts = self._query, " ".join(self._texts)
         return Plan(
-            condition, slots, self._words, texts, self._ignored, self._excluded, self._phrases, required, not slots,
-            self._capped,
-        )  # fmt: skip
+            condition,
+            slots,
+            words=self._words,
+            texts=(self._query, " ".join(self._texts)),
+            ignored=self._ignored,
+            excluded=self._excluded,
+            phrases=self._phrases,
+            required=required,
+            wordless=not slots,
+            capped=self._capped,
+        )
 
     def _parts(self, clauses: list[Clause], scope: Scope) -> dict[Occur, list[Part]]:
         """A group that only excludes has no part of its own, and hands its exclusions to the group around it."""

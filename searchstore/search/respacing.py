@@ -39,7 +39,7 @@ def respaced(
     if needs_all:
         joins += [(range(n, n + 3), analyzer.joined(*words[n : n + 3])) for n in paths if n + 2 in paths]
     own = [token.term for path in paths.values() for token in path]
-    snapshot.fetch(own + [term for _, terms in joins for term in terms], longest)
+    snapshot.lists.fetch(own + [term for _, terms in joins for term in terms], longest)
     for replaced, terms in joins:
         if terms and all(snapshot.lists[term].doc_freq for term in terms):
             yield Equivalent(replaced, (at_one_position(terms),), Kind.RESPACED)

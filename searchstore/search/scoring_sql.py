@@ -188,8 +188,7 @@ def select_ranked(schema: Schema, ranking: Ranking, inputs: Inputs = AS_PARAMETE
 
 
 def select_page(schema: Schema, ranking: Ranking) -> Select:
-    limit, offset = (sa.bindparam(name, type_=sa.BigInteger) for name in ("limit", "offset"))
-    return select_ranked(schema, ranking).limit(limit).offset(offset)
+    return select_ranked(schema, ranking).limit(sa.bindparam("limit", type_=sa.BigInteger))
 
 
 def _query_parameter(schema: Schema, scoring: Scoring) -> sa.Subquery:

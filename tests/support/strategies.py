@@ -41,7 +41,7 @@ def shrink_thresholds(monkeypatch):
     monkeypatch.setattr(essential, "WORTH_SKIPPING", 5)
     monkeypatch.setattr(essential, "LIKELY_SHARE", 0.9)
     monkeypatch.setattr(columns, "LOOKUP_SHARE", 2)
-    monkeypatch.setattr(filtering, "PROBE_COST", 2)
+    monkeypatch.setattr(filtering, "CHECK_COST", 2)
     monkeypatch.setattr(signals, "_PAIRS_AT_ONCE", 40)
     monkeypatch.setattr(phrases, "_AT_ONCE", 50)
     monkeypatch.setattr(rounds, "FEW_PAIRS", 20)

@@ -20,25 +20,26 @@ from searchstore.index.write.writer import Origin
 from searchstore.passages import cut_key
 
 
-def update(stage: Stage, key: str, changes: Mapping[str, Any], last_seen: Stored | None) -> None:
-    """Where no searched text changes, the postings are left alone. A split document's id stands for its passages."""
+def update(stage: Stage, key: str, changes: Mapping[str, Any], last_seen: list[Stored]) -> None:
+    """Where no searched text changes, the postings are left alone.
+
+    `last_seen` is what `parts_of` gave before the lock. It serves to analyze and to embed the new text beforehand.
+    """
     if not isinstance(changes, Mapping) or str(changes.get("id", key)) != key or PASSAGE in changes:
         raise DocumentError(f"the changes to {key!r} must be a JSON object, and cannot change its id or {PASSAGE}")
-    if last_seen:
-        texts, before = stage.known.rules.texts, decoded(last_seen.body)
-        if texts((likely := record({**before, **changes})).values) != texts(flatten(before)):
-            stage.expect([likely])
+    texts, documents = stage.known.rules.texts, [decoded(stored.body) for stored in last_seen]
+    likely = ((record({**before, **changes}), before) for before in documents)
+    stage.expect(after for after, before in likely if texts(after.values) != texts(flatten(before)))
     with stage.database.writing() as transaction:
         _update(transaction, stage, key, changes)
 
 
 def _update(transaction: Transaction, stage: Stage, key: str, changes: Mapping[str, Any]) -> None:
-    rules, whole = begin_change(transaction).rules, find(transaction, key)
-    parts = [whole] if whole else _passages(transaction, key)
+    rules, parts = begin_change(transaction).rules, parts_of(transaction, key) or [require(transaction, key)]
     rewritten = []
     for stored in parts:
         before = decoded(stored.body)
-        if not whole and cut_key(before) in changes:
+        if stored.key != key and cut_key(before) in changes:
             raise DocumentError(f"{key!r} is stored as passages of {cut_key(before)!r}; add it again to change that")
         after = record({**before, **changes, "id": stored.key})
         if (texts := rules.texts(after.values)) == rules.texts(flatten(before)):
@@ -51,9 +52,12 @@ def _update(transaction: Transaction, stage: Stage, key: str, changes: Mapping[s
                 writer.put(after.key, [after], origin)
 
 
-def _passages(transaction: Transaction, key: str) -> list[Stored]:
+def parts_of(transaction: Transaction, key: str) -> list[Stored]:
+    """The document with this id or, if it was split, its passages."""
+    if whole := find(transaction, key):
+        return [whole]
     ids = [id_ for (id_,) in transaction.rows(_select_passages, source=key)]
-    return [stored for page in pages_of(transaction, ids) for stored in page] or [require(transaction, key)]
+    return [stored for page in pages_of(transaction, ids) for stored in page]
 
 
 def _rewrite(transaction: Transaction, doc_id: int, after: Record, rules: FieldRules, searched: set[str]) -> None:

@@ -1,1 +1,1 @@
-"""Optional: finds out which documents the scoring SQL need not look at. `exhaustive=True` skips all of it."""
+"""Finds out which documents the scoring SQL need not look at. No result depends on it: `exhaustive=True` skips it."""

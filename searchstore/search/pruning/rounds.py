@@ -33,46 +33,46 @@ def best_rows(search: Search, wanted: int, among: Ints | None = None) -> list[Sc
     matches, checks = _matches_and_checks(search) if among is None else (among, [])
     if (matches is not None and not len(matches)) or (scorer := search.scorer).scores_nothing:
         return []
-    plain = among is not None
+    by_score = among is not None
     if matches is not None and len(matches) <= min(wanted + _FEW_DOCUMENTS, FEW_PAIRS // (len(scorer.terms) or 1)):
         for check in checks:
             matches = check(matches)
         holders = dict.fromkeys(range(len(scorer.terms)), matches.tolist())
-        return _ranked(search, wanted, plain, holders, scorer.signal_rows(matches))
+        return _ranked(search, wanted, by_score, holders, scorer.signal_rows(matches))
 
     is_broad = matches is None and not search.filter and search.options["collapse"] is None
     candidates = Candidates(search.snapshot, scorer, matches, wanted if is_broad else None)
-    best = _in_rounds(search, wanted, plain, candidates, checks)
+    best = _in_rounds(search, wanted, by_score, candidates, checks)
     if candidates.unseen is None or (len(best) == wanted and best[-1].score - scorer.rounding > candidates.unseen):
         return best
-    return _in_rounds(search, wanted, plain, Candidates(search.snapshot, scorer, matches), checks)
+    return _in_rounds(search, wanted, by_score, Candidates(search.snapshot, scorer, matches), checks)
 
 
-def _in_rounds(search: Search, wanted: int, plain: bool, candidates: Candidates, checks: Checks) -> list[ScoredRow]:
-    """Score ever more candidates, until none is left whose bound reaches the last score that is wanted."""
+def _in_rounds(search: Search, wanted: int, by_score: bool, candidates: Candidates, checks: Checks) -> list[ScoredRow]:
+    """Score ever more candidates, until none is left whose bound reaches the `threshold`, the last score wanted."""
     scorer = search.scorer
     shortlist, best = Shortlist(scorer, candidates.padding), list[ScoredRow]()
-    count = wanted * (_GROWTH if search.filter and checks else _REWARD_MARGIN if scorer.allowances else 1)
-    threshold, scored = (search.options["min_score"] or 0.0) - scorer.rounding, wanted
+    to_shortlist = wanted * (_GROWTH if search.filter and checks else _REWARD_MARGIN if scorer.allowances else 1)
+    threshold, to_score = (search.options["min_score"] or 0.0) - scorer.rounding, wanted
     while True:
         # Bounds are close to scores, so the last score that is wanted is likely to be just below the bound there.
-        while candidates.may_reach(likely := max(threshold, shortlist.nth_bound(scored))):
-            fresh = candidates.next_round(count, max(threshold, SLACK * likely))
-            if best and not plain and search.options["collapse"] is not None:
+        while candidates.may_reach(likely := max(threshold, shortlist.nth_bound(to_score))):
+            fresh = candidates.next_round(to_shortlist, max(threshold, SLACK * likely))
+            if best and not by_score and search.options["collapse"] is not None:
                 fresh = _unbeaten(search, fresh, best, candidates.padding)
             for check in checks:
                 fresh = fresh.of(check(distinct(fresh.docs)))
             shortlist.add(fresh)
-            count *= _GROWTH if len(fresh.docs) else _GROWTH**2
+            to_shortlist *= _GROWTH if len(fresh.docs) else _GROWTH**2
         if shortlist.may_reach(threshold):
             holders, signals = shortlist.take(max(threshold, SLACK * likely), [row.doc_id for row in best])
-            best = _ranked(search, wanted, plain, holders, signals)
+            best = _ranked(search, wanted, by_score, holders, signals)
         if len(best) == wanted:
             threshold = best[-1].score - scorer.rounding
         if not (candidates.may_reach(threshold) or shortlist.may_reach(threshold)):
-            search.known_holders = None if plain else shortlist.holders
+            search.known_holders = None if by_score else shortlist.holders
             return best
-        scored *= _GROWTH
+        to_score *= _GROWTH
 
 
 def _unbeaten(search: Search, fresh: Entries, best: list[ScoredRow], padding: float) -> Entries:
@@ -100,8 +100,8 @@ def _matches_and_checks(search: Search) -> tuple[Ints | None, Checks]:
     return matching(search.snapshot, condition), checks
 
 
-def _ranked(search: Search, wanted: int, plain: bool, holders: Holders, signals: SignalRows) -> list[ScoredRow]:
+def _ranked(search: Search, wanted: int, by_score: bool, holders: Holders, signals: SignalRows) -> list[ScoredRow]:
     """Few of these rows are not wanted, and SQLite sorts faster without a LIMIT."""
     ranking, values = search.ranking(holders, signals)
-    ranking = ranking._replace(sort=(), collapse=None) if plain else ranking
+    ranking = ranking._replace(sort=(), collapse=None) if by_score else ranking
     return [*map(ScoredRow._make, search.snapshot.transaction.rows(select_ranked, ranking, **values)[:wanted])]

@@ -41,10 +41,10 @@ class Shortlist:
     def may_reach(self, threshold: float) -> bool:
         return max(self._waiting.values(), default=-1) >= max(threshold, 0)
 
-    def take(self, threshold: float, scored: Iterable[int]) -> tuple[Holders, SignalRows]:
+    def take(self, threshold: float, again: Iterable[int]) -> tuple[Holders, SignalRows]:
         """What SQL needs to score the documents that may reach the threshold, and some earlier ones again."""
         chosen = {doc for doc, bound in self._waiting.items() if bound >= threshold}
         self._waiting = {doc: bound for doc, bound in self._waiting.items() if doc not in chosen}
-        chosen.update(scored)
+        chosen.update(again)
         holders = {term: [doc for doc in docs if doc in chosen] for term, docs in self.holders.items()}
         return holders, [row for row in self._signals if row[0] in chosen]

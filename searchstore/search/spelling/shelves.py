@@ -139,7 +139,7 @@ def _added_words(snapshot: Snapshot, after: int) -> dict[str, list[tuple[str, in
 
 
 def _kept(snapshot: Snapshot) -> dict[str, _Kept]:
-    kept: dict[str, _Kept] = snapshot.cache.lasting.setdefault("shelves", {})
+    kept: dict[str, _Kept] = snapshot.cache.of_text.setdefault("shelves", {})
     return kept
 
 

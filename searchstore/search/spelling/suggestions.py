@@ -140,7 +140,7 @@ def _looks_mistyped(snapshot: Snapshot, word: str) -> bool:
     if not all(map(vowel, lowered(word))):
         return True
     stem, terms = base(word).stem, snapshot.state.analyzer.completion(word, None)
-    snapshot.fetch(terms, SHORT_LIST)
+    snapshot.lists.fetch(terms, SHORT_LIST)
     return len(word) > 2 and len(stem) > 1 and not all(snapshot.lists[term].doc_freq for term in terms)
 
 
