@@ -84,12 +84,14 @@ class LanceDbEngine(Engine):
         self.table = self.database.open_table("docs") if any(self.folder.iterdir()) else None
 
     def load(self, documents: Iterable[Document]) -> None:
+        from lancedb.index import FTS
+
         kept = ("id", "source", "owner", "price")
         rows = [
             {key: each.get(key, 0) for key in kept} | {"text": f"{each['title']} {each['text']}"} for each in documents
         ]
         self.table = self.database.create_table("docs", rows)
-        self.table.create_fts_index("text", with_position=True, stem=True, remove_stop_words=False)
+        self.table.create_index("text", config=FTS(with_position=True, stem=True, remove_stop_words=False))
 
     def search(self, query: Query) -> list[Document]:
         return self.table.search(written(query), query_type="fts").limit(10).to_list()

@@ -14,6 +14,7 @@ from pathlib import Path
 import lancedb
 import numpy as np
 import pyarrow as pa
+from lancedb.index import FTS
 
 from benchmarks.workload import FULL, WARM_UP, corpus_file, in_turns, json_lines, print_table, query_sets, ratio, spread
 from searchstore import SearchStore
@@ -52,7 +53,7 @@ def main(folder: Path) -> None:
     table = lancedb.connect(folder).create_table(
         "docs", pa.Table.from_pylist(documents).append_column("vector", column)
     )
-    table.create_fts_index("text")
+    table.create_index("text", config=FTS())
     texts = [" ".join(query.words) for query in query_sets()["questions"][:QUERIES]]
     with SearchStore(folder / "store.db", embedder=embed) as store:
         store.add_many(documents)
