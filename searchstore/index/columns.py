@@ -97,9 +97,12 @@ class Column:
         ranks, missing = self.codes, len(self.values)
         if descending:  # Numbers come before strings in both directions.
             strings = self.span_of(ValueType.STRING)[0]
-            ranks = np.where(ranks < strings, strings - 1, missing + strings - 1) - ranks
-        starts = run_starts(self.docs).nonzero()[0]
-        held, ranks = self.docs[starts], np.minimum.reduceat(ranks, starts)
+            each = np.arange(missing)
+            ranks = (np.where(each < strings, strings - 1, missing + strings - 1) - each).take(ranks)
+        held = self.docs
+        if self._has_lists:
+            starts = run_starts(held).nonzero()[0]
+            held, ranks = held[starts], np.minimum.reduceat(ranks, starts)
         if len(held) and held[-1] > _DENSE_SPAN * len(held):
             return held, ranks
         by_id = np.full(held.max(initial=0) + 2, missing, np.int32)
@@ -113,9 +116,12 @@ class Column:
             (at, value) for at, value in zip(places, later.values, strict=True) if self.values[at : at + 1] != [value]
         ]
         values = sorted([*self.values, *(value for _, value in new)]) if new else self.values
-        shifts = np.array([at for at, _ in new], np.int64).searchsorted(np.arange(len(self.values)), "right")
+        codes = self.codes
+        if new:
+            shifts = np.array([at for at, _ in new]).searchsorted(np.arange(len(self.values)), "right")
+            codes = (np.arange(len(self.values)) + shifts).take(codes)
         recoded = np.array([bisect_left(values, value) for value in later.values], np.int64)
-        codes = np.concatenate([self.codes + shifts[self.codes], recoded[later.codes]])
+        codes = np.concatenate([codes, recoded[later.codes]])
         return Column(values, np.concatenate([self.docs, later.docs]), codes)
 
 

@@ -1,6 +1,5 @@
 """Chooses how a search runs, and gathers what it returns: a page of hits, and counts over all its matches."""
 
-from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -9,8 +8,7 @@ import numpy as np
 from searchstore.arrays import Ints, as_ids, distinct, union
 from searchstore.database import Schema, Select
 from searchstore.documents import SOURCE
-from searchstore.highlight import Highlighter, Wanted
-from searchstore.index import Snapshot, State
+from searchstore.index import Snapshot
 from searchstore.index.stored import decoded, read_bodies, read_sources
 from searchstore.query.filters import without_key
 from searchstore.results import Hit, Results
@@ -20,15 +18,14 @@ from searchstore.search.exhaustive import exhaustive
 from searchstore.search.facets import count_values
 from searchstore.search.filtering import filter_for
 from searchstore.search.groups import groups_of, led_by
+from searchstore.search.marking import Marking
 from searchstore.search.options import Options
-from searchstore.search.plan import Plan
 from searchstore.search.predicates import Parameters, fetch_ids, select_ids
 from searchstore.search.pruning.bounds import Candidates
 from searchstore.search.pruning.rounds import best_rows
 from searchstore.search.pruning.shortlist import Shortlist
 from searchstore.search.pruning.sorted_pages import beginnings, leading
 from searchstore.search.scoring_sql import Ranking, ScoredRow, select_page, select_scores
-from searchstore.search.weights import QueryTerm
 from searchstore.semantic.embedder import Embedder
 
 _GROWTH = 4
@@ -50,7 +47,7 @@ def results(search: Search) -> Results:
     if rows := page(search):
         ids = [row.doc_id for row in rows]
         bodies, coverage = read_bodies(snapshot.transaction, ids), coverage_of(search, ids)
-        highlighter = partial(_highlighter, snapshot.state, plan, search.scorer.terms)
+        highlighter = Marking(snapshot.state, plan, search.scorer.terms)
         found.hits = [
             Hit(key, score, decoded(bodies[id_]), partial(coverage, id_), highlighter) for id_, key, score in rows
         ]
@@ -141,20 +138,6 @@ def _counted(search: Search) -> Ints:
         return search.matches()
     ranking, values = exhaustive(search) if options["exhaustive"] else _ranking_of(search, search.matches())
     return fetch_ids(search.snapshot.transaction, _select_matches, ranking, **values)
-
-
-def _highlighter(state: State, plan: Plan, terms: list[QueryTerm]) -> Highlighter:
-    wanted: dict[str, Wanted] = {}
-    for term in terms:
-        text, ids = term.choice.term, term.fields
-        names = (
-            None if ids is None or text in wanted else {name for name, each in state.fields.items() if each.id in ids}
-        )
-        wanted[text] = Wanted(term.slot, term.idf * plan.slots[term.slot].boost, names)
-    phrases = [phrase.words for phrase in plan.phrases if not phrase.slop]
-    quoted = Counter(token.term for words in phrases for path in words for token in path)
-    loose = Counter(token.term for word in plan.words for token in word.path) - quoted
-    return Highlighter(state.analyzer, state.rules, wanted, phrases, quoted.keys() - loose.keys())
 
 
 def _select_matches(schema: Schema, ranking: Ranking) -> Select:
