@@ -16,8 +16,8 @@ from searchstore import limits
 from searchstore.analysis import Token, forget_words
 from searchstore.arrays import as_ids
 from searchstore.database import Target, connect
+from searchstore.database.borrowed import BorrowedDatabase
 from searchstore.database.dialect import Allowance, Table
-from searchstore.database.engine import BorrowedDatabase
 from searchstore.documents import Document, Record, as_key
 from searchstore.errors import InputError
 from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation, Grid, Tuning

@@ -1,9 +1,21 @@
 """A store's work on a connection that is somebody else's: inside their transaction, or in a short one of its own."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from searchstore.database.transaction import Transaction
+
+
+def joined(transaction: Transaction, write: bool) -> AbstractContextManager[object]:
+    """Take part in the connection's transaction, whatever state the driver has left it in."""
+    dialect = transaction.schema.dialect
+    if not transaction.is_open:
+        # Nobody else will end a transaction on an autocommitting connection, and a mere read must not leave one open.
+        if dialect.autocommits(transaction.driver) or (dialect.begins_lazily and not write):
+            return on_its_own(transaction, write)
+        if dialect.begins_lazily:
+            transaction.execute(dialect.begin_write)
+    return nullcontext()
 
 
 @contextmanager

@@ -9,8 +9,9 @@ import sqlalchemy as sa
 
 from searchstore.database.base import Database
 from searchstore.database.dialect import Dialect
-from searchstore.database.engine import EngineDatabase, SQLiteEngineDatabase
+from searchstore.database.engine import EngineDatabase
 from searchstore.database.sqlite.dialect import SQLITE
+from searchstore.database.sqlite.engine import SQLiteEngineDatabase
 from searchstore.database.sqlite.file import FileDatabase
 from searchstore.database.sqlite.pool import is_writable
 from searchstore.database.statements import get_schema

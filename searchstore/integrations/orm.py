@@ -17,8 +17,8 @@ from sqlalchemy.util import greenlet_spawn
 
 from searchstore.asynchronous import AsyncSearchStore
 from searchstore.database.awaited import driver_of
+from searchstore.database.borrowed import PENDING_UPDATES
 from searchstore.database.dialect import OWN_STATEMENT
-from searchstore.database.engine import PENDING_UPDATES
 from searchstore.errors import SettingsError
 from searchstore.integrations.mapped import Builder, MappedRows
 from searchstore.integrations.rows import Key, Mirror
