@@ -24,7 +24,7 @@ from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation, Grid,
 from searchstore.evaluation.metrics import DEFAULT_METRICS
 from searchstore.index import Snapshot
 from searchstore.index.settings import FieldChoice, Settings, configure, write_model, write_synonyms, write_tuned
-from searchstore.index.snapshot import Reader
+from searchstore.index.snapshot import Cache, Reader
 from searchstore.index.state import begin_change
 from searchstore.index.stored import decoded, find, find_bodies, require, stored_pages
 from searchstore.index.write import Writer, embedding, open_writer, updates
@@ -247,7 +247,7 @@ class SearchStore:
         with self._deleting() as target:
             if target.state.doc_count:
                 refuse_mistyped(target.transaction, tree)
-            ids = DocumentFilter(target.transaction, tree, target.state.doc_count).everything().tolist()
+            ids = DocumentFilter(Snapshot(target.transaction, Cache(target.state)), tree).everything().tolist()
             target.remove(ids)
         return len(ids)
 

@@ -23,6 +23,7 @@ from searchstore.tables import SORTED_CHARACTERS, ValueType
 LOOKUP_SHARE = 10
 """Documents are looked up one by one until that has been done for one in so many. Then the whole column is read."""
 _KEPT_COLUMNS, _COUNTED_COLUMNS = 32, 1_000
+"""Keys come from users, so only so many columns are kept, and the lookups of only so many are counted."""
 _DENSE_SPAN = 4
 """Where the highest id is at most so many times the number of documents, a table by id is worth its memory."""
 _CODE_BITS = 31
@@ -137,20 +138,25 @@ def is_in_memory(snapshot: Snapshot, key: str, view: View) -> bool:
     return ("column", key, view) in snapshot.cache.columns
 
 
-def is_worth_reading(snapshot: Snapshot, key: str, view: View, lookups: int) -> bool:
-    """Whether the whole column is at hand, or would have cost less than the lookups made without it, with these."""
-    cache, name = snapshot.cache, ("column", key, view)
-    if name in cache.other or name in cache.columns:
+def note_lookups(snapshot: Snapshot, key: str, view: View, count: int) -> None:
+    """SQL does the work of so many lookups, which the whole column would spare it."""
+    lookups = snapshot.cache.lookups
+    if len(lookups) >= _COUNTED_COLUMNS:
+        lookups.clear()
+    lookups[key, view] = lookups.get((key, view), 0) + count
+
+
+def is_worth_reading(snapshot: Snapshot, key: str, view: View) -> bool:
+    """Whether the whole column is at hand, or costs less than the lookups that have been noted."""
+    if is_in_memory(snapshot, key, view) or ("column", key, view) in snapshot.cache.other:
         return True
-    if len(cache.lookups) >= _COUNTED_COLUMNS:
-        cache.lookups.clear()
-    made = cache.lookups[name] = cache.lookups.get(name, 0) + lookups
-    return LOOKUP_SHARE * made >= snapshot.state.doc_count
+    return LOOKUP_SHARE * snapshot.cache.lookups.get((key, view), 0) >= snapshot.state.doc_count
 
 
 def column_for(snapshot: Snapshot, key: str, view: View, docs: Ints) -> Column:
     """A column that has the values of at least these documents, which may repeat."""
-    if not is_worth_reading(snapshot, key, view, len(docs)):
+    note_lookups(snapshot, key, view, len(docs))
+    if not is_worth_reading(snapshot, key, view):
         return _read(snapshot.transaction, key, view, docs=json_array(distinct(docs)))
     name = ("column", key, view)
     return snapshot.remembered(name, lambda: (column := _whole(snapshot, name, key, view), 20 * len(column.docs)))

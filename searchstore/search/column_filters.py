@@ -15,21 +15,15 @@ from searchstore.query.logic import And, Not, leaves
 from searchstore.tables import ValueType
 
 _SAMPLED_ROWS = 2_000
-MOST_SAMPLED_VALUES = 400
+_MOST_SAMPLED_VALUES = 400
 """Each distinct value of a column costs as much as twenty rows do, so a key such as a timestamp is left to SQL."""
-
-
-def note_lookups(snapshot: Snapshot, tree: Filter, lookups: int) -> None:
-    """SQL has done the work of so many lookups for the filter, which its columns would have spared."""
-    for key in {test.key for test in leaves(tree)}:
-        is_worth_reading(snapshot, key, View.EXACT, lookups)
 
 
 def have_columns(snapshot: Snapshot, tree: Filter) -> bool:
     return all(
         test.operator != "$exists"
         and test.key != "id"
-        and is_worth_reading(snapshot, test.key, View.EXACT, 0)
+        and is_worth_reading(snapshot, test.key, View.EXACT)
         and (is_in_memory(snapshot, test.key, View.EXACT) or _has_few_values(snapshot, test.key))
         for test in leaves(tree)
     )
@@ -69,7 +63,7 @@ def _as_value(operand: Scalar) -> Value:
 
 
 def _has_few_values(snapshot: Snapshot, key: str) -> bool:
-    return len(snapshot.transaction.rows(_select_sampled_values, key=key)) <= MOST_SAMPLED_VALUES
+    return len(snapshot.transaction.rows(_select_sampled_values, key=key)) <= _MOST_SAMPLED_VALUES
 
 
 def _select_sampled_values(schema: Schema) -> Select:

@@ -75,6 +75,11 @@ class Search:
         return self._scorer
 
     @property
+    def lowest_bound(self) -> float:
+        """A document whose bound is below this cannot reach `min_score`."""
+        return float(self.options["min_score"] or 0.0) - self.scorer.rounding
+
+    @property
     def narrowed(self) -> Ints | None:
         """A short list of documents outside which none passes the filter, if there is one."""
         return self.filter.narrowed if self.filter else None

@@ -106,8 +106,7 @@ def _ranking_of(search: Search, matches: Ints) -> tuple[Ranking, dict[str, Any]]
     if search.scorer.scores_nothing:
         (ranking, values), parameters = search.ranking({}, []), Parameters(search.snapshot.transaction.schema)
         return ranking._replace(predicate=parameters.is_among(matches)), values | parameters.values
-    threshold = (search.options["min_score"] or 0.0) - search.scorer.rounding
-    candidates = Candidates(search.snapshot, search.scorer, matches)
+    threshold, candidates = search.lowest_bound, Candidates(search.snapshot, search.scorer, matches)
     shortlist = Shortlist(search.scorer, candidates.padding)
     shortlist.add(candidates.all_reaching(threshold))
     return search.ranking(*shortlist.take(threshold, ()))

@@ -8,9 +8,10 @@ from searchstore.database import Schema, Select, Transaction
 from searchstore.database.statements import json_array
 from searchstore.errors import QueryError
 from searchstore.index import Snapshot
+from searchstore.index.columns import View, note_lookups
 from searchstore.query.filters import Filter, Test
-from searchstore.query.logic import And, Not, Or
-from searchstore.search.column_filters import have_columns, note_lookups, passes
+from searchstore.query.logic import And, Not, Or, leaves
+from searchstore.search.column_filters import have_columns, passes
 from searchstore.search.predicates import Compare, Parameters, Shape, fetch_ids, holds_for, select_ids, select_passing
 from searchstore.tables import ValueType
 
@@ -22,14 +23,11 @@ CHECK_COST = 10
 
 
 class DocumentFilter:
-    def __init__(
-        self, transaction: Transaction, tree: Filter, doc_count: int, snapshot: Snapshot | None = None
-    ) -> None:
-        """With a snapshot, a broad filter goes by its keys' columns once SQL has spent as much as those cost."""
-        self._transaction, self._tree, self._snapshot = transaction, tree, snapshot
-        self._most = max(NARROW, doc_count // NARROW_SHARE)
-        self._doc_count = doc_count
-        parameters = Parameters(transaction.schema)
+    def __init__(self, snapshot: Snapshot, tree: Filter) -> None:
+        self._snapshot, self._tree = snapshot, tree
+        self._transaction, self._doc_count = snapshot.transaction, snapshot.state.doc_count
+        self._most = max(NARROW, self._doc_count // NARROW_SHARE)
+        parameters = Parameters(snapshot.transaction.schema)
         self._shape = parameters.filter(tree)
         self._values = parameters.values
         self._has_narrowed = False
@@ -52,14 +50,14 @@ class DocumentFilter:
         return self._passing_of_many(None)
 
     def _passing_of_many(self, docs: Ints | None) -> Ints:
-        """None stands for every document."""
-        if (snapshot := self._snapshot) and have_columns(snapshot, self._tree):
+        """None stands for every document. The keys' columns take over once SQL has spent as much as they cost."""
+        if have_columns(snapshot := self._snapshot, self._tree):
             docs = all_documents(snapshot) if docs is None else docs
             return docs.take(passes(snapshot, self._tree, docs).nonzero()[0])
         builder = _select_narrow if isinstance(self._shape, Compare) else _select_all
         passing = fetch_ids(self._transaction, builder, self._shape, **self._values)
-        if snapshot:
-            note_lookups(snapshot, self._tree, len(passing) // CHECK_COST)
+        for key in {test.key for test in leaves(self._tree)}:
+            note_lookups(snapshot, key, View.EXACT, len(passing) // CHECK_COST)
         return passing if docs is None else intersection(docs, passing)
 
     @property
@@ -87,9 +85,7 @@ class DocumentFilter:
 
 
 def filter_for(snapshot: Snapshot, tree: Filter | None) -> DocumentFilter | None:
-    if tree is None or tree == And(()):
-        return None
-    return DocumentFilter(snapshot.transaction, tree, snapshot.state.doc_count, snapshot)
+    return None if tree is None or tree == And(()) else DocumentFilter(snapshot, tree)
 
 
 def all_documents(snapshot: Snapshot) -> Ints:

@@ -24,7 +24,7 @@ def groups_of(snapshot: Snapshot, key: str, docs: Ints) -> Ints:
 def led_by(snapshot: Snapshot, key: str, docs: Ints, leaders: list[int]) -> tuple[Ints, Ints]:
     """The indexes of the documents that are in a leader's group, and for each the index of that leader."""
     groups = groups_of(snapshot, key, np.concatenate([np.array(leaders, np.int64), docs]))
-    groups += docs.max(initial=max(leaders))  # None is below 0 then.
+    groups += docs.max(initial=max(leaders))  # `lookup` takes no number below 0.
     order = groups[: len(leaders)].argsort()
     found, places = lookup(groups[len(leaders) :], groups[order])
     return found, order[places]

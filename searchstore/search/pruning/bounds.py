@@ -78,7 +78,7 @@ class Candidates:
             passed_over[lookup(self._docs, matches)[0]] = False
             self._bounds[passed_over] = -1
         self.padding = 1 + _ROUNDING * (16 + len(self._sizes))
-        """A bound times this is one in spite of rounding."""
+        """Multiplying a bound by this makes up for what rounding may have taken off it."""
         self._usual_entries = min(len(self._sizes), _USUAL_ENTRIES_PER_SLOT * len(set(slots)) + 1)
         """As many as a good document is likely to have."""
         self._cut = np.inf

@@ -20,6 +20,7 @@ LONG_LIST, WORTH_SKIPPING = 1_000, 12_000
 _PLACES_PER_ENTRY = 200
 """A table with a place for each document id is worth making while it has at most so many for each entry skipped."""
 _PADDING = 1 + 1e-9
+"""It makes up for rounding in the sum of the highest scores."""
 
 
 class Thinned(NamedTuple):

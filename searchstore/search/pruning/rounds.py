@@ -53,7 +53,7 @@ def _in_rounds(search: Search, wanted: int, by_score: bool, candidates: Candidat
     scorer = search.scorer
     shortlist, best = Shortlist(scorer, candidates.padding), list[ScoredRow]()
     to_shortlist = wanted * (_GROWTH if search.filter and checks else _REWARD_MARGIN if scorer.allowances else 1)
-    threshold, to_score = (search.options["min_score"] or 0.0) - scorer.rounding, wanted
+    threshold, to_score = search.lowest_bound, wanted
     while True:
         # Bounds are close to scores, so the last score that is wanted is likely to be just below the bound there.
         while candidates.may_reach(likely := max(threshold, shortlist.nth_bound(to_score))):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from searchstore.arrays import as_ids
+from searchstore.arrays import NO_IDS, as_ids
 from searchstore.search.pruning.bounds import Entries
 from searchstore.search.scorer import Scorer
 from searchstore.search.signals import Holders, SignalRows
@@ -26,8 +26,9 @@ class Shortlist:
         for term, allowance in enumerate(scorer.allowances):
             for doc in holders.get(term, ()) if allowance else ():
                 bounds[doc] = bound if (bound := bounds[doc] - allowance) > 0 else 0.0
+        ids = as_ids(bounds) if scorer.rewards else NO_IDS
         for reward in scorer.rewards if bounds else ():
-            self._signals += (rows := reward.rows(as_ids(bounds), holders))
+            self._signals += (rows := reward.rows(ids, holders))
             for doc, amount in rows if reward.allowances else ():
                 bounds[doc] += amount
         for term, some in holders.items():

@@ -57,7 +57,7 @@ def beginnings(search: Search, count: int) -> Iterator[Ints]:
             rows := snapshot.transaction.rows(_select_nth, descending, sort=key, n=count)
         ):
             bound = Test(key, "$range", (as_number(rows[0][0]),), ("$gte" if descending else "$lte",))
-            yield DocumentFilter(snapshot.transaction, bound, snapshot.state.doc_count).everything()
+            yield DocumentFilter(snapshot, bound).everything()
 
 
 def _leading_by_id(snapshot: Snapshot, matches: Ints, descending: bool, count: int) -> Ints:

@@ -11,7 +11,7 @@ from searchstore.analysis.korean.letters import is_hangul, vowel
 from searchstore.analysis.korean.particles import without_particle
 from searchstore.analysis.korean.segmenters import base
 from searchstore.analysis.paths import Path
-from searchstore.arrays import NO_IDS, Ints, union
+from searchstore.arrays import NO_IDS, Ints, highest, union
 from searchstore.index import Snapshot
 from searchstore.query.logic import all_of
 from searchstore.query.syntax import cleaned
@@ -46,7 +46,7 @@ def suggest(snapshot: Snapshot, text: str, limit: int, filter_: DocumentFilter |
     found = shelf.completing(typed)
     docs = holding_all(snapshot, [whole(path, None) for path in paths if path], filter_)
     counts = shelf.doc_freqs[found] if docs is None else _counts(snapshot, shelf.ids[found], docs, limit)
-    best = found[(-counts).argsort(kind="stable")[: min(limit, np.count_nonzero(counts))]]
+    best = found[highest(counts, min(limit, int(np.count_nonzero(counts))))]
     return [text[: words[-1].start()].lstrip() + shelf.words[n] for n in best.tolist()]
 
 
