@@ -82,6 +82,8 @@ class SearchStoreEngine(Engine):
             options["match"] = "all"
         elif query.kind == "fuzzy":
             text, options["fuzzy"] = " ".join(word.partition("/")[0] for word in query.words), True
+        elif query.kind == "typing":
+            options |= {"prefix": True, "fuzzy": True}
         elif query.kind == "facet":
             options |= {"count": True, "facets": ["source"]}
         elif query.kind == "sorted":

@@ -30,7 +30,7 @@ COMMON_PHRASES = [
 class Query(NamedTuple):
     words: list[str]
     kind: str = "any"
-    """any, all, phrase, prefix, fuzzy, facet, sorted or snippets."""
+    """any, all, phrase, prefix, typing, fuzzy, facet, sorted or snippets."""
     where: tuple[str, str, float] | None = None
 
 
