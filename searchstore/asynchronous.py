@@ -10,10 +10,10 @@ from contextlib import ExitStack, asynccontextmanager
 from functools import partial, wraps
 from itertools import islice
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, cast
+from typing import Any, Concatenate, Self, Unpack, cast
 
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, AsyncSession
-from sqlalchemy.util import await_only, greenlet_spawn
+from sqlalchemy.util import await_, greenlet_spawn
 
 from searchstore.database import Target
 from searchstore.documents import Document
@@ -24,37 +24,34 @@ from searchstore.repository import Id, SearchStore
 from searchstore.results import ImportReport, Results
 from searchstore.search.options import SearchOptions
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 _EXPORT_PAGE = 500
 _THREADS = ThreadPoolExecutor(40, "searchstore")
 """Writers that wait for the lock each hold a thread, so asyncio's own few would leave searches none."""
 
-_TRANSACTIONS: contextvars.ContextVar[Mapping[SearchStore, "_Lane"]] = contextvars.ContextVar("searchstore_lanes")
+_TRANSACTIONS: contextvars.ContextVar[Mapping[SearchStore, _Lane]] = contextvars.ContextVar("searchstore_lanes")
 
 
 class _OnThreads:
     """For a store of its own. The event loop does none of the work."""
 
-    def start(self, job: Callable[[], T]) -> asyncio.Future[T]:
+    def start[T](self, job: Callable[[], T]) -> asyncio.Future[T]:
         return asyncio.get_running_loop().run_in_executor(_THREADS, contextvars.copy_context().run, job)
 
-    def wait(self, step: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop) -> T:
+    def wait[T](self, step: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop) -> T:
         return asyncio.run_coroutine_threadsafe(step, loop).result()
 
 
 class _InGreenlets:
     """For an async driver, which belongs to the event loop. The loop runs on whenever the database is waited for."""
 
-    def start(self, job: Callable[[], T]) -> asyncio.Future[T]:
+    def start[T](self, job: Callable[[], T]) -> asyncio.Future[T]:
         return asyncio.ensure_future(greenlet_spawn(job))
 
-    def wait(self, step: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop) -> T:
-        return await_only(step)
+    def wait[T](self, step: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop) -> T:
+        return await_(step)
 
 
-async def _finished(work: asyncio.Future[T]) -> T:
+async def _finished[T](work: asyncio.Future[T]) -> T:
     """A cancelled caller waits for the work to end, so that it is never left half done on a connection in use."""
     try:
         return await asyncio.shield(work)
@@ -76,7 +73,7 @@ class _Lane:
         self._worker = runner.start(self._work)
         self.is_open = True
 
-    def start(self, job: Callable[[], T]) -> asyncio.Future[T]:
+    def start[T](self, job: Callable[[], T]) -> asyncio.Future[T]:
         self._jobs.put_nowait((job, outcome := self._loop.create_future()))
         return outcome
 
@@ -95,11 +92,11 @@ class _Lane:
                 self._loop.call_soon_threadsafe(outcome.set_exception, error)
 
 
-def _awaited(
+def _awaited[**P, T](
     method: Callable[Concatenate[SearchStore, P], T],
-) -> Callable[Concatenate["AsyncSearchStore", P], Coroutine[Any, Any, T]]:
+) -> Callable[Concatenate[AsyncSearchStore, P], Coroutine[Any, Any, T]]:
     @wraps(method)
-    async def call(store: "AsyncSearchStore", /, *arguments: P.args, **options: P.kwargs) -> T:
+    async def call(store: AsyncSearchStore, /, *arguments: P.args, **options: P.kwargs) -> T:
         return await store.run_sync(method, *arguments, **options)
 
     return call
@@ -139,7 +136,7 @@ class AsyncSearchStore:
         view._store, view._runner = self.sync_store.using(inner), _InGreenlets()
         return view
 
-    async def run_sync(
+    async def run_sync[**P, T](
         self, job: Callable[Concatenate[SearchStore, P], T], /, *arguments: P.args, **options: P.kwargs
     ) -> T:
         """Call a function with the blocking store as its first argument, as for `len` or to assign `synonyms`."""

@@ -8,15 +8,15 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any
 
 import orjson
 
 from searchstore import limits
 from searchstore.errors import DocumentError
 
-Document: TypeAlias = dict[str, Any]
-Scalar: TypeAlias = str | int | float | bool | None
+type Document = dict[str, Any]
+type Scalar = str | int | float | bool | None
 
 PASSAGE = "_passage"
 """The key under which a passage names its source."""
@@ -107,7 +107,7 @@ def as_time(text: str) -> float | None:
     try:
         time = datetime.datetime.fromisoformat(text)
         return (time if time.tzinfo else time.replace(tzinfo=datetime.UTC)).timestamp()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, override
 
 from searchstore.analysis import Analyzer, Token
 from searchstore.analysis.paths import Path, walk
@@ -51,6 +51,7 @@ class Snippet:
     def as_json(self) -> dict[str, Any]:
         return {**vars(self), "html": self.html}
 
+    @override
     def __str__(self) -> str:
         return self.text
 
@@ -94,7 +95,7 @@ class Highlighter:
                 marked.setdefault(key, []).append(best.snippet(size, 1))
         return marked
 
-    def _best_in(self, key: str, text: str, size: int) -> "_Found":
+    def _best_in(self, key: str, text: str, size: int) -> _Found:
         start, end = self._best_section(text) if len(text) > max(size, SECTION_CHARACTERS) else (0, len(text))
         marks = self._marks(key, text[start:end], start, whole=end - start == len(text)) if self.terms else []
         return _Found(key, text, marks, *_best_window(marks, size))

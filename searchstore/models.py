@@ -7,11 +7,11 @@ plain operators, so the same line evaluates on floats, on NumPy arrays and on SQ
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from searchstore.errors import QueryError
 
-Variant: TypeAlias = Literal["lucene", "atire", "robertson", "l", "plus"]
+type Variant = Literal["lucene", "atire", "robertson", "l", "plus"]
 
 MAX_PARAMETER = 1_000
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, override
 
 import sqlalchemy as sa
 
@@ -62,7 +62,6 @@ if TYPE_CHECKING:
 
     from searchstore.readers.judgments import Qrels, Queries
 
-T = TypeVar("T")
 Id = str | int
 
 
@@ -112,10 +111,11 @@ class SearchStore:
     def __exit__(self, *error: object) -> None:
         self.close()
 
+    @override
     def __repr__(self) -> str:
         return f"SearchStore({self.database.name!r})"
 
-    def using(self, connection: "sa.Connection | Session") -> Self:
+    def using(self, connection: sa.Connection | Session) -> Self:
         """The same store inside the caller's transaction, which it shares the fate of."""
         view = copy.copy(self)
         view.database = BorrowedDatabase(self.database, connection)
@@ -352,10 +352,10 @@ class SearchStore:
     def _results(self, search: Search) -> Results:
         return execute.results(search).with_context(partial(with_neighbours, self.get_many))
 
-    def _read(self, job: Callable[[Snapshot], T]) -> T:
+    def _read[T](self, job: Callable[[Snapshot], T]) -> T:
         return self._reader.run(self.database, job)
 
-    def _search(self, query: str, options: Mapping[str, Any], use: Callable[[Search], T]) -> T:
+    def _search[T](self, query: str, options: Mapping[str, Any], use: Callable[[Search], T]) -> T:
         checked = checked_options(options)
         return self._read(lambda snapshot: use(execute.begin(snapshot, query, checked, self._embedder)))
 
@@ -428,8 +428,8 @@ class SearchStore:
 
     def evaluate(
         self,
-        queries: "Queries",
-        qrels: "Qrels",
+        queries: Queries,
+        qrels: Qrels,
         *,
         metrics: Sequence[str] = DEFAULT_METRICS,
         **options: Unpack[SearchOptions],
@@ -442,8 +442,8 @@ class SearchStore:
     def tune(
         self,
         /,
-        queries: "Queries",
-        qrels: "Qrels",
+        queries: Queries,
+        qrels: Qrels,
         *,
         metric: str = "nDCG@10",
         k1: Sequence[float] = K1_GRID,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple, overload, override
 
 from searchstore.documents import FILE, PAGE_BREAK, PASSAGE, Document, Scalar
 from searchstore.errors import DatabaseError
@@ -29,6 +29,7 @@ class Place(NamedTuple):
     unit: str
     number: int
 
+    @override
     def __str__(self) -> str:
         return str(self.number) if self.unit == "line" else f"{self.unit} {self.number}"
 
@@ -92,6 +93,7 @@ class Hit:
             else {}
         )
 
+    @override
     def __getstate__(self) -> dict[str, Any]:
         """A pickled copy has no store to ask later."""
         return {name: value for name, value in vars(self).items() if name != "_context"}
@@ -130,11 +132,12 @@ class Results(Sequence[Hit]):
         """The query with its unknown words respelled. It is worked out when first read, so the store must be open."""
         return self.respell()
 
-    def with_context(self, context: Callable[[str, Document, int, int], str]) -> "Results":
+    def with_context(self, context: Callable[[str, Document, int, int], str]) -> Results:
         for hit in self.hits:
             vars(hit)["_context"] = context
         return self
 
+    @override
     def __getstate__(self) -> dict[str, Any]:
         """A pickled copy has no store to ask later."""
         return {**vars(self), "suggestion": self.suggestion, "respell": None}
@@ -143,15 +146,19 @@ class Results(Sequence[Hit]):
     def __getitem__(self, index: int) -> Hit: ...
     @overload
     def __getitem__(self, index: slice) -> list[Hit]: ...
+    @override
     def __getitem__(self, index: int | slice) -> Hit | list[Hit]:
         return self.hits[index]
 
+    @override
     def __iter__(self) -> Iterator[Hit]:
         return iter(self.hits)
 
+    @override
     def __len__(self) -> int:
         return len(self.hits)
 
+    @override
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Results | list) and self.hits == list(other)
 
@@ -175,13 +182,14 @@ class Explanation:
 
     value: float
     description: str
-    children: tuple["Explanation", ...] = ()
+    children: tuple[Explanation, ...] = ()
 
     def lines(self, depth: int = 0) -> Iterator[str]:
         yield f"{'  ' * depth}{self.value:.6g}  {self.description}"
         for child in self.children:
             yield from child.lines(depth + 1)
 
+    @override
     def __str__(self) -> str:
         return "\n".join(self.lines())
 
@@ -227,6 +235,7 @@ class ScoreExplanation(Explanation):
     def as_json(self) -> dict[str, Any]:
         return {"score": self.score, **asdict(self)}
 
+    @override
     def lines(self, depth: int = 0) -> Iterator[str]:
         yield from super().lines(depth)
         yield from (f"no match: {reason}" for reason in self.reasons)
@@ -250,7 +259,7 @@ class Term:
     doc_freq: int
     idf: float
     postings: list[Posting]
-    others: list["Term"] = field(default_factory=list)
+    others: list[Term] = field(default_factory=list)
     """The rest of the terms of a word that has several, such as `Wi-Fi` or `도서관`."""
 
 
@@ -290,7 +299,7 @@ class SyncReport:
     skipped: dict[str, list[str]] = field(default_factory=dict)
     """The paths that were passed over, by the reason."""
 
-    def include(self, other: "SyncReport", prefix: str) -> None:
+    def include(self, other: SyncReport, prefix: str) -> None:
         for name in ("added", "updated", "removed", "unchanged", "errors", "notes"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.changes |= {prefix + path: fate for path, fate in other.changes.items()}

@@ -54,7 +54,7 @@ class ValueType(IntEnum):
     """It is in `long_string`, or else `number` locates it in `documents.body`, as start × LOCATOR_BASE + size."""
 
     @classmethod
-    def of(cls, value: float | bool | None) -> "ValueType":
+    def of(cls, value: float | bool | None) -> ValueType:
         """The type of a value that is no string."""
         return cls.NULL if value is None else cls.BOOLEAN if isinstance(value, bool) else cls.NUMBER
 

@@ -41,6 +41,22 @@ def few_variables(monkeypatch):
     monkeypatch.delenv("SEARCHSTORE_DB", raising=False)
 
 
+@pytest.fixture(autouse=True)
+def engines_disposed():
+    """An Engine that a test leaves behind would warn of its open connections during some later test."""
+    engines = set()
+
+    def note(connection):
+        engines.add(connection.engine)
+
+    sa.event.listen(sa.Engine, "engine_connect", note)
+    yield
+    sa.event.remove(sa.Engine, "engine_connect", note)
+    for engine in engines:
+        if not engine.dialect.is_async:
+            engine.dispose()
+
+
 @pytest.fixture(scope="session")
 def cluster():
     if not Cluster.programs():

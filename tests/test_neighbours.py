@@ -3,7 +3,6 @@
 import asyncio
 import os
 import sqlite3
-import sys
 import tempfile
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
@@ -103,8 +102,6 @@ def test_what_cannot_be_done_as_asked_is_an_error_and_the_rest_is_done(store):
 def recipe_engine(url, recipe, **options):
     """SQLAlchemy's manual gives two ways to get real transactions from the sqlite3 module."""
     if recipe == "autocommit=False":
-        if sys.version_info < (3, 12):
-            pytest.skip("sqlite3 has `autocommit` from Python 3.12")
         return sa.create_engine(url, connect_args={"autocommit": False}, **options)
     engine = sa.create_engine(url, **options)
     if recipe == "BEGIN on an event":
@@ -139,7 +136,7 @@ def test_upkeep_works_on_an_engine_and_leaves_it_as_it_was(tmp_path, recipe):
         with engine.connect() as connection:
             driver, names = connection.connection.driver_connection, ("journal_mode", "mmap_size", "secure_delete")
             pragmas = [connection.scalar(sa.text(f"PRAGMA {name}")) for name in names]
-            return pragmas, driver.isolation_level, getattr(driver, "autocommit", None)
+            return pragmas, driver.isolation_level, driver.autocommit
 
     run_sql(tmp_path / "x.db", "CREATE TABLE secrets (word)")
     engine = recipe_engine(f"sqlite:///file:{tmp_path / 'x.db'}?mode=rwc&uri=true", recipe)

@@ -3,6 +3,7 @@ import datetime
 import gzip
 import json
 import zipfile
+from compression import zstd
 
 import openpyxl
 import pyarrow.parquet
@@ -147,6 +148,12 @@ def test_json_in_any_layout(read, dump, name):
     assert read(name, dump(many)) == read(name + ".gz", gzip.compress(dump(many).encode("utf-8-sig"))) == many
 
 
+def test_zstandard_is_read_as_gzip_is(read):
+    lines = "".join(f"{json.dumps(each)}\n" for each in SHOP).encode()
+    two_frames = zstd.compress(lines[:50]) + zstd.compress(lines[50:])
+    assert read("x.jsonl.zst", two_frames) == read("x.jsonl", lines)
+
+
 def test_beir_and_trec(read):
     assert read("c.jsonl", '{"_id": "4", "text": "oak"}') == [{"id": "4", "text": "oak"}]
     trec = (
@@ -221,6 +228,7 @@ def test_pdf(tmp_path):
         ("x.csv", "a,a\n1,2\n", "x.csv:1: .*twice"),
         ("x.trec", "<DOC>\n<DOCNO>1</DOCNO>", "x.trec:1: .*no </DOC>"),
         ("x.jsonl.gz", gzip.compress(b'{"a": "b"}\n' * 9999)[:-20], "x.jsonl.gz: .*ended"),
+        ("x.jsonl.zst", zstd.compress(b'{"a": "b"}\n' * 9999)[:-5], "x.jsonl.zst: .*ended"),
         ("x.xlsx", "no workbook", "x.xlsx: not a readable xlsx"),
         ("x.pdf", "no pdf", "x.pdf: not a readable PDF"),
         ("x.docx", b"PK\3\4\0", "x.docx: not a readable docx file"),

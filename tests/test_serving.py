@@ -7,7 +7,7 @@ import socket
 from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
-import httpx
+import httpx2
 import pytest
 from support import fill, python
 
@@ -60,13 +60,13 @@ def slow_clients(server, count):
 
 
 def hits(server, query):
-    answer = httpx.get(f"{server.url}api/search", params={"q": query}, timeout=20, trust_env=False)
+    answer = httpx2.get(f"{server.url}api/search", params={"q": query}, timeout=20, trust_env=False)
     return [hit["id"] for hit in answer.json()["hits"]]
 
 
 def test_only_a_few_searches_run_at_once_and_those_whose_clients_hang_up_are_dropped(server):
     with slow_clients(server, 45):
-        assert httpx.get(server.url, timeout=20, trust_env=False).status_code == 200
+        assert httpx2.get(server.url, timeout=20, trust_env=False).status_code == 200
         server.send_signal(signal.SIGSTOP)  # So that it learns of all the hang-ups at once.
     server.send_signal(signal.SIGCONT)
     assert hits(server, "oak") == ["1"]

@@ -5,7 +5,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, override
 
 from searchstore import limits
 
@@ -136,12 +136,15 @@ class Analyzer(ABC):
 class WhitespaceAnalyzer(Analyzer):
     """Exactly `text.lower().split()`."""
 
+    @override
     def find(self, text: str) -> Iterator[re.Match[str]]:
         return re.finditer(r"\S+", text)
 
+    @override
     def lexemes(self, text: str) -> bytes:
         return " ".join(text.split()).encode()
 
+    @override
     def tokens(self, word: str) -> Iterable[Token]:
         term = word.lower()
         if len(term) > limits.TERM_CHARACTERS:

@@ -5,12 +5,11 @@ Its nodes are the positions between its parts, and each edge is the terms that s
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple
 
 from searchstore.analysis.analyzer import Token
 
-T = TypeVar("T")
-Path: TypeAlias = tuple[Token, ...]
+type Path = tuple[Token, ...]
 
 
 class Edge(NamedTuple):
@@ -26,7 +25,7 @@ def edges(word: Path) -> tuple[Edge, ...]:
     return tuple([Edge(start, end, tuple(each)) for (start, end), each in sorted(terms.items())])
 
 
-def walk(
+def walk[T](
     word: Path, here: T | None, step: Callable[[T | None, tuple[str, ...]], T], merge: Callable[[list[T]], T]
 ) -> T:
     """Carry a value from the first node to the last, along every route."""

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from importlib.metadata import version
+from typing import override
 
 import numpy as np
 import regex
@@ -41,6 +42,7 @@ class StandardAnalyzer(Analyzer):
         self.plain = self._spaced.plain  # type: ignore[method-assign]
 
     @cached_property
+    @override
     def releases(self) -> dict[str, str]:
         """`regex` has a release every month, so it goes by how many characters it knows, which changes once a year."""
         planes = np.arange(_KNOWN_PLANES << 16, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
@@ -49,17 +51,21 @@ class StandardAnalyzer(Analyzer):
         stemmer = {"pystemmer": ".".join(version("pystemmer").split(".")[:2])}
         return super().releases | unicode | stemmer | self._korean.releases
 
+    @override
     def forget(self) -> None:
         super().forget()
         segmenters.base.cache_clear()
 
+    @override
     def find(self, text: str) -> Iterator[re.Match[str]]:
         return find_words(without_encoded(text))
 
+    @override
     def lexemes(self, text: str) -> bytes:
         text = LINE_BREAK.sub("-", without_encoded(text))
         return text.encode().translate(_SEPARATORS).replace(b", ", b"  ").replace(b". ", b"  ")
 
+    @override
     def tokens(self, word: str) -> Iterable[Token]:
         if plain := self.plain(word):
             return (Token(plain[0], 0, 1, 0, len(word), plain[1]),)
@@ -67,6 +73,7 @@ class StandardAnalyzer(Analyzer):
             return self._korean.tokens(word)
         return unspaced.tokens(word) if script else self._spaced.tokens(word)
 
+    @override
     def reading(self, word: str) -> Reading:
         if (plain := self.plain(word)) and plain[1] not in PLURALS:
             return Reading(plain[:1], plain[:1], (Token(plain[0], 0, 1, 0, len(word), plain[1]),))
@@ -74,12 +81,14 @@ class StandardAnalyzer(Analyzer):
             return self._korean.reading(word) if lowered(word) else Reading((), (), ())
         return unspaced.reading(word) if script else self._spaced.reading(word)
 
+    @override
     def completion(self, word: str, typed: str | None) -> tuple[str, ...]:
         if (script := _script(word)) == "hangul":
             return self._korean.completion(word, typed)
         # Every beginning of a word in a script without spaces finds it already.
         return () if script else (self.plain(word) or self._spaced.term(word))[:1]
 
+    @override
     def joined(self, *words: str) -> tuple[str, ...]:
         if plain := self.plain("".join(words)):
             return plain[:1]
@@ -91,9 +100,11 @@ class StandardAnalyzer(Analyzer):
         simple = all(len(self.known_reading(word).path) == 1 and word.isalnum() for word in words)
         return self.completion("".join(words), None) if simple else ()
 
+    @override
     def splits(self, word: str, rash: bool) -> list[tuple[str, str]]:
         return [] if _script(word) else self._spaced.splits(word, rash)
 
+    @override
     def is_stop_word(self, query: str, start: int, word: str) -> bool:
         lower = lowered(word)
         if self._has_stop_words and _script(word) == "hangul":

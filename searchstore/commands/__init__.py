@@ -3,7 +3,7 @@
 import io
 import sys
 from contextlib import suppress
-from typing import Any
+from typing import Any, override
 
 import click
 
@@ -21,6 +21,7 @@ _SECTIONS = {
 
 
 class _Main(click.Group):
+    @override
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
@@ -37,6 +38,7 @@ class _Main(click.Group):
         except MemoryError:
             raise click.ClickException("out of memory; nothing was changed") from None
 
+    @override
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in _SECTIONS.items():
             with formatter.section(title):

@@ -4,9 +4,10 @@ import functools
 import os
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, override
 
 import click
 
@@ -15,10 +16,8 @@ from searchstore.query.written import parse_weights
 from searchstore.repository import SearchStore
 from searchstore.search.options import MODEL_PARAMETERS, Parameter, parameters_of
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def stacked(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+def stacked[F: Callable[..., Any]](*options: Callable[[Any], Any]) -> Callable[[F], F]:
     """Several decorators as one."""
 
     def apply(function: F) -> F:
@@ -113,7 +112,7 @@ unindexed = click.option(
 )
 
 
-def declared(parameters: Iterable[Parameter], *without: str) -> Callable[[F], F]:
+def declared[F: Callable[..., Any]](parameters: Iterable[Parameter], *without: str) -> Callable[[F], F]:
     """Click's options for the parameters of a search."""
 
     def option(each: Parameter) -> Callable[[Any], Any]:
@@ -135,6 +134,7 @@ paging = declared(parameters_of("paging"))
 class QueryCommand(click.Command):
     """A query may begin with a dash, as `-bags tea` does, while a mistyped option is still an error."""
 
+    @override
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         known = [name for param in self.get_params(ctx) for name in param.opts if name.startswith("--")]
         for arg in args[: args.index("--") if "--" in args else None]:

@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any

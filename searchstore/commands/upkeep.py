@@ -23,7 +23,7 @@ def check(location: Location, repair: bool, as_json: bool) -> None:
     """Recount everything from the documents. Exits with 1 on damage."""
     try:
         report = location.open().check(repair=repair)
-    except (NoStoreError, BusyError):
+    except NoStoreError, BusyError:
         raise
     except DatabaseError as error:
         report = CheckReport([str(error)])

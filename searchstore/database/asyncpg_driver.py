@@ -11,7 +11,7 @@ from typing import Any, Self
 import psycopg
 import sqlalchemy as sa
 from psycopg.pq import TransactionStatus
-from sqlalchemy.util import await_only
+from sqlalchemy.util import await_
 
 from searchstore.database.awaited import Fetched
 from searchstore.database.dialect import OWN_STATEMENT
@@ -51,7 +51,7 @@ class AsyncpgDriver:
                 result = self._connection.exec_driver_sql(statement, arguments, OWN_STATEMENT)
             return Fetched(map(tuple, result.all()) if result.returns_rows else ())
 
-    def cursor(self, name: str | None = None) -> "_Cursor":
+    def cursor(self, name: str | None = None) -> _Cursor:
         return _Cursor(self)
 
     @contextmanager
@@ -63,7 +63,7 @@ class AsyncpgDriver:
             self.execute("ROLLBACK TO SAVEPOINT searchstore_confined")
 
     def awaited(self, method: str, *arguments: Any, **options: Any) -> Any:
-        return await_only(getattr(self._raw, method)(*arguments, **options))
+        return await_(getattr(self._raw, method)(*arguments, **options))
 
     @contextmanager
     def _as_psycopg_errors(self) -> Iterator[None]:
@@ -105,7 +105,7 @@ class _Cursor:
     def fetchmany(self, count: int) -> list[tuple[Any, ...]]:
         with self._driver._as_psycopg_errors():  # A prepared FETCH keeps its columns, so this one is not cached.
             fetch = self._driver.awaited("prepare", f"FETCH {count} FROM searchstore")
-            return [*map(tuple, await_only(fetch.fetch()))]
+            return [*map(tuple, await_(fetch.fetch()))]
 
     @contextmanager
     def copy(self, sql: str) -> Iterator[SimpleNamespace]:

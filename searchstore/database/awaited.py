@@ -8,16 +8,14 @@ import inspect
 import sqlite3
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.util import await_only
+from sqlalchemy.util import await_
 
 from searchstore.database.dialect import Driver
 from searchstore.errors import DatabaseError
 from searchstore.extras import extra
-
-T = TypeVar("T")
 
 _SQLITE_PARAMETERS = 32_766
 
@@ -62,18 +60,18 @@ class _Awaited:
 
 
 def _settled(value: Any) -> Any:
-    value = await_only(value) if inspect.isawaitable(value) else value
+    value = await_(value) if inspect.isawaitable(value) else value
     return _Awaited(value) if hasattr(value, "__aenter__") else value
 
 
 class AwaitedSQLite(_Awaited):
     def execute(self, sql: str, values: Iterable[Any] = ()) -> Fetched:
         """One trip to aiosqlite's thread, where a cursor would make two."""
-        return Fetched(await_only(self._inner.execute_fetchall(sql, values)))
+        return Fetched(await_(self._inner.execute_fetchall(sql, values)))
 
-    def on_its_thread(self, job: Callable[[sqlite3.Connection], T]) -> T:
+    def on_its_thread[T](self, job: Callable[[sqlite3.Connection], T]) -> T:
         """aiosqlite has no public way to run a function with its connection. Every async search fails if this goes."""
-        outcome: T = await_only(self._inner._execute(job, self._inner._conn))
+        outcome: T = await_(self._inner._execute(job, self._inner._conn))
         return outcome
 
     def getlimit(self, category: int) -> int:

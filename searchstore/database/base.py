@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -17,8 +17,6 @@ from searchstore.database.statements import Schema
 from searchstore.database.transaction import Transaction
 from searchstore.documents import is_storable
 from searchstore.errors import BusyError, DatabaseError, QueryError
-
-T = TypeVar("T")
 
 SIDE_FILES = ("-wal", "-shm", "-journal", "-lock")
 
@@ -71,7 +69,7 @@ class Database(ABC):
         current = self._own_write(would_wait=self.serial) if self._writes else None
         return nullcontext(current) if current else self._begin(write=False)
 
-    def read(self, job: Callable[[Transaction], T]) -> T:
+    def read[T](self, job: Callable[[Transaction], T]) -> T:
         """Call a function with one snapshot. It must use nothing else of the connection."""
         with self.reading() as transaction:
             return transaction.perform(job)
@@ -152,7 +150,7 @@ class Database(ABC):
             tables = [self.schema.quoted(table.name) for table in self.schema.metadata.sorted_tables]
             self.schema.dialect.compact(connection.driver, tables, self.timeout)
 
-    def overwrite_with(self, source: "Database") -> bool:
+    def overwrite_with(self, source: Database) -> bool:
         """Copy another database's pages over these in one step, if that is possible and loses only this store."""
         return False
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, TypeVar
+from typing import Any, override
 
 import sqlalchemy as sa
 
@@ -12,8 +12,6 @@ from searchstore.database.engine import EngineTransaction
 from searchstore.database.joining import inside_callers, joined
 from searchstore.database.transaction import Transaction
 from searchstore.errors import DatabaseError
-
-T = TypeVar("T")
 
 PENDING_UPDATES = "searchstore.pending_updates"
 """The key in `Connection.info` of the index updates that the application's own statements have made necessary."""
@@ -54,10 +52,12 @@ class BorrowedDatabase(Database):
             connection.begin()
         return transaction
 
+    @override
     def _begin(self, write: bool) -> AbstractContextManager[Transaction]:
         return _in_callers(self._transaction(), write)
 
-    def read(self, job: Callable[[Transaction], T]) -> T:
+    @override
+    def read[T](self, job: Callable[[Transaction], T]) -> T:
         """Beginning and ending the read are part of the job, which saves aiosqlite two trips."""
 
         def inside(transaction: Transaction) -> T:
@@ -67,16 +67,20 @@ class BorrowedDatabase(Database):
 
         return super().read(job) if self._writes else self._transaction().perform(inside)
 
+    @override
     def refuse_if_moved(self) -> None:
         self._home.refuse_if_moved()
 
+    @override
     def run_untrusted(self, sql: str, allowance: Allowance) -> Table:
         """Confining a statement reconfigures its connection, so it runs on one of the store's."""
         return self._home.run_untrusted(sql, allowance)
 
+    @override
     def refuse_inside_transaction(self, action: str) -> None:
         raise DatabaseError(f"{action} cannot run inside the caller's transaction; call it on the store itself")
 
+    @override
     def close(self) -> None:
         """The connection is the caller's to close."""
 

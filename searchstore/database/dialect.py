@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -13,12 +13,12 @@ from searchstore.arrays import Ints
 from searchstore.documents import as_number
 from searchstore.errors import DatabaseError
 
-Expression: TypeAlias = sa.ColumnElement[Any]
-Select: TypeAlias = "sa.Select[*tuple[Any, ...]]"
-Columns: TypeAlias = Mapping[str, Sequence[Any] | Ints]
-Driver: TypeAlias = Any
+type Expression = sa.ColumnElement[Any]
+type Select = "sa.Select[*tuple[Any, ...]]"
+type Columns = Mapping[str, Sequence[Any] | Ints]
+type Driver = Any
 """A DB-API connection."""
-Job: TypeAlias = Callable[[], object]
+type Job = Callable[[], object]
 
 OWN_STATEMENT = {"searchstore": True}
 """The execution options by which a listener on the application's Engine tells the store's statements from others."""

@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, override
 
 import sqlalchemy as sa
 from sqlalchemy.util.concurrency import in_greenlet
@@ -21,9 +21,7 @@ from searchstore.database.stopping import Stop
 from searchstore.database.transaction import Rows, Transaction
 from searchstore.errors import BusyError, DatabaseError
 
-T = TypeVar("T")
-
-_RESERVED: "weakref.WeakKeyDictionary[sa.Connection, set[str]]" = weakref.WeakKeyDictionary()
+_RESERVED: weakref.WeakKeyDictionary[sa.Connection, set[str]] = weakref.WeakKeyDictionary()
 
 
 class EngineTransaction(Transaction):
@@ -34,10 +32,12 @@ class EngineTransaction(Transaction):
         self._reserved = _RESERVED.setdefault(connection, self._reserved)
 
     @property
+    @override
     def is_open(self) -> bool:
         return not self.connection.invalidated and super().is_open
 
-    def perform(self, job: Callable[[Transaction], T]) -> T:
+    @override
+    def perform[T](self, job: Callable[[Transaction], T]) -> T:
         """A trip to aiosqlite's thread costs more than most statements, so the whole job goes there at once."""
         if not isinstance(awaited := self.driver, AwaitedSQLite):
             return job(self)
@@ -49,6 +49,7 @@ class EngineTransaction(Transaction):
 
         return awaited.on_its_thread(with_driver)
 
+    @override
     def execute(self, sql: str, values: dict[str, Any] | None = None) -> Rows:
         if self.connection.dialect.driver != "psycopg":  # psycopg leaves it to the Engine to notice a lost server.
             return super().execute(sql, values)
@@ -80,6 +81,7 @@ class EngineDatabase(Database):
         if owned:
             _OWNED_ENGINES.add(engine)
 
+    @override
     def _begin(self, write: bool) -> AbstractContextManager[Transaction]:
         if self._closed:
             raise DatabaseError(f"{self.name} is closed")
@@ -142,24 +144,27 @@ class EngineDatabase(Database):
             ) from None
 
     @contextmanager
+    @override
     def autocommitting(self) -> Iterator[Transaction]:
         with self._connected() as connection:
             yield EngineTransaction(self.schema, connection.execution_options(isolation_level="AUTOCOMMIT"), self.name)
 
     @contextmanager
+    @override
     def migrating(self) -> Iterator[Migration]:
         with self._on_own_connection(write=True) as transaction:
             for statement in self.schema.dialect.before_migrating(self.schema.namespace):
                 transaction.execute(statement)
             yield Migration(transaction, transaction.connection)
 
+    @override
     def close(self) -> None:
         self._closed = True
         if self.application_engine is None:
             self.engine.dispose()
 
 
-_OWNED_ENGINES: "weakref.WeakSet[sa.Engine]" = weakref.WeakSet()
+_OWNED_ENGINES: weakref.WeakSet[sa.Engine] = weakref.WeakSet()
 
 
 def _forget_inherited_connections() -> None:

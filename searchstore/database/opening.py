@@ -3,7 +3,6 @@
 import os
 import re
 from pathlib import Path
-from typing import TypeAlias
 
 import sqlalchemy as sa
 
@@ -18,7 +17,7 @@ from searchstore.database.statements import get_schema
 from searchstore.errors import DatabaseError, NoStoreError, SettingsError
 from searchstore.extras import extra
 
-Target: TypeAlias = str | os.PathLike[str] | sa.URL | sa.Engine | Database
+type Target = str | os.PathLike[str] | sa.URL | sa.Engine | Database
 
 _BLOCKING_TWINS = {"sqlite+aiosqlite": "sqlite+pysqlite", "postgresql+asyncpg": "postgresql+psycopg"}
 _PREFIX = re.compile(r"(?!sqlite_|pg_)[a-z_][a-z0-9_]{0,39}")
@@ -108,7 +107,7 @@ def _parsed(target: str | sa.URL) -> sa.URL:
     """No message here repeats the URL, which may hold a password."""
     try:
         url = sa.make_url(target)
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         url = None
     if url is None or "@" in (url.host or "") or ("@" in (url.database or "") and url.get_backend_name() != "sqlite"):
         raise DatabaseError("cannot read the database URL; in a password, write @ as %40 and / as %2F")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
-from typing import Any
+from typing import Any, override
 
 import psycopg
 import sqlalchemy as sa
@@ -67,7 +67,7 @@ def _compile_column(column: Column, compiler: Any, **options: Any) -> str:
 
 
 class PostgreSQL(Dialect):
-    compiler = PGDialect_psycopg(paramstyle="pyformat")  # type: ignore[no-untyped-call, unused-ignore]
+    compiler = PGDialect_psycopg(paramstyle="pyformat")  # type: ignore[no-untyped-call]
     errors = psycopg.Error
     list_tables = "SELECT table_name FROM information_schema.tables WHERE table_schema = %(namespace)s"
     list_indexes = "SELECT indexname FROM pg_indexes WHERE schemaname = %(namespace)s"
@@ -75,11 +75,13 @@ class PostgreSQL(Dialect):
     begins_lazily = False
     is_self_contained = False
 
+    @override
     def elements(self, array: Expression, type_: Any, name: str | None = None) -> tuple[sa.FromClause, Expression]:
         function = sa.func.json_array_elements_text(sa.cast(array, postgresql.JSON))
         table = function.table_valued("value", name=name, joins_implicitly=True)
         return table, sa.cast(table.c.value, type_)
 
+    @override
     def records(self, array: Expression, **types: Any) -> Select:
         table = sa.func.json_array_elements(sa.cast(array, postgresql.JSON)).table_valued("value")
         return sa.select(
@@ -89,19 +91,24 @@ class PostgreSQL(Dialect):
             )
         )
 
+    @override
     def json_string(self, literal: Expression) -> Expression:
         text = sa.cast(literal, postgresql.JSON).op("#>>", return_type=sa.Text)(sa.literal_column("'{}'"))
         return sa.cast(text, sa.Text).collate("C")
 
+    @override
     def concatenated(self, column: Expression, separator: str) -> Expression:
         return sa.func.string_agg(sa.cast(column, sa.Text), separator)
 
+    @override
     def joined_bytes(self, column: Expression, key: Expression) -> Expression:
         return sa.func.string_agg(column, postgresql.aggregate_order_by(sa.literal_column("''::bytea"), key))
 
+    @override
     def join_in_order(self, left: sa.FromClause, right: sa.FromClause, on: Expression) -> sa.Join:
         return _LateralJoin(left, right, on) if isinstance(right, sa.Table) else left.join(right, on)
 
+    @override
     def inserting(self, driver: Driver, table: sa.Table, columns: Columns, merge: Merge) -> Job:
         return partial(self._insert, driver, table, columns, merge)
 
@@ -119,19 +126,24 @@ class PostgreSQL(Dialect):
                 for row in zip(*values, strict=True):
                     copy.write_row(row)
 
+    @override
     def in_transaction(self, driver: Driver) -> bool:
         return not driver.closed and driver.info.transaction_status != psycopg.pq.TransactionStatus.IDLE
 
+    @override
     def has_failed(self, driver: Driver) -> bool:
         return bool(driver.closed or driver.info.transaction_status == psycopg.pq.TransactionStatus.INERROR)
 
+    @override
     def autocommits(self, driver: Driver) -> bool:
         return bool(driver.autocommit)
 
+    @override
     def interrupt(self, driver: Driver) -> None:
         with suppress(psycopg.Error):  # A statement on a server that cannot be reached fails by itself.
             driver.cancel_safe()
 
+    @override
     def explain_error(self, error: BaseException, name: str) -> DatabaseError:
         if isinstance(error, psycopg.errors.LockNotAvailable):
             return BusyError(f"{name} is held by another writer; try again, or raise the timeout")
@@ -141,11 +153,13 @@ class PostgreSQL(Dialect):
             hint = "; grant that right or, to upgrade the store, run `searchstore upgrade` as the role that owns it"
         return DatabaseError(f"{name}: {str(error).strip().splitlines()[0]}{hint}")
 
+    @override
     def unsupported_encoding(self, driver: Driver) -> str | None:
         names = (driver.info.parameter_status(name) for name in ("server_encoding", "client_encoding"))
         found = {name.upper().replace("-", "") for name in names} - {"UTF8"}  # A pooler repeats the client's spelling.
         return WRONG_ENCODING.format(found.pop()) if found else None
 
+    @override
     def run_untrusted(self, driver: Driver, namespace: str | None, sql: str, allowance: Allowance) -> Table:
         try:
             with driver.transaction(force_rollback=True), driver.cursor("searchstore") as cursor:
@@ -161,14 +175,17 @@ class PostgreSQL(Dialect):
         except psycopg.Error as error:
             raise QueryError(f"{error.diag.message_primary or error} (one SELECT is allowed)") from None
 
+    @override
     def number(self, value: float) -> Any:
         return Decimal(repr(value))
 
+    @override
     def settings_for(self, write: bool, timeout: float) -> list[str]:
         if write:  # Writers queue on the row of `store`, and each must then see what the last one committed.
             return [f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {_ms(timeout)}"]
         return ["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL jit = off"]
 
+    @override
     def before_migrating(self, namespace: str | None) -> list[str]:
         # CREATE SCHEMA IF NOT EXISTS would ask for a right that a role may lack and not need.
         create = f"""IF to_regnamespace('"{namespace}"') IS NULL THEN CREATE SCHEMA "{namespace}"; END IF"""
@@ -178,9 +195,11 @@ class PostgreSQL(Dialect):
             f'SET LOCAL search_path = "{namespace}"',
         ]
 
+    @override
     def after_bulk_load(self, tables: Sequence[str]) -> list[str]:
         return [f"ANALYZE {', '.join(tables)}"]
 
+    @override
     def compact(self, driver: Driver, tables: Sequence[str], timeout: float) -> None:
         """VACUUM succeeds without a word where it skips a table, or keeps rows that an older transaction can see."""
         if foreign := driver.execute(_NOT_OWNED, [list(tables)]).fetchone():

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import orjson
 import sqlalchemy as sa
@@ -12,10 +12,9 @@ from sqlalchemy.sql import visitors
 from searchstore.database.dialect import Dialect, Expression
 from searchstore.tables import Tables
 
-Builder: TypeAlias = Callable[..., sa.ClauseElement]
+type Builder = Callable[..., sa.ClauseElement]
 """Takes a Schema and a hashable *shape*, and returns a statement with named parameters."""
 
-Statement = TypeVar("Statement", bound=sa.ClauseElement)
 
 _SQL_PIECES = re.compile(r"('[^']*'|\((?:SELECT|WITH|VALUES)?|\)| *\n *| GROUP BY| ORDER BY)")
 
@@ -86,7 +85,7 @@ def json_array(values: Any) -> str:
     return orjson.dumps(values, default=lambda array: array.tolist(), option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
-def with_values(statement: Statement, values: Mapping[str, Any]) -> Statement:
+def with_values[Statement: sa.ClauseElement](statement: Statement, values: Mapping[str, Any]) -> Statement:
     """The statement with its named parameters filled in, so that it can stand alone or inside another."""
 
     def replace(element: Any, **_: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -11,8 +11,7 @@ from searchstore.database.statements import Builder, Schema
 from searchstore.database.stopping import STOP, refuse_if_stopped
 from searchstore.errors import DatabaseError
 
-T = TypeVar("T")
-Rows: TypeAlias = list[tuple[Any, ...]]
+type Rows = list[tuple[Any, ...]]
 
 
 class Transaction:
@@ -69,7 +68,7 @@ class Transaction:
             raise self.schema.dialect.explain_error(error, self.name) from error
         return rows
 
-    def perform(self, job: Callable[["Transaction"], T]) -> T:
+    def perform[T](self, job: Callable[[Transaction], T]) -> T:
         """Call a function that runs several statements here, wherever that is quickest."""
         return job(self)
 

@@ -1,10 +1,11 @@
 """Evaluating, comparing and tuning models on one set of judged queries."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from searchstore.errors import InputError, QueryError
 from searchstore.evaluation.metrics import interpolated_precision, parse_metric
 from searchstore.models import BM25, BM25F, Model, name_of
 
-Ranked: TypeAlias = list[tuple[str, float]]
-Ranker: TypeAlias = Callable[[str, Mapping[str, Any], int], Ranked]
+type Ranked = list[tuple[str, float]]
+type Ranker = Callable[[str, Mapping[str, Any], int], Ranked]
 """Takes a query, search options and a depth."""
 
 K1_GRID = (0.6, 0.9, 1.2, 1.6, 2.0)
@@ -39,7 +40,7 @@ class Evaluation:
     options: Mapping[str, Any]
     """Those of the searches."""
 
-    def p_values(self, other: "Evaluation") -> dict[str, float]:
+    def p_values(self, other: Evaluation) -> dict[str, float]:
         """For each metric, a two-sided paired randomization test of the difference from `other`."""
         pairs = [(scores, other.per_query[query]) for query, scores in self.per_query.items()]
         differences = np.array([[ours[name] - theirs[name] for name in self.metrics] for ours, theirs in pairs])

@@ -136,7 +136,8 @@ def _narrow_places() -> Ints:
     """For each unit its field and position, or -1 if it is part of a wide occurrence."""
     units = np.arange(2**16)
     field, position = divmod(units >> _FLAG_BITS, 2**_NARROW_POSITION_BITS)
-    return np.where(units & _WIDE, -1, field << FIELD_SHIFT - POSITION_SHIFT | position)
+    places: Ints = np.where(units & _WIDE, -1, field << FIELD_SHIFT - POSITION_SHIFT | position)
+    return places
 
 
 def position_offsets(units: Ints) -> Ints:

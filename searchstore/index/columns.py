@@ -79,7 +79,8 @@ class Column:
     def has_any(self, docs: Ints, wanted: Mask) -> Mask:
         """Whether each document has a value that is wanted. `wanted` has an item for each code."""
         if not self._has_lists:
-            return np.append(wanted, False).take(self.ranks_of(docs, descending=False))
+            held: Mask = np.append(wanted, False).take(self.ranks_of(docs, descending=False))
+            return held
         found = np.zeros(len(docs), np.bool_)
         found[lookup(self.docs[wanted.take(self.codes)], docs)[1]] = True
         return found
@@ -110,7 +111,7 @@ class Column:
         by_id[held] = ranks
         return None, by_id
 
-    def followed_by(self, later: "Column") -> "Column":
+    def followed_by(self, later: Column) -> Column:
         """This column with that of documents whose ids are higher."""
         places = [bisect_left(self.values, value) for value in later.values]
         new = [

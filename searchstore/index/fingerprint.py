@@ -16,12 +16,12 @@ class Fingerprint(NamedTuple):
     """The probes that this store has been rebuilt away from."""
 
     @classmethod
-    def read(cls, stored: str | None) -> "Fingerprint":
+    def read(cls, stored: str | None) -> Fingerprint:
         """One that is missing or unreadable matches no analyzer."""
         try:
             fingerprint = cls(**json.loads(stored or ""))
             return cls(str(fingerprint.probe), dict(fingerprint.releases), list(fingerprint.superseded))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return cls("", {}, [])
 
     def replaced_by(self, analyzer: Analyzer) -> str:

@@ -34,7 +34,7 @@ class PostingList:
     _docs: Ints | None = None
 
     @classmethod
-    def of(cls, term_id: int, doc_freq: int, data: bytes, complete: bool, positions: bytes | None) -> "PostingList":
+    def of(cls, term_id: int, doc_freq: int, data: bytes, complete: bool, positions: bytes | None) -> PostingList:
         return cls(term_id, doc_freq, np.frombuffer(data, blocks.ENTRY), complete, positions)
 
     @property
@@ -48,14 +48,14 @@ class PostingList:
     def may_repeat(self) -> bool:
         return not self.complete or len(self.entries) != self.doc_freq
 
-    def among(self, docs: Ints) -> "PostingList":
+    def among(self, docs: Ints) -> PostingList:
         """The entries of a few documents."""
         lowest = docs.astype(blocks.ENTRY) << 32
         firsts = self.entries.searchsorted(lowest)
         kept = ranges(firsts, self.entries.searchsorted(lowest | blocks.OPEN) - firsts)
         return PostingList(self.term_id, self.doc_freq, self.entries[kept], False)
 
-    def where(self, is_wanted: Mask) -> "PostingList":
+    def where(self, is_wanted: Mask) -> PostingList:
         """The entries of many documents, given by a table with a place for each id."""
         kept = is_wanted.take(blocks.owners_of(self.entries), mode="clip").nonzero()[0]
         return PostingList(self.term_id, self.doc_freq, self.entries.take(kept), False)

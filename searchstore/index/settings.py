@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from searchstore import limits
 from searchstore.analysis import DEFAULT_ANALYZER, get_analyzer
@@ -12,7 +12,7 @@ from searchstore.errors import SettingsError
 from searchstore.index.state import State, begin_change, read_state
 from searchstore.models import BUILT_IN, Model, as_json
 
-FieldChoice: TypeAlias = Mapping[str, float] | Sequence[str] | None
+type FieldChoice = Mapping[str, float] | Sequence[str] | None
 
 
 class Settings(NamedTuple):
@@ -23,17 +23,17 @@ class Settings(NamedTuple):
     unindexed: tuple[str, ...] | None = None
 
     @classmethod
-    def checked(cls, fields: FieldChoice, analyzer: str | None, unindexed: Sequence[str] | None) -> "Settings":
+    def checked(cls, fields: FieldChoice, analyzer: str | None, unindexed: Sequence[str] | None) -> Settings:
         if analyzer is not None:
             get_analyzer(analyzer)
         keys = None if unindexed is None else [unindexed] if isinstance(unindexed, str) else unindexed
         return cls(_checked_fields(fields), analyzer, None if keys is None else tuple(sorted(map(_checked_key, keys))))
 
     @classmethod
-    def of(cls, state: State) -> "Settings":
+    def of(cls, state: State) -> Settings:
         return cls(state.rules.declared or {}, state.analyzer_name or DEFAULT_ANALYZER, state.rules.unindexed)
 
-    def over(self, others: "Settings") -> "Settings":
+    def over(self, others: Settings) -> Settings:
         return others._replace(**{name: value for name, value in self._asdict().items() if value is not None})
 
 

@@ -1,7 +1,7 @@
 """Reads the index at one moment, and remembers what it has decoded for as long as nothing is written."""
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from searchstore.errors import ChangedError, DatabaseError
 from searchstore.index import blocks
 from searchstore.index.postings import PostingList, read_lists, read_part
 from searchstore.index.state import State, damaged, read_state, read_version
-
-T = TypeVar("T")
 
 ANY_LENGTH = 2**31 - 1
 
@@ -28,7 +26,7 @@ _ATTEMPTS = 100
 class Cache:
     """What has been decoded from one version of a store. Threads share it."""
 
-    def __init__(self, state: State, before: "Cache | None" = None) -> None:
+    def __init__(self, state: State, before: Cache | None = None) -> None:
         self.state = state
         self.lists: dict[str, PostingList] = {}
         self.other: dict[Hashable, Any] = {}
@@ -106,7 +104,7 @@ class Snapshot:
         counts = offsets[1:][entries] - firsts
         return blocks.unpack_positions(units[ranges(firsts, counts)], indexes, counts)
 
-    def remembered(self, key: Hashable, compute: Callable[[], tuple[T, int]]) -> T:
+    def remembered[T](self, key: Hashable, compute: Callable[[], tuple[T, int]]) -> T:
         """`compute` returns a value that depends only on the stored data, and its size in bytes."""
         value: T | None = self.cache.other.get(key)
         if value is None:
@@ -122,7 +120,7 @@ class Reader:
     def __init__(self) -> None:
         self._cache: Cache | None = None
 
-    def run(self, database: Database, job: Callable[[Snapshot], T]) -> T:
+    def run[T](self, database: Database, job: Callable[[Snapshot], T]) -> T:
         def on_snapshot(transaction: Transaction) -> T:
             return job(self._snapshot(transaction)) if transaction.stable else self._unless_changed(transaction, job)
 
@@ -145,7 +143,7 @@ class Reader:
             cache = self._cache = Cache(read_state(transaction), cache)
         return Snapshot(transaction, cache)
 
-    def _unless_changed(self, transaction: Transaction, job: Callable[[Snapshot], T]) -> T:
+    def _unless_changed[T](self, transaction: Transaction, job: Callable[[Snapshot], T]) -> T:
         """Under READ COMMITTED each statement may see a newer store. So the job gets a cache of its own."""
         shared = self._cache
         if shared is None or shared.state.version != read_version(transaction):
@@ -154,7 +152,7 @@ class Reader:
         own.lists, own.other = dict(shared.lists), dict(shared.other)
         try:
             result = job(Snapshot(transaction, own))
-        except (DatabaseError, LookupError, ValueError, ZeroDivisionError):
+        except DatabaseError, LookupError, ValueError, ZeroDivisionError:
             if read_version(transaction) == own.state.version:
                 raise
         else:

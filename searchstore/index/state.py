@@ -5,7 +5,7 @@ import random
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, override
 
 import sqlalchemy as sa
 
@@ -46,6 +46,7 @@ class State:
     embedder: Mapping[str, Any] | None
     fields: Mapping[str, Field]
 
+    @override
     def __getstate__(self) -> dict[str, Any]:
         """Hits refer to the state, and an analyzer cannot be pickled."""
         return {name: value for name, value in vars(self).items() if name != "analyzer"}
@@ -94,7 +95,7 @@ def read_state(transaction: Transaction) -> State:
             fields=fields,
             **counts,
         )
-    except (ValueError, TypeError, QueryError):
+    except ValueError, TypeError, QueryError:
         raise damaged(transaction) from None
 
 

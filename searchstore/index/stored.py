@@ -1,6 +1,7 @@
 """Reads the stored documents."""
 
 from collections.abc import Iterator
+from itertools import batched
 from typing import Any, NamedTuple
 
 import orjson
@@ -79,8 +80,8 @@ def stored_pages(transaction: Transaction) -> Iterator[list[Stored]]:
 
 
 def pages_of(transaction: Transaction, ids: list[int]) -> Iterator[list[Stored]]:
-    for start in range(0, len(ids), _PAGE_DOCUMENTS):
-        sizes = transaction.rows(_select_sizes, ids=json_array(ids[start : start + _PAGE_DOCUMENTS]))
+    for some in batched(ids, _PAGE_DOCUMENTS, strict=False):
+        sizes = transaction.rows(_select_sizes, ids=json_array(some))
         yield from _pages(transaction, sizes)
 
 

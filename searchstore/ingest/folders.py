@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path, PurePosixPath
+from typing import override
 
 from searchstore.documents import Record
 from searchstore.errors import DocumentError, InputError, MissingExtraError
@@ -22,6 +23,7 @@ _EDITION = "/2"
 
 
 class FolderSync(SyncJob):
+    @override
     def _compare(self) -> None:
         """A glob narrows what is looked at. What was synced before and lies outside it is left alone."""
         options, known, report = self._source.options, self._known, self._report
@@ -102,6 +104,7 @@ class FolderSync(SyncJob):
     def _skip(self, reason: str, key: str) -> None:
         self._report.skipped.setdefault(reason, []).append(key[self._cut :])
 
+    @override
     def _holds_most_of(self, other: Source, known: dict[str, str], same_place: bool) -> bool:
         """It may be this folder, or one inside it that has kept its name. Names alone could be a coincidence."""
         name, cut = PurePosixPath(other.origin).name, len(other.origin.rstrip("/"))

@@ -50,7 +50,7 @@ def follow(path: str | Path, options: ReadOptions, stop: threading.Event, commit
         done.set()
 
 
-def _gathered(arrived: "queue.Queue[Row | BaseException | None]") -> tuple[list[Row], BaseException | bool]:
+def _gathered(arrived: queue.Queue[Row | BaseException | None]) -> tuple[list[Row], BaseException | bool]:
     """The rows of the next moment, and whether the input has ended or failed."""
     rows, deadline = list[Row](), time.monotonic() + GATHER_SECONDS
     with suppress(queue.Empty):

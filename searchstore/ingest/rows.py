@@ -1,6 +1,7 @@
 """Makes a store agree with a table or another file of many documents."""
 
 import os
+from typing import override
 
 from searchstore.errors import InputError
 from searchstore.ingest.files import prepared
@@ -11,6 +12,7 @@ from searchstore.readers.ids import content_id
 
 
 class TableSync(SyncJob):
+    @override
     def _compare(self) -> None:
         """A file that has not changed is not read, unless some of its documents have been deleted or replaced."""
         source, before, known, state = self._source, self._before, self._known, self._path.stat()
@@ -52,6 +54,7 @@ class TableSync(SyncJob):
         with self._database.reading() as transaction:
             return f"{file_stamp(state)}:{count_documents(transaction, self._source.origin)}"
 
+    @override
     def _holds_most_of(self, other: Source, known: dict[str, str], same_place: bool) -> bool:
         """Rows with ids of their own have been taken over already, which leaves the others and those that are gone."""
         kept = sum(stamp.partition(":")[0] in self._contents for stamp in known.values())

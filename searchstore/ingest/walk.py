@@ -3,11 +3,11 @@
 import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from searchstore.ingest.patterns import Patterns
 
-_Rules: TypeAlias = tuple[tuple[int, Patterns], ...]
+type _Rules = tuple[tuple[int, Patterns], ...]
 """Each .gitignore in force, the outermost first, with the length of its folder's path."""
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def experiment(
-    read: Callable[[Callable[[Snapshot], Any]], Any], embedder: Embedder, queries: "Queries", qrels: "Qrels"
+    read: Callable[[Callable[[Snapshot], Any]], Any], embedder: Embedder, queries: Queries, qrels: Qrels
 ) -> Experiment:
     """Where judged documents are stored as passages, each ranks as its best passage."""
     from searchstore.readers.judgments import read_qrels, read_queries

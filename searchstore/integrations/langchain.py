@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, override
 
 from searchstore.errors import DocumentError
 from searchstore.extras import extra
@@ -51,6 +51,7 @@ class SearchStoreRetriever(BaseRetriever):
     async def adelete(self, ids: Sequence[str]) -> bool:
         return await run_in_executor(None, self.delete, ids)
 
+    @override
     def _get_relevant_documents(
         self,
         query: str,
@@ -79,6 +80,7 @@ class SearchStoreRetriever(BaseRetriever):
             documents.append(Document(content, id=hit.id, metadata=metadata))
         return documents
 
+    @override
     async def _aget_relevant_documents(
         self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, **options: Any
     ) -> list[Document]:

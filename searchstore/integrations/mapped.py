@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import orm
@@ -14,8 +14,8 @@ from searchstore.integrations.reads import reads_of
 from searchstore.integrations.rows import PAGE_ROWS, Key, not_followed, pages, refuse_bad_arguments
 from searchstore.integrations.triggers import Watch
 
-Builder: TypeAlias = Callable[[Any], Mapping[str, Any]]
-Path: TypeAlias = tuple[orm.RelationshipProperty[Any], ...]
+type Builder = Callable[[Any], Mapping[str, Any]]
+type Path = tuple[orm.RelationshipProperty[Any], ...]
 
 _UNSTORABLE = (sa.LargeBinary, sa.BINARY, sa.VARBINARY, sa.Interval, sa.PickleType)
 

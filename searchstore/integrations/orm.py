@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapper, Session
@@ -34,8 +34,8 @@ _DEFINES = re.compile(r"\s*(?:CREATE|ALTER|DROP)\b", re.IGNORECASE)
 _REPLACES = re.compile(r"\s*(?:REPLACE|(?:INSERT|UPDATE)\s+OR\s+REPLACE)\b", re.IGNORECASE)
 """SQLite runs no trigger for the rows that such a statement pushes out."""
 
-_Trackers: TypeAlias = dict[Mapper[Any], "weakref.ref[Tracker]"]
-_TRACKED: "weakref.WeakKeyDictionary[SearchStore, dict[str, _Trackers]]" = weakref.WeakKeyDictionary()
+type _Trackers = dict[Mapper[Any], "weakref.ref[Tracker]"]
+_TRACKED: weakref.WeakKeyDictionary[SearchStore, dict[str, _Trackers]] = weakref.WeakKeyDictionary()
 """By the prefix of their ids. A tracker holds its store, so it is held only weakly here."""
 
 
@@ -47,7 +47,7 @@ def track(
     id_prefix: str = "",
     document: Builder | None = None,
     depends_on: Sequence[Any] = (),
-) -> "Tracker":
+) -> Tracker:
     """Index `columns` of every row, or what `document` makes of it and of the relationships that it `depends_on`.
 
     A row's id is `id_prefix` and its primary key. Tracking a model again replaces the earlier tracker.
@@ -74,7 +74,7 @@ def track(
 class _Writes:
     """A transaction that has written, and so may have left notes."""
 
-    tracker: "Tracker"
+    tracker: Tracker
     has_installed: bool = False
     compare_all: bool = False
     is_indexing: bool = False

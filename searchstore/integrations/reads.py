@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-Related: TypeAlias = Callable[[type, str], type | None]
+type Related = Callable[[type, str], type | None]
 """The model that an attribute of a model leads to, if it is a relation."""
 
 _PUSHES = ("LOAD_FAST", "LOAD_DEREF", "LOAD_GLOBAL")

@@ -4,8 +4,8 @@ import enum
 import hashlib
 import inspect
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from itertools import islice
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from itertools import batched, islice
+from typing import Any, NamedTuple
 
 from searchstore.documents import Record, as_scalar, record
 from searchstore.errors import DocumentError, SettingsError
@@ -13,10 +13,9 @@ from searchstore.index.write import Origin
 from searchstore.ingest.mirror import stamps, stamps_of
 from searchstore.repository import SearchStore
 
-T = TypeVar("T")
-Key: TypeAlias = tuple[Any, ...]
-RowReader: TypeAlias = Callable[[set[Key] | None], Iterable[tuple[Key, Mapping[str, Any]]]]
-Changed: TypeAlias = Callable[[bool], set[Key] | None]
+type Key = tuple[Any, ...]
+type RowReader = Callable[[set[Key] | None], Iterable[tuple[Key, Mapping[str, Any]]]]
+type Changed = Callable[[bool], set[Key] | None]
 
 PAGE_ROWS = 500
 
@@ -80,9 +79,8 @@ def not_followed(read: str, missing: str) -> SettingsError:
     return SettingsError(f"the document function reads {read}, which depends_on does not name; add {missing}")
 
 
-def pages(items: Iterable[T]) -> Iterator[list[T]]:
-    listed = list(items)
-    return (listed[start : start + PAGE_ROWS] for start in range(0, len(listed), PAGE_ROWS))
+def pages[T](items: Iterable[T]) -> Iterator[list[T]]:
+    return map(list, batched(items, PAGE_ROWS, strict=False))
 
 
 def _plain(value: Any) -> Any:

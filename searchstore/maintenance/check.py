@@ -83,7 +83,7 @@ class _Audit:
         try:
             document = orjson.loads(stored.body)
             values = flatten(document)
-        except (orjson.JSONDecodeError, AttributeError, SearchStoreError):
+        except orjson.JSONDecodeError, AttributeError, SearchStoreError:
             yield "documents.body is not a valid document", stored.key
             return
         source, rules = values.get(SOURCE), self._state.rules

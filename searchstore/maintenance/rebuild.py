@@ -36,7 +36,7 @@ def upgrade(database: Database, create: bool) -> None:
             state = read_state(transaction)
         if not _is_outdated(state):
             return
-    except (DatabaseError, MissingExtraError, SettingsError):
+    except DatabaseError, MissingExtraError, SettingsError:
         return
     still_usable = state.fingerprint.probe == get_analyzer(state.analyzer_name or "").probe
     with suppress(BusyError) if still_usable else nullcontext(), database.writing() as transaction:
@@ -106,7 +106,7 @@ def append_stored(target: Writer, page: Iterable[Stored]) -> None:
     for stored in page:
         try:
             document = {**orjson.loads(stored.body), "id": stored.key}
-        except (orjson.JSONDecodeError, TypeError):
+        except orjson.JSONDecodeError, TypeError:
             raise DocumentError(
                 f"the body of document {stored.key!r} is no JSON object; mend or delete its row"
             ) from None

@@ -5,7 +5,7 @@ Like a model's gain, each formula evaluates on floats, on NumPy arrays and on SQ
 
 import datetime
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from searchstore.documents import as_time
 from searchstore.errors import QueryError
@@ -64,7 +64,7 @@ class Recency:
         return time
 
 
-Boost: TypeAlias = Popularity | Recency
+type Boost = Popularity | Recency
 
 
 def _check_positive(name: str, value: object) -> None:

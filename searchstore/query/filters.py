@@ -4,14 +4,14 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from searchstore import limits
 from searchstore.documents import INTEGERS, Scalar, as_scalar, is_storable
 from searchstore.errors import QueryError
 from searchstore.query.logic import And, Not, Or, all_of, any_of, leaves
 
-Where: TypeAlias = Mapping[str, Any]
+type Where = Mapping[str, Any]
 
 
 class Test(NamedTuple):
@@ -26,7 +26,7 @@ class Test(NamedTuple):
     comparisons: tuple[str, ...] = ()
 
 
-Filter: TypeAlias = And | Or | Not | Test
+type Filter = And | Or | Not | Test
 
 _RANGES = ("$gt", "$gte", "$lt", "$lte")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")

@@ -2,10 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
-
-Tree = TypeVar("Tree")
-"""A union of And, Or, AtLeast, Not and some kinds of leaf."""
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,15 +33,15 @@ class Not:
 _BRANCHES = (And, Or, AtLeast)
 
 
-def all_of(operands: Sequence[Tree]) -> Tree | And:
+def all_of[Tree](operands: Sequence[Tree]) -> Tree | And:
     return operands[0] if len(operands) == 1 else And(_flattened(And, operands))
 
 
-def any_of(operands: Sequence[Tree]) -> Tree | Or:
+def any_of[Tree](operands: Sequence[Tree]) -> Tree | Or:
     return operands[0] if len(operands) == 1 else Or(_flattened(Or, operands))
 
 
-def _flattened(kind: type[And | Or], operands: Sequence[Tree]) -> tuple[Tree, ...]:
+def _flattened[Tree](kind: type[And | Or], operands: Sequence[Tree]) -> tuple[Tree, ...]:
     flat: list[Any] = []
     for each in operands:
         flat += each.operands if isinstance(each, kind) else (each,)
@@ -62,7 +59,7 @@ def depth(tree: Any) -> int:
     return max((1 + depth(operand) for operand in operands), default=0)
 
 
-def mapped(tree: Any, change: Callable[[Any], Tree]) -> Tree | And | Or | AtLeast | Not:
+def mapped[Tree](tree: Any, change: Callable[[Any], Tree]) -> Tree | And | Or | AtLeast | Not:
     """The same tree with each leaf changed, from left to right."""
     if isinstance(tree, _BRANCHES):
         return replace(tree, operands=tuple(mapped(operand, change) for operand in tree.operands))

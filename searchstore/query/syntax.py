@@ -8,10 +8,11 @@ clause      := ("NOT" | "+" | "-" | FIELD ":")* (WORD | PHRASE | "(" sequence ")
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 from enum import StrEnum
 from itertools import groupby
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from searchstore import limits
 from searchstore.errors import QueryError
@@ -47,7 +48,7 @@ class Phrase:
 
 @dataclass(slots=True)
 class Clause:
-    body: "Words | Phrase | list[Clause]"
+    body: Words | Phrase | list[Clause]
     occur: Occur = DEFAULT
     field: str | None = None
     boost: float = 1.0
@@ -58,7 +59,7 @@ class _Operator(NamedTuple):
     start: int
 
 
-_Lexeme: TypeAlias = Clause | _Operator
+type _Lexeme = Clause | _Operator
 
 _BOOST = r"(?:\^(?P<boost>\d{1,6}(?:\.\d{1,6})?|\.\d{1,6})(?![^\s()]))?"
 _LEAD = re.compile(r'(?P<sign>(?<![^\s(])[+-](?=[^\s+\-)]))?(?:(?P<field>[^\s():"]+):(?=[^\s):]))?')

@@ -35,7 +35,7 @@ def parse_boost(written: str) -> Boost:
             return Popularity(key, **settings)
         if kind.lower() == "recency" and key:
             return Recency(key, **settings)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         pass
     raise QueryError(
         f"cannot read the boost {written!r}; write it like popularity:sold,weight=1,pivot=100 "

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from searchstore.documents import INTEGERS
 from searchstore.readers.dates import DateSurvey, iso_date
 
-Converter: TypeAlias = Callable[[str], int | float | str | None]
+type Converter = Callable[[str], int | float | str | None]
 """It gives None for a cell that it cannot read."""
 
 

@@ -12,7 +12,7 @@ from searchstore.documents import FILE, Document
 from searchstore.errors import InputError
 from searchstore.readers import markdown, office, prose, records, tables, typed_tables
 from searchstore.readers.ids import content_id, id_key, with_id
-from searchstore.readers.source import Entry, ReadOptions, Source, open_source
+from searchstore.readers.source import Entry, ReadOptions, Source, open_source, uncompressed
 from searchstore.readers.tally import tally
 
 _MANY: dict[str, Callable[[Source], Iterator[Entry]]] = {
@@ -88,7 +88,7 @@ def read_whole(path: Path, options: ReadOptions) -> Document | None:
 def located(path: str | Path, name: str, kind: str | None) -> Document:
     """The keys that say which file a document is. `name` is its path within a synced folder."""
     name = unicodedata.normalize("NFC", file_id(name))
-    described = {"name": name, "stem": Path(name.removesuffix(".gz")).stem, "format": kind if kind in _ONE else "text"}
+    described = {"name": name, "stem": uncompressed(name).stem, "format": kind if kind in _ONE else "text"}
     return {"id": file_id(path), "path": file_id(path), FILE: described}
 
 
@@ -105,7 +105,7 @@ def _is_binary(head: bytes) -> bool:
 
 def format_of(name: str) -> str | None:
     """The format that a file's name gives."""
-    suffix = Path(name.lower().removesuffix(".gz")).suffix.removeprefix(".")
+    suffix = uncompressed(name).suffix.lower().removeprefix(".")
     return suffix if suffix in FORMATS else _SUFFIXES.get(suffix)
 
 

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from searchstore.errors import InputError
 from searchstore.readers.ids import id_key
 from searchstore.readers.records import read_json_lines
 from searchstore.readers.source import ReadOptions, Source, open_source
 
-Queries: TypeAlias = str | Path | Mapping[Any, str]
-Qrels: TypeAlias = str | Path | Mapping[Any, Mapping[Any, int] | Collection[Any]]
+type Queries = str | Path | Mapping[Any, str]
+type Qrels = str | Path | Mapping[Any, Mapping[Any, int] | Collection[Any]]
 
 _TOPIC = re.compile(r"<top>.*?(?:</top>|\Z)", re.DOTALL | re.IGNORECASE)
 _NUMBER = re.compile(r"<num>\s*(?:Number:)?\s*([^\s<]+)", re.IGNORECASE)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import override
 
 from searchstore.errors import InputError
 from searchstore.readers.files import Row, format_of, identified
@@ -28,6 +29,7 @@ class _LiveSource(Source):
         super().__init__(name, None, io.BytesIO(), replace(options, encoding=options.encoding or "utf-8"))
         self._lines = lines
 
+    @override
     def lines(self) -> Iterator[str]:
         return self._lines
 

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from typing import Any, ClassVar
+from typing import Any, ClassVar, override
 
 import yaml
 
@@ -22,19 +22,22 @@ class _JsonLoader(yaml.BaseLoader):
     _LITERAL = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d{1,15})?")
     _WORDS: ClassVar[dict[str, Any]] = {"true": True, "false": False, "null": None, "~": None, "": None}
 
+    @override
     def construct_scalar(self, node: Any) -> Any:
         text = node.value
         if node.style is None and (match := self._LITERAL.fullmatch(text)):
             return int(text) if not match[2] else float(text) if repr(float(text)) == text else text
         return self._WORDS.get(text.lower(), text) if node.style is None else text
 
+    @override
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
         if not all(isinstance(key, yaml.ScalarNode) for key, _ in node.value):  # As in a template's {{title}}.
             raise yaml.YAMLError("a key must be plain text")
         return {key.value: self.construct_object(value, deep=True) for key, value in node.value}
 
+    @override
     def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call, unused-ignore]
+        if self.check_event(yaml.AliasEvent):
             raise yaml.YAMLError("aliases are not supported")
         return super().compose_node(parent, index)
 

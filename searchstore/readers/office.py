@@ -73,7 +73,7 @@ def read_other(kind: str, source: Source) -> Document:
         import kreuzberg
     form = "markdown" if kind in _WITH_HEADINGS else "plain"
     # The library takes `disable_ocr`, but its type stubs leave that out.
-    config = kreuzberg.ExtractionConfig(use_cache=False, disable_ocr=True, output_format=form)  # type: ignore[call-arg, unused-ignore]
+    config = kreuzberg.ExtractionConfig(use_cache=False, disable_ocr=True, output_format=form)  # type: ignore[call-arg]
     with _reading(source, f"{kind} file"):
         found = kreuzberg.extract_bytes_sync(source.archive().getvalue(), MEDIA_TYPES[kind], config)
     return _document(source, found.metadata.get("subject" if kind == "eml" else "title"), [found.content])

@@ -1,4 +1,4 @@
-"""A file as bytes or as lines of text, gzipped or not, which can be read more than once."""
+"""A file as bytes or as lines of text, compressed or not, which can be read more than once."""
 
 import codecs
 import gzip
@@ -11,15 +11,15 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, Any, TypeAlias
+from dataclasses import dataclass, fields
+from pathlib import Path, PurePath
+from typing import IO, Any
 
 from searchstore import limits
 from searchstore.documents import Document
 from searchstore.errors import InputError
 
-Entry: TypeAlias = tuple[str, Document | InputError]
+type Entry = tuple[str, Document | InputError]
 """A place, such as `shop.csv:12`, and the document there or what is wrong with it."""
 
 ENCODINGS = (
@@ -41,6 +41,9 @@ LINE_CHARACTERS = 2 * limits.DOCUMENT_BYTES
 
 _SAMPLE_BYTES = 64 * 1024
 _BLOCK_BYTES = 256 * 1024
+_GZIP_MAGIC = b"\x1f\x8b"
+_ZSTD_MAGIC = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
+"""A frame of data, or a skippable one, with which pzstd begins."""
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -62,9 +65,10 @@ class ReadOptions:
     """Told what a user would want to know, such as an encoding other than UTF-8."""
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "ReadOptions":
-        if unknown := given.keys() - cls.__annotations__.keys():
-            raise InputError(f"unknown option {min(unknown)!r}; there are {', '.join(cls.__annotations__)}")
+    def of(cls, given: Mapping[str, Any]) -> ReadOptions:
+        known = [each.name for each in fields(cls)]
+        if unknown := given.keys() - known:
+            raise InputError(f"unknown option {min(unknown)!r}; there are {', '.join(known)}")
         return cls(**given)
 
 
@@ -75,19 +79,27 @@ class Source:
         self.options = options
         self._file = file
         self._encoding = options.encoding
-        self.gzipped = file.read(2) == b"\x1f\x8b"
+        magic = file.read(4)
+        self.is_gzip = magic.startswith(_GZIP_MAGIC)
+        self.is_zstd = bool(_ZSTD_MAGIC.match(magic))
 
     @property
     def suffix(self) -> str:
-        return Path(self.name.lower().removesuffix(".gz")).suffix
+        return uncompressed(self.name).suffix.lower()
 
     @property
     def stem(self) -> str:
-        return Path(self.name.removesuffix(".gz")).stem
+        return uncompressed(self.name).stem
 
     def binary(self) -> Any:
         self._file.seek(0)
-        return gzip.GzipFile(fileobj=self._file) if self.gzipped else self._file
+        if self.is_gzip:
+            return gzip.GzipFile(fileobj=self._file)
+        if self.is_zstd:
+            from compression import zstd
+
+            return zstd.ZstdFile(self._file)
+        return self._file
 
     def all_bytes(self, limit: int) -> bytes:
         data = io.BytesIO()
@@ -165,6 +177,12 @@ class Source:
         return bytes(sample)
 
 
+def uncompressed(name: str) -> PurePath:
+    """A file's name without the suffix that compression added."""
+    path = PurePath(name)
+    return path.with_suffix("") if path.suffix.lower() in (".gz", ".zst") else path
+
+
 @contextmanager
 def open_source(path: str | Path, options: ReadOptions) -> Iterator[Source]:
     """`-` is standard input. Whatever goes wrong with the file inside the block becomes an InputError."""
@@ -177,8 +195,24 @@ def open_source(path: str | Path, options: ReadOptions) -> Iterator[Source]:
                 spool = stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(file, spool)
                 (file := spool).seek(0)
-            yield Source(name, None if once else Path(path).resolve(), file, options)
+            source = Source(name, None if once else Path(path).resolve(), file, options)
+            if source.is_zstd:
+                stack.enter_context(_explaining_zstd_errors(name))
+            yield source
     except IsADirectoryError:
         raise InputError(f"{name} is a folder; index it with `sync`") from None
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
         raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
+
+
+@contextmanager
+def _explaining_zstd_errors(name: str) -> Iterator[None]:
+    """Turns a damaged Zstandard file into an InputError. The module is optional in a build of Python."""
+    try:
+        from compression.zstd import ZstdError
+    except ImportError:
+        raise InputError(f"{name}: this Python was built without Zstandard; unpack the file with `unzstd`") from None
+    try:
+        yield
+    except ZstdError as error:
+        raise InputError(f"{name}: {error}") from error

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from csv import QUOTE_MINIMAL, QUOTE_NONE
 from functools import cache, partial
 from itertools import chain, islice
-from typing import Any, TypeAlias
+from typing import Any
 
 from searchstore import limits
 from searchstore.documents import Document
@@ -17,7 +17,7 @@ from searchstore.readers.ids import id_key
 from searchstore.readers.margins import adds_up, holds_units, is_fence, is_labelled_total
 from searchstore.readers.source import Entry, ReadOptions, Source
 
-Rows: TypeAlias = Iterator[tuple[str, list[str]]]
+type Rows = Iterator[tuple[str, list[str]]]
 
 _PREVIEW_ROWS = 50
 _NUMBER_OR_DATE = re.compile(r"[-\d.,/: ]+")

@@ -52,7 +52,7 @@ class Search:
         """Whether holding a term that scores is all that it takes to meet the condition."""
 
     @classmethod
-    def of(cls, snapshot: Snapshot, query: str, options: Options, embedder: Embedder, capping: bool = True) -> "Search":
+    def of(cls, snapshot: Snapshot, query: str, options: Options, embedder: Embedder, capping: bool = True) -> Search:
         where = None if options["where"] is None else parse_filter(options["where"])
         filter_ = filter_for(snapshot, where)
         plan, saved = make_plan(snapshot, query, options, filter_, capping), snapshot.state.embedder

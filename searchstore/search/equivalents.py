@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from searchstore.analysis import Analyzer
 from searchstore.analysis.paths import Path
@@ -10,7 +10,7 @@ from searchstore.arrays import Ints
 from searchstore.index import Snapshot
 from searchstore.search.plan import Kind
 
-_Key: TypeAlias = tuple[tuple[str, ...], ...]
+type _Key = tuple[tuple[str, ...], ...]
 
 
 class Equivalent(NamedTuple):

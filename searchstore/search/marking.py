@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import override
 
 from searchstore.highlight import Highlighter, Wanted
 from searchstore.index import State
@@ -22,7 +23,8 @@ class Marking:
     def __call__(self) -> Highlighter:
         return self._highlighter
 
-    def __reduce__(self) -> tuple[type["Marking"], tuple[object, ...]]:
+    @override
+    def __reduce__(self) -> tuple[type[Marking], tuple[object, ...]]:
         """The highlighter holds an analyzer, which cannot be pickled."""
         return Marking, (self.state, self.plan, self.terms)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Annotated, Any, Literal, NamedTuple, TypedDict, TypeVar, cast, get_type_hints
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict, cast, get_type_hints
 
 from searchstore import limits
 from searchstore.errors import QueryError
@@ -13,7 +13,6 @@ from searchstore.query.facets import Facet
 from searchstore.query.filters import Where, checked_key, parse_expressions
 from searchstore.query.written import parse_boost, parse_facet, parse_match, parse_weights
 
-T = TypeVar("T")
 Stage = Literal["matching", "scoring", "paging"]
 
 
@@ -82,7 +81,7 @@ def _boost(value: object) -> Boost:
     return value
 
 
-def _several(name: str, most: int, check: Callable[[object], T]) -> Callable[[object], list[T]]:
+def _several[T](name: str, most: int, check: Callable[[object], T]) -> Callable[[object], list[T]]:
     """One value may stand for a list of one."""
 
     def checked(value: object) -> list[T]:

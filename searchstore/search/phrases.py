@@ -7,7 +7,6 @@ wrote a compound.
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from searchstore.arrays import NO_IDS, Ints, difference, intersection, lookup, r
 from searchstore.index import Snapshot, blocks
 from searchstore.search.plan import PhraseMatch
 
-Spans: TypeAlias = tuple[Ints, Ints]
+type Spans = tuple[Ints, Ints]
 """The places at which stretches of text start and end, ordered by end. An owner is an index into the suspects.
 
 Starts can repeat and be out of order, since `help-ful` has the term `help` both for its first part and for the whole.

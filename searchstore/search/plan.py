@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from searchstore.analysis.paths import Path
 from searchstore.arrays import Floats, Ints
 from searchstore.query.logic import And, AtLeast, Not, Or, any_of
 
-Fields: TypeAlias = frozenset[int] | None
+type Fields = frozenset[int] | None
 """The ids of the fields to look in, or None for all."""
 
 
@@ -46,8 +46,8 @@ class Among:
     terms: tuple[str, ...] = ()
 
 
-Leaf: TypeAlias = AnyTerm | PhraseMatch | Among
-Condition: TypeAlias = And | Or | AtLeast | Not | Leaf
+type Leaf = AnyTerm | PhraseMatch | Among
+type Condition = And | Or | AtLeast | Not | Leaf
 
 
 class Kind(StrEnum):

@@ -212,7 +212,7 @@ class _Planner:
     def _is_last(self, word: str, start: int) -> bool:
         return not self._query[start + len(word) :].strip("-_.')")
 
-    def _equivalents(self, words: list[str], stops: set[int], half_typed: bool) -> dict[int, list["Share"]]:
+    def _equivalents(self, words: list[str], stops: set[int], half_typed: bool) -> dict[int, list[Share]]:
         found = [*synonyms_in(self._snapshot, words)]
         if self._analyzer.respaces:
             found += respaced(self._snapshot, words, stops, longest_list(self._may_be_narrow), self._default is MUST)

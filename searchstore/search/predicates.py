@@ -7,7 +7,7 @@ import itertools
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -54,7 +54,7 @@ class IsAmong(NamedTuple):
     n: int
 
 
-Shape: TypeAlias = And | Or | AtLeast | Not | Compare | HasTerm | IsAmong
+type Shape = And | Or | AtLeast | Not | Compare | HasTerm | IsAmong
 
 
 class Parameters:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import TypeAlias
 
 from searchstore.analysis.paths import at_one_position
 from searchstore.analysis.stopwords import JOINING
@@ -19,7 +18,7 @@ SHORT_PARTS_BUDGET = 30_000
 """The same for parts of two letters. In a large vocabulary nearly any two are a word, as in `vi king`."""
 _SPLITS_TRIED = 2
 
-Split: TypeAlias = tuple[str, ...]
+type Split = tuple[str, ...]
 
 
 def respaced(

@@ -42,7 +42,7 @@ class Formula:
     averaged_fields: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, model: Model) -> "Formula":
+    def of(cls, model: Model) -> Formula:
         """A user's own model may have no hash, or be changed between two searches."""
         if type(model) in BUILT_IN:
             return cls(model, model)

@@ -7,7 +7,7 @@ allows for the highest value of each, and `explain` names it.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, override
 
 import numpy as np
 import sqlalchemy as sa
@@ -30,9 +30,9 @@ FARTHEST = 8
 _PAIRS_AT_ONCE = 100_000
 
 
-Holders: TypeAlias = Mapping[int, list[int]]
+type Holders = Mapping[int, list[int]]
 """By the index of a query's term, some documents that hold it."""
-SignalRows: TypeAlias = list[tuple[int, float]]
+type SignalRows = list[tuple[int, float]]
 """Each is a document and an amount that it earns."""
 
 
@@ -115,6 +115,7 @@ class Together(Reward):
         super().__init__("words of the query stand together", sum(allowances.values()), allowances=allowances)
         self._snapshot, self._terms, self._pairs = snapshot, terms, pairs
 
+    @override
     def rows(self, docs: Ints, holders: Holders | None = None) -> SignalRows:
         if holders is None:
             anchors = {n for pair in self._pairs for n in (pair.first, pair.second)}
@@ -198,7 +199,7 @@ class Factor(NamedTuple):
     now: float
 
     @classmethod
-    def of(cls, snapshot: Snapshot, boost: Boost) -> "Factor":
+    def of(cls, snapshot: Snapshot, boost: Boost) -> Factor:
         if isinstance(boost, Recency):
             return cls(boost, boost.days * DAY_SECONDS, boost.moment())
         median = boost.pivot or snapshot.remembered(("median", boost.key), lambda: (_median(snapshot, boost.key), 0))

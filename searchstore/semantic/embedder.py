@@ -6,7 +6,7 @@ import textwrap
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from searchstore.errors import SettingsError
 from searchstore.fields import FieldRules, is_naming
 from searchstore.semantic.calibration import UNRELATED
 
-EmbedderChoice: TypeAlias = str | os.PathLike[str] | Callable[[list[str]], Any]
+type EmbedderChoice = str | os.PathLike[str] | Callable[[list[str]], Any]
 """A model's name on Hugging Face, a folder, or a function from a list of texts to their vectors."""
 
 _STRETCH_CHARACTERS = 1_000
@@ -48,7 +48,7 @@ class _Function:
         given = self._function(texts)
         try:
             vectors = np.array(given if hasattr(given, "__len__") else list(given), np.float32)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             vectors = np.empty(0, np.float32)
         if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
             raise SettingsError(f"for {len(texts)} texts, the embedder must give as many finite vectors of one size")

@@ -1,7 +1,7 @@
 """The JSON API: a route for each of the store's methods, and under /api/page/ those that the page draws from."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 from typing import Annotated, Any
 

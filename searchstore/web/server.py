@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, override
 
 import uvicorn
 from fastapi import FastAPI, Request
@@ -24,6 +24,7 @@ _SHUTDOWN_SECONDS = 1
 
 
 class _Static(StaticFiles):
+    @override
     def file_response(self, full_path: Any, *arguments: Any, **options: Any) -> Response:
         """Windows may map .js to plain text in its registry, and a browser runs no module that is served so."""
         response = super().file_response(full_path, *arguments, **options)
@@ -33,6 +34,7 @@ class _Static(StaticFiles):
 
 
 class _Server(uvicorn.Server):
+    @override
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Uvicorn would wait for the searches, and cancelling their tasks does not reach their threads."""
         app: Any = self.config.app

@@ -17,7 +17,7 @@ class Named(Base):
 
 class Country(Named):
     __tablename__ = "countries"
-    brands: Mapped[list["Brand"]] = relationship(viewonly=True)
+    brands: Mapped[list[Brand]] = relationship(viewonly=True)
 
 
 class Brand(Named):

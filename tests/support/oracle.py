@@ -181,7 +181,7 @@ class Oracle:
             return 1 + boost.weight * amount / (amount + pivot)
         try:
             then, now = (datetime.datetime.fromisoformat(each) for each in (self.documents[key][boost.key], boost.now))
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             return 1
         age = now.replace(tzinfo=datetime.UTC) - then.replace(tzinfo=then.tzinfo or datetime.UTC)
         return 1 + boost.weight * boost.days / (boost.days + max(0, age.total_seconds() / 86_400))

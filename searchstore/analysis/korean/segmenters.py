@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, override
 
 from searchstore.analysis.analyzer import Reading, Token
 from searchstore.analysis.folding import lowered, spelling
@@ -173,9 +173,11 @@ class PairsAndMorphemes(Pairs):
     def _morphemes(self, word: str) -> list[str]:
         return [each.form + self._MARK for each in self._kiwi.tokenize(word) if each.tag.startswith(self._CONTENT_TAGS)]
 
+    @override
     def _terms(self, word: str) -> list[str]:
         return super()._terms(word) + self._morphemes(word)
 
+    @override
     def reading(self, written: str) -> Reading:
         pairs, morphemes = super().reading(written), tuple(self._morphemes(lowered(written)))
         if not morphemes or lowered(written) in _GRAMMAR:

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
-from typing import Any
+from typing import Any, override
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
@@ -47,7 +47,7 @@ def _compile_cross_join(join: _CrossJoin, compiler: Any, **options: Any) -> str:
 
 
 class SQLite(Dialect):
-    compiler = sqlite.dialect(paramstyle="named")  # type: ignore[no-untyped-call, unused-ignore]
+    compiler = sqlite.dialect(paramstyle="named")
     errors = sqlite3.Error
     list_tables = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND substr(name, 1, 7) != 'sqlite_'"
     list_indexes = "SELECT name FROM sqlite_master WHERE type = 'index'"
@@ -56,10 +56,12 @@ class SQLite(Dialect):
     begins_lazily = True
     is_self_contained = True
 
+    @override
     def elements(self, array: Expression, type_: Any, name: str | None = None) -> tuple[sa.FromClause, Expression]:
         table = sa.func.json_each(array).table_valued(sa.column("value", type_), name=name, joins_implicitly=True)
         return table, table.c.value
 
+    @override
     def records(self, array: Expression, **types: Any) -> Select:
         table, row = self.elements(array, sa.Text)
         return sa.select(
@@ -69,11 +71,13 @@ class SQLite(Dialect):
             )
         ).select_from(table)
 
+    @override
     def fractions(self, array: Expression) -> Select:
         parts = self.records(array, numerator=sa.Double, first=sa.Double, second=sa.Double)
         numerator, first, second = (sa.cast(each, sa.Double) for each in parts.selected_columns)
         return parts.with_only_columns(numerator / first / second, maintain_column_froms=True)
 
+    @override
     def fraction(self, value: float) -> Any:
         """SQLite can misread the last bit of a float in JSON. It reads integers exactly, and divides by 2ⁿ exactly."""
         numerator, denominator = value.as_integer_ratio()
@@ -81,52 +85,66 @@ class SQLite(Dialect):
         parts = [numerator, first, denominator // first]
         return parts if max(map(abs, parts)) <= _HIGHEST_POWER else None
 
+    @override
     def json_string(self, literal: Expression) -> Expression:
         return sa.func.json_extract(literal, sa.literal_column("'$'"), type_=sa.Text)
 
+    @override
     def concatenated(self, column: Expression, separator: str) -> Expression:
         return sa.func.group_concat(column, separator)
 
+    @override
     def in_key_order(self, rows: Select, *key: Expression) -> Select:
         return rows  # The table is clustered by its key, and an ORDER BY would nearly double the time.
 
+    @override
     def joined_bytes(self, column: Expression, key: Expression) -> Expression:
         # A range of rowids is read in order. Aggregates take an ORDER BY only from 3.44.
         return sa.cast(sa.func.group_concat(column, sa.literal_column("''")), sa.LargeBinary)
 
+    @override
     def join_in_order(self, left: sa.FromClause, right: sa.FromClause, on: Expression) -> sa.Join:
         return _CrossJoin(left, right, on)
 
+    @override
     def inserting(self, driver: Driver, table: sa.Table, columns: Columns, merge: Merge) -> Job:
         statements = insertions(table, columns, merge, driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER))
         return lambda: [driver.executemany(*statement) for statement in statements]
 
+    @override
     def in_transaction(self, driver: Driver) -> bool:
         return bool(driver.in_transaction)
 
+    @override
     def has_failed(self, driver: Driver) -> bool:
         return not driver.in_transaction
 
+    @override
     def autocommits(self, driver: Driver) -> bool:
         return driver.isolation_level is None or getattr(driver, "autocommit", None) is True
 
+    @override
     def interrupt(self, driver: Driver) -> None:
         driver.interrupt()
 
+    @override
     def explain_error(self, error: BaseException, name: str) -> DatabaseError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
             return BusyError(f"{name} is held by another writer; try again, or raise the timeout")
         return DatabaseError(f"{name}: {error}" + (f"; {_REMEDIES[code]}" if code in _REMEDIES else ""))
 
+    @override
     def unsupported_encoding(self, driver: Driver) -> str | None:
         if driver.execute("PRAGMA encoding").fetchone()[0] == "UTF-8":
             return None
         return "keeps its text as UTF-16, and a store needs UTF-8; convert it with `sqlite3 OLD .dump | sqlite3 NEW`"
 
+    @override
     def run_untrusted(self, driver: Driver, namespace: str | None, sql: str, allowance: Allowance) -> Table:
         return run_sandboxed(driver, sql, allowance)
 
+    @override
     def compact(self, driver: Driver, tables: Sequence[str], timeout: float) -> None:
         mapped = driver.execute("PRAGMA mmap_size").fetchone() or (0,)
         try:
@@ -137,12 +155,15 @@ class SQLite(Dialect):
         finally:
             driver.execute(f"PRAGMA mmap_size = {mapped[0]}")
 
+    @override
     def enforces_foreign_keys(self, driver: Driver) -> bool:
         return bool(driver.execute("PRAGMA foreign_keys").fetchone()[0])
 
+    @override
     def damage(self, driver: Driver) -> list[str]:
         return [line for (line,) in driver.execute("PRAGMA integrity_check(10)") if line != "ok"]
 
+    @override
     def backup(self, driver: Driver, path: str) -> None:
         with closing(sqlite3.connect(path)) as copy:
             driver.backup(copy)

@@ -6,9 +6,10 @@ import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
+from typing import override
 
 import sqlalchemy as sa
-from sqlalchemy.util.concurrency import await_only, in_greenlet
+from sqlalchemy.util.concurrency import await_, in_greenlet
 
 from searchstore.database.engine import EngineDatabase, EngineTransaction
 from searchstore.database.joining import inside_callers
@@ -36,6 +37,7 @@ class SQLiteEngineDatabase(EngineDatabase):
             sa.event.listen(engine, "begin", self._listener)
         self.refuse_if_moved()
 
+    @override
     def _begin(self, write: bool) -> AbstractContextManager[Transaction]:
         return self._in_turn(write) if self.serial and self.awaits and in_greenlet() else self._begin_or_join(write)
 
@@ -50,7 +52,7 @@ class SQLiteEngineDatabase(EngineDatabase):
         outermost = self._turn_of is not (task := asyncio.current_task())
         if outermost:
             try:
-                await_only(asyncio.wait_for(self._turn.acquire(), self.timeout))
+                await_(asyncio.wait_for(self._turn.acquire(), self.timeout))
             except TimeoutError:
                 raise BusyError(f"{self.name} is held by another task; try again, or raise the timeout") from None
             self._turn_of = task
@@ -66,10 +68,11 @@ class SQLiteEngineDatabase(EngineDatabase):
         """Whether the application has a transaction open on the one connection to a database in memory."""
         if self._closed or self._only_driver is None or not self._only_driver.in_transaction:
             return False
-        always_in_transaction = getattr(self._only_driver, "autocommit", None) is False
+        always_in_transaction = self._only_driver.autocommit is False
         return not always_in_transaction or any(each.in_transaction() for each in self._connections)
 
     @contextmanager
+    @override
     def _confinable(self) -> Iterator[Transaction]:
         if self.path:
             with closing(FileDatabase(self.path, self.schema, False, self.timeout)) as own, own.reading() as reading:
@@ -79,11 +82,13 @@ class SQLiteEngineDatabase(EngineDatabase):
                 copy.deserialize(source.driver.serialize())
                 yield Transaction(self.schema, copy, self.name)
 
+    @override
     def compact(self) -> None:
         if self.path:  # A database in memory leaves no file behind, and reuses its free pages.
             with closing(FileDatabase(self.path, self.schema, False, self.timeout)) as own:
                 own.compact()
 
+    @override
     def close(self) -> None:
         if self.serial and not self._closed:
             sa.event.remove(self.engine, "begin", self._listener)

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
+from typing import override
 
 import sqlalchemy as sa
 
@@ -26,6 +27,7 @@ class FileDatabase(Database):
         self._pool = FilePool(self.path, read_only, timeout, self.refuse_if_moved) if self.path else MemoryPool(timeout)
         self._lock = WriteLock(self.path, timeout) if self.path else None
 
+    @override
     def _begin(self, write: bool) -> AbstractContextManager[Transaction]:
         return self._change() if write else _Lease(self, self._pool, reading=True)
 
@@ -35,6 +37,7 @@ class FileDatabase(Database):
             yield transaction
 
     @contextmanager
+    @override
     def autocommitting(self) -> Iterator[Transaction]:
         with (
             _Lease(self, self._pool, reading=False) as transaction,
@@ -43,6 +46,7 @@ class FileDatabase(Database):
             yield transaction
 
     @contextmanager
+    @override
     def migrating(self) -> Iterator[Migration]:
         with self.autocommitting() as transaction:
             if not transaction.table_names():  # An application's file keeps its own mode.
@@ -51,6 +55,7 @@ class FileDatabase(Database):
             with engine.begin() as connection, _immediate(transaction):
                 yield Migration(transaction, connection)
 
+    @override
     def overwrite_with(self, source: Database) -> bool:
         """It reads no table of the store, so it works on a damaged file too."""
         if not (isinstance(self._pool, FilePool) and self._lock):
@@ -86,6 +91,7 @@ class FileDatabase(Database):
         if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
             raise BusyError(f"{self.name} is held by another writer; try again, or raise the timeout")
 
+    @override
     def close(self) -> None:
         self._pool.close()
 
@@ -98,7 +104,8 @@ def _immediate(transaction: Transaction) -> Iterator[None]:
         transaction.execute("COMMIT")
     finally:
         transaction.drop_pending()
-        transaction.driver.rollback()
+        if transaction.is_open:
+            transaction.execute("ROLLBACK")
 
 
 class _Lease:

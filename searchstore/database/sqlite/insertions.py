@@ -5,7 +5,7 @@ Each step of a statement lets go of the GIL and may wait milliseconds to get it 
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -14,7 +14,7 @@ from searchstore.arrays import Ints
 from searchstore.database.dialect import Columns, Merge, as_list, on_conflict
 from searchstore.database.statements import json_array
 
-Insertion: TypeAlias = tuple[str, Sequence[Sequence[Any]]]
+type Insertion = tuple[str, Sequence[Sequence[Any]]]
 """The arguments of `executemany`."""
 
 _MAX_PARAMETERS = 32_766

@@ -20,7 +20,7 @@ _TURN_SECONDS = 0.25
 """A writer that has kept the lock busy for this long pauses, because the others only poll and would never catch it."""
 _PAUSE_SECONDS = 3 * _POLL_SECONDS
 
-_OPEN_FILES: "weakref.WeakSet[IO[bytes]]" = weakref.WeakSet()
+_OPEN_FILES: weakref.WeakSet[IO[bytes]] = weakref.WeakSet()
 
 
 class WriteLock:
@@ -64,7 +64,7 @@ class WriteLock:
                 import fcntl
 
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError):
+        except BlockingIOError, PermissionError:
             raise BusyError(f"{self._database} is held by another writer; try again, or raise the timeout") from None
 
 

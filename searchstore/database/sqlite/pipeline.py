@@ -6,7 +6,7 @@ from _thread import start_new_thread
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, override
 
 import sqlalchemy as sa
 
@@ -75,11 +75,13 @@ class PipelinedTransaction(Transaction):
 
     _pipeline: _Pipeline | None = None
 
+    @override
     def execute(self, sql: str, values: dict[str, Any] | None = None) -> Rows:
         self._finish_pending()
         return super().execute(sql, values)
 
     @contextmanager
+    @override
     def bulk(self, postponed: Sequence[sa.Index]) -> Iterator[None]:
         usual = {name: rows[0][0] for name in _SETTINGS if (rows := self.execute(f"PRAGMA {name}"))}
         try:
@@ -99,15 +101,18 @@ class PipelinedTransaction(Transaction):
         for name, value in settings.items():
             self.execute(f"PRAGMA {name} = {value}")
 
+    @override
     def give_way(self) -> None:
         if self._pipeline:
             self._pipeline.give_way()
 
+    @override
     def drop_pending(self) -> None:
         if self._pipeline:
             self._pipeline.stop()
             self._pipeline = None
 
+    @override
     def _in_order(self, job: Job) -> None:
         run = super()._in_order
         if self._pipeline:

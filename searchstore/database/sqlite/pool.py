@@ -6,6 +6,7 @@ import threading
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePath
 from urllib.parse import quote
 
@@ -31,6 +32,8 @@ class FilePool:
         self._gate = threading.Lock()
         self._closed = False
         _POOLS.add(self)
+        self._close_idle = partial(_close_all, self._idle)
+        weakref.finalize(self, self._close_idle)
 
     def take(self) -> sqlite3.Connection:
         if self._closed:
@@ -57,10 +60,6 @@ class FilePool:
     def close(self) -> None:
         self._closed = True
         self._close_idle()
-
-    def _close_idle(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
 
     def _must_leave_no_trace(self) -> bool:
         """A reader who may not write would fail to create the log, or create one that the owner cannot write to.
@@ -111,7 +110,7 @@ class FilePool:
     def after_fork(self, in_child: bool) -> None:
         if in_child and (self._busy or self._idle):
             _INHERITED[self._path] = [*self._busy, *self._idle]  # Kept, because closing them would do harm too.
-            self._idle = []
+            self._idle.clear()
         self._gate.release()
 
 
@@ -123,13 +122,14 @@ class MemoryPool:
         self._connection.execute("PRAGMA temp_store = MEMORY")  # Not even a large sort may reach the disk.
         self._timeout = timeout
         self._lock = threading.RLock()
+        weakref.finalize(self, self._connection.close).atexit = False
 
     def take(self) -> sqlite3.Connection:
         if not self._lock.acquire(timeout=self._timeout):
             raise BusyError(":memory: is held by another thread; try again, or raise the timeout")
         with suppress(sqlite3.ProgrammingError):  # It is closed, and the first statement will say so.
             if self._connection.in_transaction:  # Ctrl-C came just as this thread was giving it back.
-                self._connection.rollback()
+                self._connection.execute("ROLLBACK")
                 self._lock.release()
         return self._connection
 
@@ -139,6 +139,11 @@ class MemoryPool:
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+
+
+def _close_all(connections: list[sqlite3.Connection]) -> None:
+    while connections:
+        connections.pop().close()
 
 
 def is_writable(path: Path) -> bool:
@@ -152,12 +157,12 @@ def file_uri(path: PurePath) -> str:
 
 
 def _connect(uri: str, timeout: float) -> sqlite3.Connection:
-    connection = sqlite3.connect(uri, timeout=timeout, isolation_level=None, check_same_thread=False, uri=True)
+    connection = sqlite3.connect(uri, timeout=timeout, autocommit=True, check_same_thread=False, uri=True)
     connection.execute("PRAGMA secure_delete = FAST")
     return connection
 
 
-_POOLS: "weakref.WeakSet[FilePool]" = weakref.WeakSet()
+_POOLS: weakref.WeakSet[FilePool] = weakref.WeakSet()
 _INHERITED: dict[Path, list[sqlite3.Connection]] = {}
 _forking: list[FilePool] = []
 _fork_lock = threading.Lock()

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Sequence
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 import orjson
 
@@ -13,7 +13,7 @@ from searchstore.documents import as_number, as_time
 from searchstore.fields import digest
 from searchstore.tables import LOCATOR_BASE, SORTED_CHARACTERS, ValueType, is_long
 
-Cells: TypeAlias = tuple[Any, ...]
+type Cells = tuple[Any, ...]
 """One document's rows, end to end. An object for each row would slow a bulk load by a tenth, in garbage collection."""
 
 _COLUMNS = ("key", "item", "type", "number", "string", "digest", "sort_key", "time", "long_string")

@@ -5,6 +5,7 @@ import json
 import pickle
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from itertools import batched
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
@@ -87,8 +88,7 @@ def embed_all(
 ) -> Iterator[list[tuple[int, Embedded]]]:
     """The vectors of every stored document, with its id, a page at a time."""
     for page in stored_pages(transaction):
-        for start in range(0, len(page), AT_ONCE):
-            some = page[start : start + AT_ONCE]
+        for some in batched(page, AT_ONCE, strict=False):
             embedded = vectors.of([text_of(rules, flatten(decoded(stored.body))) for stored in some], transaction)
             yield [(stored.id, each) for stored, each in zip(some, embedded, strict=True)]
             progress(len(some))

@@ -136,5 +136,5 @@ def _sorted(major: Ints, minor: Ints) -> tuple[Ints, Ints]:
     return pairs[:, 1], pairs[:, 0]
 
 
-def _column(values: "array[int]", indexes: Ints) -> Ints:
+def _column(values: array[int], indexes: Ints) -> Ints:
     return np.frombuffer(values, np.int32).take(indexes)

@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import batched
 from tempfile import SpooledTemporaryFile
 from typing import Any, Self
 
@@ -43,8 +44,9 @@ class Stage:
         if expected:
             self.vocabulary = self.vocabulary or Vocabulary(self.known.analyzer)
             self.vocabulary.number([text for record in expected for _, text in rules.texts(record.values)])
-        for start in range(0, len(expected), AT_ONCE) if self.vectors else ():
-            self.embed(expected[start : start + AT_ONCE])
+        if self.vectors:
+            for some in batched(expected, AT_ONCE, strict=False):
+                self.embed(some)
 
     def embed(self, records: Sequence[Record]) -> None:
         assert self.vectors, "only a store with an embedder has vectors"

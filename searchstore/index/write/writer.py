@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from itertools import chain
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -54,7 +54,7 @@ class Holder(NamedTuple):
 
 
 @contextmanager
-def open_writer(transaction: Transaction, vocabulary: Vocabulary | None = None) -> Iterator["Writer"]:
+def open_writer(transaction: Transaction, vocabulary: Vocabulary | None = None) -> Iterator[Writer]:
     """What the writer is given takes effect by the end of the block."""
     with transaction.reserved(), ExitStack() as cleanup:
         writer = Writer(transaction, cleanup, vocabulary)
@@ -209,7 +209,7 @@ class Writer:
             make_room()
 
 
-Writing: TypeAlias = Callable[[], AbstractContextManager[Writer]]
+type Writing = Callable[[], AbstractContextManager[Writer]]
 """Opens a write of a user's documents, with whatever the store does to those before it takes the lock."""
 
 

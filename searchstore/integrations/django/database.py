@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, override
 
 import sqlalchemy as sa
 from django.db import connections
@@ -20,6 +20,7 @@ _TIMEOUT_SECONDS = 60
 
 
 class _Transaction(Transaction):
+    @override
     def execute(self, sql: str, values: dict[str, Any] | None = None) -> Rows:
         with self.explaining_errors():
             cursor = self.driver.execute(sql, values) if values else self.driver.execute(sql)
@@ -51,6 +52,7 @@ class DjangoDatabase(Database):
         super().__init__(get_schema(prefix, dialect, namespace), f"the database {alias!r}", False, _TIMEOUT_SECONDS)
 
     @contextmanager
+    @override
     def _begin(self, write: bool) -> Iterator[Transaction]:
         connection = connections[self._alias]
         connection.validate_no_broken_transaction()
@@ -71,6 +73,7 @@ class DjangoDatabase(Database):
             raise
 
     @contextmanager
+    @override
     def migrating(self) -> Iterator[Migration]:
         with self._begin(write=True) as transaction:
             for statement in self.schema.dialect.before_migrating(self.schema.namespace):
@@ -81,11 +84,14 @@ class DjangoDatabase(Database):
             with sa.create_engine(f"{self._driver_name}://", creator=lambda: lent, **options).connect() as connection:
                 yield Migration(transaction, connection)
 
+    @override
     def run_untrusted(self, sql: str, allowance: Allowance) -> Table:
         raise DatabaseError("sql() would reconfigure Django's connection; query the tables with connection.cursor()")
 
+    @override
     def refuse_inside_transaction(self, action: str) -> None:
         raise DatabaseError(f"{action} cannot run on Django's connection; use the searchstore command")
 
+    @override
     def close(self) -> None:
         """The connection is Django's to close."""

@@ -16,7 +16,7 @@ from searchstore.integrations.reads import reads_of
 from searchstore.integrations.rows import PAGE_ROWS, Key, Mirror, not_followed, pages, refuse_bad_arguments
 from searchstore.repository import SearchStore
 
-TRACKERS: dict[Any, "Tracker"] = {}
+TRACKERS: dict[Any, Tracker] = {}
 
 _PLAIN_TABLE = re.compile(r"[a-z0-9_]{1,32}")
 """A name that fits in a table prefix as it is."""
@@ -30,7 +30,7 @@ def track(
     document: Callable[[Any], Mapping[str, Any]] | None = None,
     depends_on: Sequence[Any] = (),
     **settings: Any,
-) -> "Tracker":
+) -> Tracker:
     """Index `columns` of every row, or what `document` makes of it and of the relations that it `depends_on`.
 
     Call it in an AppConfig's `ready`. `settings`, such as `fields`, are those of SearchStore.

@@ -40,7 +40,7 @@ class Entries(NamedTuple):
     terms: Ints
     bounds: Floats
 
-    def of(self, docs: Ints) -> "Entries":
+    def of(self, docs: Ints) -> Entries:
         kept = lookup(self.docs, docs)[0]
         return Entries(self.docs[kept], self.terms[kept], self.bounds[kept])
 

@@ -36,7 +36,7 @@ class GainTable:
         self._by_term: dict[int, Gains] = {}
 
     @classmethod
-    def of(cls, snapshot: Snapshot, weighting: Weighting) -> "GainTable":
+    def of(cls, snapshot: Snapshot, weighting: Weighting) -> GainTable:
         return snapshot.remembered(weighting, lambda: (table := cls(weighting), 2 * table._gains.nbytes))
 
     def of_lists(self, snapshot: Snapshot, lists: Sequence[PostingList]) -> list[Gains]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
@@ -24,7 +23,7 @@ _FEW_DOCUMENTS = 10
 FEW_PAIRS = 100
 """Without the bounds every term is tried in every document, so their product must be small too."""
 
-Checks: TypeAlias = list[Callable[[Ints], Ints]]
+type Checks = list[Callable[[Ints], Ints]]
 """Each keeps those of some documents that pass it."""
 
 

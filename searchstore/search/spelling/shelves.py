@@ -72,7 +72,7 @@ class Shelf:
         return spellings, np.fromiter(map(len, spellings), np.int32, len(spellings)), indexes
 
     @classmethod
-    def of(cls, rows: Iterable[tuple[str, int, int]]) -> "Shelf":
+    def of(cls, rows: Iterable[tuple[str, int, int]]) -> Shelf:
         ordered = sorted((spelling(word), word, doc_freq, id_) for word, doc_freq, id_ in rows)
         spellings, words, doc_freqs, ids = ([row[n] for row in ordered] for n in range(4))
         return cls(spellings, words, np.array(doc_freqs, np.int64), np.array(ids, np.int64))  # type: ignore[arg-type]
