@@ -26,7 +26,7 @@ from searchstore.index import Snapshot
 from searchstore.index.settings import FieldChoice, Settings, configure, write_model, write_synonyms, write_tuned
 from searchstore.index.snapshot import Cache, Reader
 from searchstore.index.state import begin_change
-from searchstore.index.stored import decoded, find, find_bodies, require, stored_pages
+from searchstore.index.stored import decoded, find, find_bodies, holders_of, parts_of, require, stored_pages
 from searchstore.index.write import Writer, embedding, open_writer, updates
 from searchstore.index.write.staging import AHEAD_DOCUMENTS, Stage
 from searchstore.inspection import statistics
@@ -200,32 +200,43 @@ class SearchStore:
         /,
         folder: str | Path | None = None,
         *,
-        glob: str | Sequence[str] = (),
+        glob: str | Sequence[str] | None = None,
+        exclude: str | Sequence[str] | None = None,
         chunk: int | None = None,
+        id_prefix: str | None = None,
+        skip_bad: bool | None = None,
+        moved_from: str | Path | None = None,
+        force: bool = False,
         dry_run: bool = False,
         progress: Progress = unwatched,
         **options: Any,
     ) -> SyncReport:
-        """Mirror a folder's files or a file's rows. With no path, every source is synced again."""
-        from searchstore.ingest import sync
+        """Mirror a folder's files or a file's rows. With no path, every source is synced again.
+
+        An option that is None stays as it was. `force` goes on with a sync that would remove most of a source.
+        """
+        from searchstore.ingest.sync import Sync
 
         check_chunk(chunk)
-        options |= {"glob": [glob] if isinstance(glob, str) else glob, "chunk": chunk}
+        options |= {"chunk": chunk, "id_prefix": id_prefix, "skip_bad": skip_bad}
+        for name, patterns in (("glob", glob), ("exclude", exclude)):
+            options[name] = [patterns] if isinstance(patterns, str) else patterns
         given = {
             name: list(value) if isinstance(value, tuple | set) else value
             for name, value in options.items()
             if value not in (None, ())
         }
+        sync = Sync(self.database, self.writing, dry_run, force, progress)
         if folder is not None:
-            return sync.sync(self.database, self.writing, Path(folder).expanduser(), given, dry_run, progress)
-        if given:
-            raise InputError(f"every source is read as it was the last time; name the one that {min(given)!r} is for")
-        return sync.sync_all(self.database, self.writing, dry_run, progress)
+            return sync.one_source(folder, given, moved_from)
+        if misplaced := ["moved_from"] if moved_from else sorted(given.keys() - {"skip_bad"}):
+            raise InputError(f"every source is read as it was the last time; name the one that {misplaced[0]!r} is for")
+        return sync.every_source(given)
 
     def update(self, id: Id, changes: Mapping[str, Any]) -> None:
         """Set some keys of a document, and keep the others."""
         key = as_key(id)
-        state, parts = self._read(lambda snapshot: (snapshot.state, updates.parts_of(snapshot.transaction, key)))
+        state, parts = self._read(lambda snapshot: (snapshot.state, parts_of(snapshot.transaction, key)))
         with Stage(self.database, self._embedder, state) as stage:
             updates.update(stage, key, changes, parts)
 
@@ -237,7 +248,7 @@ class SearchStore:
         """Returns those of the ids that were in the store."""
         keys = {as_key(id_) for id_ in ([ids] if isinstance(ids, str) else ids)}
         with self._deleting() as target:
-            held = target.holders(keys)
+            held = holders_of(target.transaction, keys)
             target.remove(each.id for each in held)
         return keys & {name for each in held for name in (each.key, each.source)}
 
@@ -253,9 +264,9 @@ class SearchStore:
 
     def delete_folder(self, folder: str | Path) -> int:
         """Remove the files that were synced from a folder, as after moving it, and return how many there were."""
-        from searchstore.ingest.sync import forget
+        from searchstore.ingest.moving import forget
 
-        return forget(self.database, Path(folder).expanduser())
+        return forget(self.database, folder)
 
     @contextmanager
     def writing(self, expected: Iterable[Record] = ()) -> Iterator[Writer]:

@@ -298,10 +298,20 @@ class SyncReport:
     """`added`, `updated` or `removed`, by path within the folder or by a row's id."""
     skipped: dict[str, list[str]] = field(default_factory=dict)
     """The paths that were passed over, by the reason."""
+    dropped: list[str] = field(default_factory=list)
+    """Those of the notes that tell of something which was left out."""
+    searched: list[str] = field(default_factory=list)
+    unsearched: list[str] = field(default_factory=list)
+    """The keys of the documents that were written."""
 
     def include(self, other: SyncReport, prefix: str) -> None:
-        for name in ("added", "updated", "removed", "unchanged", "errors", "notes"):
+        """Add another source's report, with `prefix` before each of its paths and ids."""
+        for name in ("added", "updated", "removed", "unchanged"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
+        for name in ("errors", "notes", "dropped"):
+            getattr(self, name).extend(getattr(other, name))
+        self.searched = [*dict.fromkeys(self.searched + other.searched)]
+        self.unsearched = [*dict.fromkeys(self.unsearched + other.unsearched)]
         self.changes |= {prefix + path: fate for path, fate in other.changes.items()}
         for reason, paths in other.skipped.items():
             self.skipped.setdefault(reason, []).extend(prefix + path for path in paths)

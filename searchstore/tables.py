@@ -91,6 +91,7 @@ class Tables:
             Column("origin", TEXT),  # The folder or table that it mirrors,
             Column("stamp", sa.Text),  # and what its file or row looked like then.
             _required("body", sa.Text),  # The JSON.
+            Column("added_keys", sa.Text),  # For a synced document, the keys that `update` added, as a JSON array.
         )
         self.terms = self._table(
             "terms",

@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import subprocess
 import sys
 from pathlib import Path
@@ -182,7 +181,7 @@ def test_every_command_takes_db_and_table_prefix():
 
 
 def on_a_terminal(*arguments):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     subprocess.run(
         [sys.executable, ROOT / "cli.py", *arguments],
         stdout=theirs,

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import pytest
-from support import ROOT, fill, finished, ids, python
+from support import ROOT, fill, finished, ids, posix_only, python
 
 from searchstore import BusyError, SearchStore
 
@@ -57,6 +57,7 @@ def test_eight_threads_create_eight_stores(tmp_path):
 
 
 @pytest.mark.slow
+@posix_only
 def test_a_store_opened_before_a_fork_keeps_the_childs_commits(target):
     code = """
         import os, sys
@@ -80,6 +81,7 @@ def test_a_store_opened_before_a_fork_keeps_the_childs_commits(target):
 
 
 @pytest.mark.slow
+@posix_only
 def test_a_child_forked_inside_a_transaction_is_refused_rather_than_lose_data(tmp_path):
     code = """
         import os, sys
@@ -149,6 +151,7 @@ def test_commits_are_durable_and_the_file_is_in_wal_mode(file_store):
 
 
 @pytest.mark.slow
+@posix_only
 def test_a_user_who_cannot_write_reads_the_store_and_keeps_what_sync_cannot_read(tmp_path_factory):
     code = """
         import os, pathlib, shutil, tempfile

@@ -2,7 +2,7 @@ import random
 import signal
 
 import pytest
-from support import fill, finished, ids, python
+from support import fill, finished, ids, posix_only, python
 from support.crashes import KINDS, crash_once, documents
 
 from searchstore import DatabaseError, SearchStore
@@ -13,6 +13,7 @@ from searchstore.index.write import writer
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("kind", KINDS)
+@posix_only
 def test_a_killed_writer_loses_nothing_acknowledged_and_leaves_nothing_half_done(tmp_path, kind, seed):
     crash_once(tmp_path, kind, random.Random(seed))
 
@@ -35,6 +36,7 @@ def test_a_full_disk_leaves_the_same_store_usable(file_store, monkeypatch, first
 
 
 @pytest.mark.slow
+@posix_only
 def test_a_real_limit_on_file_size_loses_nothing(tmp_path):
     code = """
         import resource, sys

@@ -5,7 +5,7 @@ import tracemalloc
 
 import pytest
 import sqlalchemy as sa
-from support import fill, ids
+from support import fill, ids, posix_only
 
 from benchmarks import growth
 from searchstore import SearchStore
@@ -126,6 +126,7 @@ def test_enforced_foreign_keys_do_not_make_a_write_read_every_posting(tmp_path, 
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@posix_only
 def test_the_benchmark_reports_a_shape_that_passes_its_cap():
     greedy = growth.Shape(1, None, lambda store, size: bytes(2 * growth.MEMORY_CAP))
     assert (growth.costs(greedy, 1), len(growth.costs(growth.SHAPES["add: small documents"], 10))) == ("MemoryError", 3)

@@ -1,8 +1,7 @@
 import gzip
-import resource
 
 import pytest
-from support import fill, ids, python
+from support import fill, ids, posix_only, python
 
 from searchstore import DocumentError, QueryError, limits
 
@@ -124,7 +123,10 @@ def test_a_search_past_a_limit_is_refused(file_store, options):
     ],
     ids=range(7),
 )
+@posix_only
 def test_gigabytes_of_compressed_input_are_refused_in_little_time_and_memory(tmp_path, name, head, body):
+    import resource
+
     def capped():
         resource.setrlimit(resource.RLIMIT_DATA, (1_200_000_000,) * 2)
         resource.setrlimit(resource.RLIMIT_CPU, (15, 15))

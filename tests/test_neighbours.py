@@ -12,13 +12,13 @@ import pytest
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
-from support import SHOP, fill, finished, ids, python
+from support import SHOP, fill, finished, ids, posix_only, python
 from support.frozen import query, run_sql, thaw_released
 
 from searchstore import BM25, BusyError, DatabaseError, SearchStore, SettingsError
 from searchstore.database.sqlite.pool import file_uri
 
-as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as two other users")
+as_root = pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="only root can act as two other users")
 
 
 def test_a_write_of_another_task_is_refused_rather_than_rolled_back_with_a_transaction(store):
@@ -216,6 +216,7 @@ def as_users(folder, code):
 
 @as_root
 @pytest.mark.slow
+@posix_only
 def test_a_lock_file_of_another_user_is_held_all_the_same(shared_folder):
     code = """
         os.chown(f"{path}-lock", GUEST, GUEST)
@@ -288,6 +289,7 @@ def test_a_writer_gets_a_turn_beside_one_that_never_pauses(target):
 
 
 @pytest.mark.slow
+@posix_only
 def test_a_fork_does_not_wait_for_another_threads_transaction(target):
     """The transaction ends only after the fork, and nothing sleeps or waits with a time limit in between."""
     code = """
@@ -316,6 +318,7 @@ def test_a_fork_does_not_wait_for_another_threads_transaction(target):
 
 
 @pytest.mark.slow
+@posix_only
 def test_a_child_forked_after_kiwi_was_used_exits():
     pytest.importorskip("kiwipiepy")
     code = """

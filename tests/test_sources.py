@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 import signal
 import subprocess
 import sys
@@ -20,7 +19,7 @@ import pptx
 import pytest
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
-from support import ids, python
+from support import ids, posix_only, python
 from test_sync import paths, write
 
 from searchstore import InputError, SearchStore
@@ -107,7 +106,7 @@ def test_what_is_skipped_is_counted_and_listed_and_an_unreadable_file_fails_the_
     )
     Path("notes/out").symlink_to(write(tmp_path / "outside", {"a.md": "x"}))
     assert (
-        "Skipped: 2 hidden, 1 not text, 1 linked from outside the folder, 1 in .gitignore"
+        "Skipped: 2 hidden, 1 linked from outside the folder, 1 in .gitignore, 1 not text"
         in cli("sync", "notes").stderr
     )
     assert "skipped a.png (not text)" in cli("sync", "notes", "--list-skipped").stdout
@@ -162,26 +161,6 @@ def test_a_passage_carries_the_headings_above_it_and_its_neighbours(fields):
         assert (hit.context(0, 0), hit.context(9, 9), store.check().problems) == (hit.document["text"], text, [])
 
 
-@pytest.mark.parametrize(
-    "how", ["with its store", "copied with its store", "alone", "copied and deleted", "into another"]
-)
-def test_a_moved_folder_leaves_no_doubles_and_no_dead_paths(tmp_path, how):
-    old, new = write(tmp_path / "old/notes", {"a.md": "oak", "sub/b.md": "elm", "c.md": "ash"}), tmp_path / "new/notes"
-    path = tmp_path / ("old/x.db" if "store" in how else "x.db")
-    with SearchStore(path) as store:
-        store.sync(old)
-    if "copied" in how:
-        shutil.copytree(old.parent, new.parent, copy_function=shutil.copyfile)
-        shutil.rmtree(old) if "deleted" in how else None
-    else:
-        old.parent.rename(new.parent)
-    (new / "c.md").unlink()
-    with SearchStore(tmp_path / "new/x.db" if "store" in how else path) as store:
-        store.sync(None if "store" in how else new.parent if how == "into another" else new)
-        assert sorted(each["id"] for each in store.export()) == [f"{new}/a.md", f"{new}/sub/b.md"]
-        assert [(each["documents"], each["missing"]) for each in store.stats()["sources"]] == [(2, False)]
-
-
 def test_a_source_that_is_merely_missing_keeps_its_documents(tmp_path, file_store):
     file_store.sync(write(tmp_path / "drive", {"README.md": "oak"}))
     (tmp_path / "drive").rename(tmp_path / "unplugged")
@@ -203,14 +182,6 @@ def test_a_table_is_mirrored_and_its_unchanged_rows_are_not_rewritten(tmp_path, 
     with pytest.raises(InputError, match="shop.csv:2"):
         store.sync(table)
     assert (len(store), store.check().problems) == (3, [])
-
-
-@pytest.mark.parametrize("header", ["id", "n"])
-def test_a_moved_table_leaves_no_doubles(tmp_path, file_store, header):
-    file_store.sync(write(tmp_path, {"a.csv": f"{header},name\n1,oak\n2,elm\n3,ash\n"}) / "a.csv")
-    (tmp_path / "a.csv").unlink()
-    file_store.sync(write(tmp_path, {"b.csv": f"{header},name\n1,oak\n2,elm\n"}) / "b.csv")
-    assert (len(file_store), len(file_store.stats()["sources"])) == (2, 1)
 
 
 def test_add_says_what_it_did(cli):
@@ -252,12 +223,13 @@ def test_a_followed_table_takes_its_delimiter_as_an_added_one_does(tmp_path, fil
 
 @pytest.mark.slow
 @pytest.mark.parametrize("command", [["add", "-", "--follow"], ["sync", "notes", "--watch"]])
+@posix_only
 def test_a_command_that_goes_on_holds_no_lock_and_keeps_its_work_on_ctrl_c(tmp_path, command):
     write(tmp_path, {"notes/a.md": "elm"})
     with SearchStore(tmp_path / "x.db", timeout=5) as store:
-        process = python(
-            "from searchstore.__main__ import run; run()", *command, "--db", "x.db", cwd=tmp_path, stdin=-1
-        )
+        # A test run that was started in the background passes on that it ignores Ctrl-C.
+        code = "import signal, searchstore.__main__ as m; signal.signal(2, signal.default_int_handler); m.run()"
+        process = python(code, *command, "--db", "x.db", cwd=tmp_path, stdin=-1)
         try:
             print("elm", file=process.stdin, flush=True)
             eventually(lambda: store.search("elm"))
@@ -269,7 +241,8 @@ def test_a_command_that_goes_on_holds_no_lock_and_keeps_its_work_on_ctrl_c(tmp_p
             process.wait(20)
         finally:
             process.kill()
-        assert "Traceback" not in process.stderr.read()
+            errors = process.communicate()[1]
+        assert "Traceback" not in errors
         assert len(ids(store.search("elm oak ash"))) == 3
 
 

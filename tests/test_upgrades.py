@@ -9,7 +9,7 @@ import sys
 
 import pytest
 import sqlalchemy as sa
-from support import ROOT, SHOP, fill, ids, python
+from support import ROOT, SHOP, fill, ids, posix_only, python
 from support.frozen import FORMATS, query, run_sql, thaw, thaw_released
 
 from searchstore import DatabaseError, SearchStore, SettingsError, analysis, limits
@@ -82,6 +82,7 @@ def test_a_read_only_open_of_an_older_format_says_what_to_run(target, cli):
 @pytest.mark.parametrize(
     "moment", ["migrate._upgrade", "rebuild.write_settings", "rebuild.append_stored", "rebuild.reindex"]
 )
+@posix_only
 def test_a_kill_during_the_upgrade_leaves_the_released_store_as_it_was(target, moment):
     code = f"""
         import os, signal, sys
@@ -165,6 +166,7 @@ def test_alembics_own_command_upgrades_a_released_store(target):
 
 
 @pytest.mark.slow
+@posix_only
 def test_an_upgrade_shows_a_progress_bar_on_a_terminal(tmp_path):
     thaw_released(tmp_path / "x.db")
     ours, theirs = os.openpty()

@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import functools
-import os
 import re
 from collections.abc import Callable, Iterable
 from copy import replace
@@ -54,9 +53,11 @@ def known_id(store: SearchStore, typed: str) -> str:
     """A file's document can be named by any path to the file, and one of its passages by that path and `#N`."""
     if typed in store:
         return typed
+    from searchstore.readers.files import file_id
+
     for path in (typed, re.sub(r"#\d+$", "", typed)):
-        if os.path.isfile(path):  # noqa: PTH113  Path's own raises on a name that is too long.
-            return str(Path(path).resolve()) + typed[len(path) :]
+        if Path(path).is_file():
+            return file_id(Path(path).resolve()) + typed[len(path) :]
     return typed
 
 

@@ -1,6 +1,7 @@
 """Commands that put documents in and take them out."""
 
 import json
+import os
 import signal
 import sys
 import threading
@@ -15,7 +16,7 @@ import click
 from searchstore.commands import options
 from searchstore.commands.options import Location, located, stacked
 from searchstore.commands.output import counted, harmless, json_text, print_json, print_lines, progress, tell
-from searchstore.errors import BusyError, InputError
+from searchstore.errors import BusyError, InputError, NoStoreError
 from searchstore.query.filters import parse_expressions
 from searchstore.repository import SearchStore
 from searchstore.results import ImportReport, SyncReport
@@ -48,6 +49,7 @@ _reading = stacked(
     options.embedder,
     options.chunk,
     click.option("--id", metavar="KEY", help="The key or column that holds the ids. Default: id, _id or ID."),
+    click.option("--id-prefix", metavar="TEXT", help="Begins each row's id, to keep the ids of two tables apart."),
     click.option(
         "--format", metavar="NAME", help="Such as jsonl, csv, markdown, or lines for a log. Default: detected."
     ),
@@ -81,6 +83,7 @@ def add(location: Location, files: tuple[str, ...], follow: bool, as_json: bool,
     if follow and files[1:]:
         raise click.UsageError("--follow takes one file")
     store, settings = location.open(create=True), {name: reading.pop(name) for name in _SETTINGS}
+    reading["id_prefix"] = reading["id_prefix"] or ""
     report = _followed(store, files[0], settings, **reading) if follow else add_files(store, files, settings, **reading)
     if as_json:
         print_json(asdict(report))
@@ -89,13 +92,15 @@ def add(location: Location, files: tuple[str, ...], follow: bool, as_json: bool,
         f"Added {counted(report.added, 'document')}"
         + (f", skipped {len(report.skipped):,}." if report.skipped else ".")
     )
-    keys = (("Searched", report.searched), ("Not searched", report.unsearched))
-    listed = (
-        f" {label}: {', '.join(names[:_KEYS_SHOWN])}{', …' * bool(names[_KEYS_SHOWN:])}."
-        for label, names in keys
-        if names
-    )
-    tell(f"{report.new:,} new, {report.replaced:,} replaced.{''.join(listed)}")
+    tell(" ".join([f"{report.new:,} new, {report.replaced:,} replaced.", *_key_lists(report)]))
+
+
+def _key_lists(report: ImportReport | SyncReport) -> list[str]:
+    return [
+        f"{label}: {', '.join(keys[:_KEYS_SHOWN])}{', …' if keys[_KEYS_SHOWN:] else ''}."
+        for label, keys in (("Searched", report.searched), ("Not searched", report.unsearched))
+        if keys
+    ]
 
 
 def add_files(store: SearchStore, files: tuple[str, ...], settings: dict[str, Any], **reading: Any) -> ImportReport:
@@ -141,13 +146,17 @@ def _with_notes(report: ImportReport) -> ImportReport:
 
 @click.command()
 @located
-@click.argument("source", required=False, type=click.Path(exists=True))
+@click.argument("source", required=False, type=click.Path(allow_dash=True, readable=False))
 @_reading
 @click.option("--glob", metavar="PATTERN", multiple=True, help="Look only at such files, as in '*.md'. Repeatable.")
+@click.option("--exclude", metavar="PATTERN", multiple=True, help="Leave out such files or folders. Repeatable.")
+@click.option("--skip-bad/--no-skip-bad", default=None, help="Sync the good rows, and list the bad ones.")
+@click.option("--moved-from", metavar="PATH", help="Where this source was before.")
+@click.option("--force", is_flag=True, help="Go on with a sync that would remove most of a source.")
 @click.option("--dry-run", is_flag=True, help="List what would change, and change nothing.")
 @click.option("--watch", is_flag=True, help="Sync again whenever something changes, until Ctrl-C.")
 @click.option("--list-skipped", is_flag=True, help="List the files that are passed over, with the reason.")
-@click.option("--quiet", is_flag=True, help="Print only what could not be read.")
+@click.option("--quiet", is_flag=True, help="Print only errors, and what was dropped.")
 @options.as_json
 def sync(
     location: Location,
@@ -161,13 +170,22 @@ def sync(
 ) -> None:
     """Make the store agree with a folder or a table, or with every source so far.
 
-    It exits with 1 if a file could not be read.
+    - is a table on standard input. A source keeps its options for the next time. The status is 1 if a source was
+    stopped, or a file could not be read.
 
     \b
       searchstore sync ~/notes --glob '*.md' --chunk 1000
       searchstore sync products.csv --id sku --watch
     """
-    store = location.preview() if dry_run else location.open(create=bool(source))
+    if watch and (source == "-" or choice["force"]):
+        raise click.UsageError("--watch cannot go with --force or standard input")
+    is_there = source == "-" or bool(source and os.path.exists(source))  # noqa: PTH110
+    try:
+        store = location.preview() if dry_run else location.open(create=is_there)
+    except NoStoreError:
+        if source and not is_there:
+            raise click.BadParameter(f"{harmless(source)} does not exist", param_hint="SOURCE") from None
+        raise
     settings, told = {name: choice.pop(name) for name in _SETTINGS}, None
     while True:
         try:
@@ -184,7 +202,7 @@ def sync(
                 _print_sync(report, dry_run, list_skipped)
         if not watch:
             raise SystemExit(1 if report.errors else 0)
-        told = report.errors
+        told, choice["moved_from"] = report.errors, None
         time.sleep(_WATCH_SECONDS)
 
 
@@ -194,8 +212,10 @@ def sync_source(store: SearchStore, source: str | None, settings: dict[str, Any]
 
 
 def tell_troubles(report: SyncReport, quiet: bool = False) -> None:
-    for message in (*([] if quiet else report.notes), *(f"Could not read {each}" for each in report.errors)):
+    for message in report.dropped if quiet else report.notes:
         tell(message)
+    for message in report.errors:
+        tell(f"Could not sync {message}")
 
 
 def _print_sync(report: SyncReport, dry_run: bool, list_skipped: bool) -> None:
@@ -204,9 +224,11 @@ def _print_sync(report: SyncReport, dry_run: bool, list_skipped: bool) -> None:
         f"skipped {path} ({reason})" for reason, paths in report.skipped.items() for path in paths if list_skipped
     )
     counts = ", ".join(f"{getattr(report, fate):,} {fate}" for fate in ("added", "updated", "removed", "unchanged"))
-    tell(
-        counts + (f", {len(report.errors):,} unreadable" if report.errors else "") + (" (dry run)." if dry_run else ".")
-    )
+    if report.errors:
+        counts += f", {len(report.errors):,} failed"
+    tell(counts + (" (dry run)." if dry_run else "."))
+    if report.unsearched:
+        tell(" ".join(_key_lists(report)))
     if report.skipped:
         reasons = ", ".join(f"{len(paths):,} {reason}" for reason, paths in report.skipped.items())
         tell(f"Skipped: {reasons}{'' if list_skipped else ' (--list-skipped names them)'}.")

@@ -1,6 +1,6 @@
 """Reads the stored documents."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import batched
 from typing import Any, NamedTuple
 
@@ -17,7 +17,22 @@ _PAGE_DOCUMENTS = 2_000
 _PAGE_CHARACTERS = 4_000_000
 
 
+NO_KEYS = "[]"
+
+
+class Origin(NamedTuple):
+    """The folder or table that owns a document."""
+
+    name: str
+    stamp: str
+    """What the document's file or row looked like when it was read."""
+    added_keys: str | None = None
+    """The keys that `update` has added since, as a JSON array, or None if no record was kept."""
+
+
 class Stored(NamedTuple):
+    """A row of `documents`."""
+
     id: int
     key: str
     length: int
@@ -25,6 +40,20 @@ class Stored(NamedTuple):
     origin: str | None
     stamp: str | None
     body: str
+    added_keys: str | None
+
+    @property
+    def owner(self) -> Origin | None:
+        return Origin(self.origin, self.stamp or "", self.added_keys) if self.origin else None
+
+
+class Holder(NamedTuple):
+    """A stored document that has a given id, or is a passage of it."""
+
+    id: int
+    key: str
+    source: str | None
+    origin: Origin | None
 
 
 def decoded(body: str) -> Document:
@@ -53,6 +82,21 @@ def find(transaction: Transaction, id_: object) -> Stored | None:
 
 def find_bodies(transaction: Transaction, keys: list[str]) -> dict[str, str]:
     return dict(transaction.rows(_select_bodies, keys=json_array(keys)))
+
+
+def holders_of(transaction: Transaction, keys: Iterable[str]) -> list[Holder]:
+    return [
+        Holder(id_, key, source, Origin(origin, stamp or "", added_keys) if origin else None)
+        for id_, key, source, origin, stamp, added_keys in transaction.rows(_select_holders, keys=json_array([*keys]))
+    ]
+
+
+def parts_of(transaction: Transaction, key: str) -> list[Stored]:
+    """The document with this id or, if it was split, its passages."""
+    if whole := find(transaction, key):
+        return [whole]
+    ids = [id_ for (id_,) in transaction.rows(_select_passages, source=key)]
+    return [stored for page in pages_of(transaction, ids) for stored in page]
 
 
 def is_split(transaction: Transaction, id_: object) -> bool:
@@ -99,6 +143,17 @@ def _select_column(schema: Schema, name: str) -> Select:
     return sa.select(schema.documents.c.id, schema.documents.c[name]).select_from(
         schema.looked_up(schema.documents.c.id, "ids")
     )
+
+
+def _select_holders(schema: Schema) -> Any:
+    row = schema.documents.c
+    found = sa.select(row.id, row.key, row.source, row.origin, row.stamp, row.added_keys)
+    return sa.union(*(found.select_from(schema.looked_up(column, "keys")) for column in (row.key, row.source)))
+
+
+def _select_passages(schema: Schema) -> Select:
+    document = schema.documents.c
+    return sa.select(document.id).where(document.source == sa.bindparam("source")).order_by(document.id)
 
 
 def _select_bodies(schema: Schema) -> Select:

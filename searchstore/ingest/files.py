@@ -2,20 +2,21 @@
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from copy import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from searchstore.database import Database
-from searchstore.documents import FILE, PASSAGE, Record
+from searchstore.documents import Record
 from searchstore.errors import DocumentError, InputError
 from searchstore.index.write import Writer, Writing
+from searchstore.ingest.census import KeyCensus
 from searchstore.ingest.follow import follow
 from searchstore.passages import prepare
 from searchstore.readers import ReadOptions, Row, read_rows
+from searchstore.readers.source import Layout
 from searchstore.results import ImportReport, Progress
-
-_KEYS_NOTED = 1_000
 
 
 class Import:
@@ -30,38 +31,44 @@ class Import:
         skip_bad: bool,
         progress: Progress,
     ) -> None:
-        self._database, self._chunk, self._skip_bad, self._progress = database, chunk, skip_bad, progress
+        self._database = database
         self._writing = writing
+        self._chunk = chunk
+        self._skip_bad = skip_bad
+        self._progress = progress
         self._report = ImportReport()
         self._options = ReadOptions.of({**options, "note": self._report.notes.append})
-        self._keys: dict[str, bool] = {}
-        """The first keys that were seen, each with whether it is searched."""
+        self._census = KeyCensus()
 
     def of_files(self, paths: Sequence[str | Path]) -> ImportReport:
-        """All of them or none."""
+        """Add all the files' documents, or none."""
         self._refuse_own_files(paths)
         with self._writing() as writer:
             for path in paths:
-                skipped = len(self._report.skipped)
-                if not self._add(writer, read_rows(path, self._options), path) and skipped == len(self._report.skipped):
+                skipped, census = len(self._report.skipped), KeyCensus()
+                self._add(writer, read_rows(path, replace(self._options, layout=Layout())), census)
+                census.refuse_if_unfindable(path)
+                self._census.include(census)
+                if not census.count and skipped == len(self._report.skipped):
                     self._report.notes.append(f"{path}: there are no documents in it")
                 self._note_mistyped_fields(writer, path)
         return self._counted(writer)
 
     def of_feed(self, path: str | Path, stop: threading.Event) -> ImportReport:
-        """What has been committed stays, whatever ends it."""
+        """Add rows as they come. What has been committed stays, whatever ends the feed."""
 
         def commit(rows: list[Row]) -> None:
+            failure = None
             with self._writing() as writer:
                 try:
-                    self._add(writer, rows, path)
+                    self._add(writer, rows, self._census)
                 except InputError as error:
-                    failures.append(error)
+                    failure = error  # The rows before it are committed.
+                self._census.refuse_if_unfindable(path)
             self._counted(writer)
-            if failures:
-                raise failures[0]
+            if failure:
+                raise failure
 
-        failures: list[InputError] = []
         self._refuse_own_files([path])
         follow(path, self._options, stop, commit)
         return self._report
@@ -71,71 +78,41 @@ class Import:
             if str(Path(path).resolve()) in self._database.files:
                 raise InputError(f"{path} is the store's own file")
 
-    def _add(self, writer: Writer, rows: Iterable[Row], path: str | Path) -> bool:
-        """Returns whether there was any document."""
-        findable, sample = False, None
+    def _add(self, writer: Writer, rows: Iterable[Row], census: KeyCensus) -> None:
+        rules = writer.state.rules
         for row in rows:
             try:
-                key, records = prepared(row, self._chunk)
+                key, records = self._prepared(row)
             except InputError as error:
                 if not self._skip_bad:
                     raise
                 self._report.skipped.append(str(error))
                 continue
             writer.put(key, records)
+            census.note(rules, records[0])
             self._report.added += 1
-            findable, sample = findable or is_findable(writer, records[0]), records[0]
-            if len(self._keys) < _KEYS_NOTED and (
-                self._report.added < _KEYS_NOTED or not sample.values.keys() <= self._keys.keys()
-            ):
-                searched = {name for name, _ in writer.state.rules.texts(sample.values)}
-                self._keys |= {
-                    name: name in searched or self._keys.get(name, False)
-                    for name, each in sample.values.items()
-                    if each
-                }
             self._progress(1)
-        if sample and not findable and not (isinstance(rows, list) and any(self._keys.values())):
-            raise unfindable(writer, path, sample)
-        return sample is not None
+
+    def _prepared(self, row: Row) -> tuple[str, list[Record]]:
+        if isinstance(row.document, InputError):
+            raise row.document
+        try:
+            return prepare(row.document, self._chunk)
+        except DocumentError as error:
+            raise InputError(f"{row.place}: {error}") from None
 
     def _note_mistyped_fields(self, writer: Writer, path: str | Path) -> None:
+        keys = self._census.keys
         for field in writer.state.rules.declared or ():
-            if field not in self._keys and (
-                alike := get_close_matches(field, self._keys.keys() - writer.state.fields.keys(), 1, 0.75)
-            ):
+            alike = [] if field in keys else get_close_matches(field, keys - writer.state.fields.keys(), 1, 0.75)
+            if alike:
                 self._report.notes.append(
                     f"{path}: no document has the searched field {field!r}; {alike[0]!r} is not searched"
                 )
 
     def _counted(self, writer: Writer) -> ImportReport:
         report = self._report
-        own = [name for name in self._keys if name != "id" and not name.startswith((FILE, PASSAGE))]
         report.replaced += writer.replaced_count
         report.new = report.added - report.replaced
-        report.searched = [name for name in own if self._keys[name]]
-        report.unsearched = [name for name in own if not self._keys[name]]
+        report.searched, report.unsearched = self._census.searched, self._census.unsearched
         return report
-
-
-def prepared(row: Row, chunk: int | None) -> tuple[str, list[Record]]:
-    """What is wrong with the row is raised with its place."""
-    if isinstance(row.document, InputError):
-        raise row.document
-    try:
-        return prepare(row.document, chunk)
-    except DocumentError as error:
-        raise InputError(f"{row.place}: {error}") from None
-
-
-def is_findable(writer: Writer, record: Record) -> bool:
-    return bool(writer.state.rules.texts(record.values))
-
-
-def unfindable(writer: Writer, path: str | Path, sample: Record) -> InputError:
-    declared = writer.state.rules.declared
-    searched = f"the store searches {', '.join(declared)}" if declared else "only strings are searched by default"
-    keys = ", ".join(list(sample.values)[:20])
-    return InputError(
-        f"{path}: no searched field occurs, so nothing could be found; {searched}, and the keys are {keys}"
-    )

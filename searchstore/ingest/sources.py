@@ -1,63 +1,82 @@
-"""The folders and files that a store mirrors, and how each was read."""
+"""The folders and files that a store mirrors, and how each was last read."""
 
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
 from searchstore.database import Schema, Select, Transaction
-from searchstore.ingest.mirror import stamps
+from searchstore.ingest.owned import count_owned, owned_by
+
+PIPE = "-"
+"""The origin of a table that comes through standard input is this, followed by its id prefix."""
+
+
+@dataclass
+class TableMemory:
+    """What the last sync found in a table."""
+
+    format: str | None = None
+    id_key: str | None = None
+    """The column that held every row's id, if one did."""
+    home: str | None = None
+    """What rows with no id take theirs from, beside their content. It is the table's first path, also after a move."""
+    columns: list[str] = field(default_factory=list)
+    types: dict[str, str] = field(default_factory=dict)
+    size: int = 0
+    ends_with_line_break: bool = False
 
 
 @dataclass
 class Source:
     origin: str
-    """Its absolute path."""
+    """Its absolute path, which each of its documents has in `documents.origin`."""
     is_folder: bool = True
     options: dict[str, Any] = field(default_factory=dict)
-    inode: list[int] | None = None
-    store_folder: str | None = None
-    """Where the store's file was at the time, which tells where the source is if the two have moved together."""
+    mounts: list[str] = field(default_factory=list)
+    """The mount points of the drives that it lies on."""
     stamp: str | None = None
     """For a file, what it looked like, and how many documents it gave."""
+    table: TableMemory = field(default_factory=TableMemory)
 
-    def place_beside(self, store: Path | None) -> Path | None:
-        if not store or not self.store_folder or str(store.parent) == self.store_folder:
-            return None
-        return Path(os.path.normpath(store.parent / os.path.relpath(self.origin, self.store_folder)))
+    @property
+    def is_pipe(self) -> bool:
+        return self.origin.startswith(PIPE)
+
+    @property
+    def name(self) -> str:
+        return "<stdin>" if self.is_pipe else self.origin
 
 
-def inode_of(path: Path) -> list[int]:
-    status = path.stat()
-    return [status.st_dev, status.st_ino]
+def read_source(transaction: Transaction, origin: str) -> Source | None:
+    rows = transaction.rows(_select_source, origin=origin)
+    return _decoded(*rows[0]) if rows else None
 
 
 def read_sources(transaction: Transaction) -> dict[str, Source]:
-    """A folder that came with an upgrade or a copy has no row. It is taken to hold the kinds of file that it gave."""
-    sources = {origin: Source(origin, **json.loads(saved)) for origin, saved in transaction.rows(_select_sources)}
-    after = ""
-    while after := transaction.rows(_select_next_origin, after=after)[0][0]:
-        if after not in sources and Path(after).is_absolute():
-            kinds = sorted(
-                {f"*{Path(key).suffix}" if Path(key).suffix else Path(key).name for key in stamps(transaction, after)}
-            )
-            sources[after] = Source(after, options={"glob": kinds})
+    """Every source, by its origin. A folder that 0.1.0 synced has no row, and takes the kinds of file that it gave."""
+    sources = {origin: _decoded(origin, saved) for origin, saved in transaction.rows(_select_sources)}
+    origin = ""
+    while origin := transaction.rows(_select_next_origin, after=origin)[0][0]:
+        if origin not in sources and Path(origin).is_absolute():
+            files = map(Path, owned_by(transaction, origin))
+            kinds = {f"*{file.suffix}" if file.suffix else file.name for file in files}
+            sources[origin] = Source(origin, options={"glob": sorted(kinds)})
     return dict(sorted(sources.items()))
-
-
-def count_documents(transaction: Transaction, origin: str) -> int:
-    count: int = transaction.rows(_select_count, origin=origin)[0][0]
-    return count
 
 
 def describe_sources(transaction: Transaction) -> list[Mapping[str, Any]]:
     return [
-        {"path": origin, "documents": count_documents(transaction, origin), "missing": not os.path.exists(origin)}  # noqa: PTH110
-        for origin in read_sources(transaction)
+        {
+            "path": origin,
+            "documents": count_owned(transaction, origin),
+            "missing": not (source.is_pipe or os.path.exists(origin)),  # noqa: PTH110
+        }
+        for origin, source in read_sources(transaction).items()
     ]
 
 
@@ -72,14 +91,26 @@ def forget_source(transaction: Transaction, origin: str) -> None:
     transaction.run(table.delete().where(table.c.origin == origin))
 
 
+def is_within(path: str, folder: str) -> bool:
+    """Whether a path is the folder, or lies inside it. Both are written as ids are."""
+    return f"{path}/".startswith(folder.rstrip("/") + "/")
+
+
+def _decoded(origin: str, saved: str) -> Source:
+    known = {each.name for each in fields(Source)}
+    values = {name: value for name, value in json.loads(saved).items() if name in known}
+    values["table"] = TableMemory(**values.get("table", {}))
+    return Source(origin, **values)
+
+
 def _select_sources(schema: Schema) -> Select:
     return sa.select(schema.sources)
+
+
+def _select_source(schema: Schema) -> Select:
+    return _select_sources(schema).where(schema.sources.c.origin == sa.bindparam("origin"))
 
 
 def _select_next_origin(schema: Schema) -> Select:
     origin = schema.documents.c.origin
     return sa.select(sa.func.min(origin)).where(origin > sa.bindparam("after"))
-
-
-def _select_count(schema: Schema) -> Select:
-    return sa.select(sa.func.count()).where(schema.documents.c.origin == sa.bindparam("origin"))

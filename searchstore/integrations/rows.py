@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from searchstore.documents import Record, as_scalar, record
 from searchstore.errors import DocumentError, SettingsError
 from searchstore.index.write import Origin
-from searchstore.ingest.mirror import stamps, stamps_of
+from searchstore.ingest.owned import owned_by, stamps_of
 from searchstore.repository import SearchStore
 
 type Key = tuple[Any, ...]
@@ -37,7 +37,11 @@ class Mirror(NamedTuple):
         with store.writing(self._expected(store, changed, read)) as writer:
             transaction = writer.transaction  # A writer that puts off taking the lock takes it here.
             keys = changed(True)
-            held = stamps(transaction, self.origin) if keys is None else stamps_of(transaction, map(self._id, keys))
+            held = (
+                {key: each.stamp for key, each in owned_by(transaction, self.origin).items()}
+                if keys is None
+                else stamps_of(transaction, map(self._id, keys))
+            )
             known = {id_: stamp for id_, stamp in held.items() if stamp.rpartition(":")[0] in ("", self.kind)}
             for current in self._records(read, keys):
                 digest = hashlib.blake2b(current.body.encode(), digest_size=8).hexdigest()

@@ -19,7 +19,7 @@ from searchstore.index import State
 from searchstore.index.settings import Settings, write_settings
 from searchstore.index.state import begin_change, begin_epoch, read_state
 from searchstore.index.stored import Stored, stored_pages
-from searchstore.index.write import Origin, Writer, open_writer
+from searchstore.index.write import Writer, open_writer
 from searchstore.results import Progress, unwatched
 from searchstore.tables import VIEWS
 
@@ -110,7 +110,7 @@ def append_stored(target: Writer, page: Iterable[Stored]) -> None:
             raise DocumentError(
                 f"the body of document {stored.key!r} is no JSON object; mend or delete its row"
             ) from None
-        target.append(record(document), Origin(stored.origin, stored.stamp or "") if stored.origin else None, stored.id)
+        target.append(record(document), stored.owner, stored.id)
 
 
 def repair(transaction: Transaction) -> list[str]:

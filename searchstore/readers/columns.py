@@ -67,6 +67,38 @@ def truth(cell: str) -> bool | None:
     return _TRUTHS.get(cell.strip().lower())
 
 
+TEXT, BOOLEAN, NUMBER = "text", "boolean", "number"
+_NUMBER_TYPES = {"number with a decimal point": _GROUPED, "number with a decimal comma": _CONTINENTAL}
+
+
+def converter(type_: str | None) -> Converter | None:
+    """What reads the cells of a column of this type. Text needs nothing."""
+    if type_ is None or type_ == TEXT:
+        return None
+    if type_ == BOOLEAN:
+        return truth
+    if type_.startswith(NUMBER):
+        style = _NUMBER_TYPES.get(type_, _GROUPED)
+        return lambda cell: style.read(amount(cell))
+    return partial(iso_date, type_.removeprefix("date "))
+
+
+class KnownColumn:
+    """A column that keeps the type which it had when it was first read."""
+
+    def __init__(self, type_: str) -> None:
+        self._type = type_
+        self._convert = converter(type_)
+        self._obstacle = ""
+
+    def see(self, cell: str) -> None:
+        if self._convert and not self._obstacle and _DIGIT.search(cell) and self._convert(cell.strip()) is None:
+            self._obstacle = cell
+
+    def verdict(self) -> tuple[str | None, str]:
+        return self._type, self._obstacle and f"keeps its type, and as text the cells such as {self._obstacle[:60]}"
+
+
 class ColumnSurvey:
     def __init__(self, name: str, delimiter: str, insisted: bool, date_order: str | None) -> None:
         """`insisted` is whether the user says that the column holds numbers."""
@@ -111,24 +143,32 @@ class ColumnSurvey:
             if "padded" in kinds and ("short" in kinds or self._named_version):  # 1.10 beside 1.9 is a version.
                 self._styles, self._obstacle = [], f"{cell}, which looks like a version"
 
-    def verdict(self) -> tuple[Converter | None, str]:
-        """What turns a cell into a value, if the column is no text, and what the user should know about that."""
+    def verdict(self) -> tuple[str | None, str]:
+        """The column's type, or None if it is empty, and what the user should know about that."""
         if self._insisted:
             usual = _GROUPED if self._points_are_usual else _CONTINENTAL
             style = usual if usual in self._styles else self._styles[0]
             unread = self._obstacle and f"keeps as text the cells that are no numbers, such as {self._obstacle[:60]}"
-            return lambda cell: style.read(amount(cell)), unread
-        if self._styles and not self._numbers and self._truths == self._words > 0:
-            return truth, "was read as true and false; --string overrides this"
+            return self._number_type(style), unread
+        if self._styles and not self._numbers and not self._words:
+            return None, ""
+        if self._styles and not self._numbers and self._truths == self._words:
+            return BOOLEAN, "was read as true and false; --string overrides this"
         order, remark = self._dates.verdict()
         if order or remark:
-            return partial(iso_date, order) if order else None, remark
+            return f"date {order}" if order else TEXT, remark
         detected, remark = self._detected()
         if remark:
             remark += f"; --{'string' if detected else 'number'} overrides this"
         elif detected and self._may_count_days:
             remark = "was read as numbers, which look like a spreadsheet's dates; if so, save them formatted as dates"
-        return detected and (lambda cell: detected.read(amount(cell))), remark
+        return self._number_type(detected) if detected else TEXT, remark
+
+    def _number_type(self, style: Style) -> str:
+        """Whole numbers leave open how a fraction would be written."""
+        if {PLAIN, _CONTINENTAL} <= {*self._styles} and not self._ambiguous:
+            return NUMBER
+        return f"number with a decimal {'comma' if style is _CONTINENTAL else 'point'}"
 
     def _detected(self) -> tuple[Style | None, str]:
         if not self._styles:

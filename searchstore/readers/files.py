@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from searchstore.documents import FILE, Document
 from searchstore.errors import InputError
 from searchstore.readers import markdown, office, prose, records, tables, typed_tables
 from searchstore.readers.ids import content_id, id_key, with_id
-from searchstore.readers.source import Entry, ReadOptions, Source, open_source, uncompressed
+from searchstore.readers.source import BadRow, Entry, ReadOptions, Source, open_source, uncompressed
 from searchstore.readers.tally import tally
 
 _MANY: dict[str, Callable[[Source], Iterator[Entry]]] = {
@@ -47,6 +48,7 @@ _SUFFIXES = {
 }
 _ARRAY_OR_PRETTY = re.compile(rb'\[\s*[{\]]|\{[ \t\r]*\n\s*"')
 _REPEATS_NAMED = 5
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Row(NamedTuple):
@@ -68,11 +70,16 @@ def read_rows(path: str | Path, options: ReadOptions) -> Iterator[Row]:
         kind = options.format or _format(source)
         if kind not in FORMATS:
             raise InputError(f"unknown format {kind!r}; choose from {', '.join(FORMATS)}")
+        layout = options.layout
+        layout.format, layout.size = kind, source.size
         if kind in _MANY:
-            yield from identified(source, _MANY[kind](source), str(source.path or ""))
+            yield from identified(source.name, options, _MANY[kind](source), layout.home or str(source.path or ""))
             return
         document = _ONE[kind](source)
-        where = located(source.path, source.path.name, kind) if source.path else {"id": content_id("", document)}
+        if source.path:
+            where = located(source.path, source.path.name, kind, source.path.stat())
+        else:
+            where = {"id": content_id("", document)}
         yield Row(source.name, where | document)
 
 
@@ -85,10 +92,11 @@ def read_whole(path: Path, options: ReadOptions) -> Document | None:
         return _ONE.get(kind or "", prose.read_text)(source)
 
 
-def located(path: str | Path, name: str, kind: str | None) -> Document:
+def located(path: str | Path, name: str, kind: str | None, state: os.stat_result) -> Document:
     """The keys that say which file a document is. `name` is its path within a synced folder."""
     name = unicodedata.normalize("NFC", file_id(name))
     described = {"name": name, "stem": uncompressed(name).stem, "format": kind if kind in _ONE else "text"}
+    described["modified"] = (_EPOCH + timedelta(seconds=int(state.st_mtime))).isoformat()
     return {"id": file_id(path), "path": file_id(path), FILE: described}
 
 
@@ -117,32 +125,44 @@ def _format(source: Source) -> str:
     if named in (None, "jsonl", "json"):
         if _ARRAY_OR_PRETTY.match(head):
             return "json"
-        if re.match(rb"\{.*\}\s*\n\s*\{", head) or (not named and (head.startswith(b'{"') or source.path is None)):
+        if re.match(rb"\{.*\}\s*\n\s*\{", head) or (not named and head.startswith(b'{"')):
             return "jsonl"
+    if not named and (usual := source.options.layout.format or (source.path is None and "jsonl")):
+        return usual
     if not named and _is_binary(raw):
         raise InputError(f"{source.name}: this kind of file cannot be read; the formats are {', '.join(FORMATS)}")
     return named or "text"
 
 
-def identified(source: Source, entries: Iterator[Entry], home: str) -> Iterator[Row]:
-    """A row with no id gets one from its content and its `home`."""
-    named, note, repeats, unnamed = source.options.id, source.options.note, 0, 0
+def identified(name: str, options: ReadOptions, entries: Iterator[Entry], home: str) -> Iterator[Row]:
+    """Give each row its id. One that has none gets one from its content and its `home`."""
+    named, prefix, id_keys = options.id, options.id_prefix, options.layout.id_keys
+    repeats = unnamed = 0
     with tally() as times_seen:
         for place, document in entries:
             if isinstance(document, InputError):
-                pass
+                if isinstance(document, BadRow) and document.id:
+                    document.id = prefix + document.id
             elif (key := id_key(document, named)) and document[key] is not None:
-                document = with_id(document, key)
-                if times_seen(str(document["id"])) > 1 and (repeats := repeats + 1) <= _REPEATS_NAMED:
-                    note(f"{place}: the id '{document['id']}' is repeated; the last document with it is kept")
+                id_keys.add(key)
+                document = with_id(document, key, prefix)
+                if times_seen(str(document["id"])) > 1:
+                    repeats += 1
+                    if repeats <= _REPEATS_NAMED:
+                        options.tell_dropped(
+                            f"{place}: the id '{document['id']}' is repeated; the last document with it is kept"
+                        )
             elif named:
-                document = InputError(f"{place}: there is no id under {named!r}; the keys are {', '.join(document)}")
+                keys = ", ".join(document)[:200]
+                document = InputError(f"{place}: there is no id under {named!r}; the keys are {keys}")
             else:
-                id_ = content_id(home, document)
-                times, unnamed = times_seen(id_), unnamed + 1
+                id_keys.add(None)
+                unnamed += 1
+                id_ = prefix + content_id(home, document)
+                times = times_seen(id_)
                 document = {"id": "", **document} | {"id": id_ if times == 1 else f"{id_}-{times}"}
             yield Row(place, document)
-    if unnamed and source.options.format != "lines":
-        note(f"{source.name}: rows with no id ({unnamed:,}) are added anew once edited; --id names a key to go by")
+    if unnamed and options.layout.format != "lines":
+        options.note(f"{name}: rows with no id ({unnamed:,}) are added anew once edited; --id names a key to go by")
     if repeats > _REPEATS_NAMED:
-        note(f"{source.name}: {repeats:,} ids are repeated in all")
+        options.tell_dropped(f"{name}: {repeats:,} ids are repeated in all")

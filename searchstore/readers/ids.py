@@ -17,15 +17,18 @@ def id_key(keys: Collection[str], named: str | None) -> str | None:
     return None
 
 
-def with_id(document: Document, key: str) -> Document:
+def with_id(document: Document, key: str, prefix: str) -> Document:
     """`_id` and `ID` are renamed. Any other key stays, and an `id` that it displaces is kept as `original_id`."""
+    id_ = document[key]
+    if prefix and type(id_) in (str, int) and id_ != "":
+        id_ = f"{prefix}{id_}"
     if key == "id":
-        return document
+        return document | {"id": id_} if prefix else document
     renamed = key.lower() in ("id", "_id")
     rest = {
         "original_id" if name == "id" else name: value for name, value in document.items() if name != key or not renamed
     }
-    return {"id": document[key], **rest}
+    return {"id": id_, **rest}
 
 
 def content_id(file: str, document: Document) -> str:

@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -47,11 +47,40 @@ _ZSTD_MAGIC = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
+class BadRow(InputError):
+    """A row that cannot be read, but whose id can."""
+
+    def __init__(self, message: str, id: str | None = None) -> None:
+        super().__init__(message)
+        self.id = id
+
+
+@dataclass
+class Layout:
+    """What a reader finds out about a file. A sync hands in the first three as they were the last time."""
+
+    format: str | None = None
+    """It is used where neither the file's name nor its content tells."""
+    home: str | None = None
+    """What a row with no id takes one from, beside its content."""
+    types: dict[str, str] = field(default_factory=dict)
+    """By column. In a workbook, a column's name follows that of its sheet."""
+    columns: list[str] = field(default_factory=list)
+    id_keys: set[str | None] = field(default_factory=set)
+    """The keys that held the rows' ids, with None for rows that had none."""
+    size: int = 0
+    open_row: str | None = None
+    """The place of a table's last row, if no line break ends it."""
+    is_last_row_short: bool = False
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     format: str | None = None
     id: str | None = None
     """The key or column that holds the ids."""
+    id_prefix: str = ""
+    """It begins each row's id."""
     encoding: str | None = None
     delimiter: str | None = None
     header: int | None = None
@@ -63,6 +92,12 @@ class ReadOptions:
     """`dmy` or `mdy`, where a table's dates do not show which comes first."""
     note: Callable[[str], object] = lambda message: None
     """Told what a user would want to know, such as an encoding other than UTF-8."""
+    dropped: Callable[[str], object] | None = None
+    """Told, in place of `note`, of whatever is left out."""
+    layout: Layout = field(default_factory=Layout)
+
+    def tell_dropped(self, message: str) -> None:
+        (self.dropped or self.note)(message)
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> ReadOptions:
@@ -79,6 +114,8 @@ class Source:
         self.options = options
         self._file = file
         self._encoding = options.encoding
+        self.size = file.seek(0, io.SEEK_END)
+        file.seek(0)
         magic = file.read(4)
         self.is_gzip = magic.startswith(_GZIP_MAGIC)
         self.is_zstd = bool(_ZSTD_MAGIC.match(magic))

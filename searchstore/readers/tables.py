@@ -12,10 +12,10 @@ from typing import Any
 from searchstore import limits
 from searchstore.documents import Document
 from searchstore.errors import InputError
-from searchstore.readers.columns import ColumnSurvey, Converter
+from searchstore.readers.columns import NUMBER, TEXT, ColumnSurvey, Converter, KnownColumn, converter
 from searchstore.readers.ids import id_key
 from searchstore.readers.margins import adds_up, holds_units, is_fence, is_labelled_total
-from searchstore.readers.source import Entry, ReadOptions, Source
+from searchstore.readers.source import BadRow, Entry, ReadOptions, Source
 
 type Rows = Iterator[tuple[str, list[str]]]
 
@@ -31,9 +31,15 @@ def read_csv(source: Source) -> Iterator[Entry]:
         source.options.delimiter or (declared[1] if declared else _delimiter(source, preview))
     )
 
+    def noted_lines() -> Iterator[str]:
+        for number, line in enumerate(source.lines(), 1):
+            if not line.endswith(("\n", "\r")) and line.strip("\x1a \t"):
+                source.options.layout.open_row = f"line {number}"
+            yield line
+
     def rows(quoting: Any = QUOTE_MINIMAL) -> Rows:
         skipped, line = bool(declared), 0
-        lines = islice(source.lines(), skipped, None)
+        lines = islice(noted_lines(), skipped, None)
         reader = _csv().reader(lines, delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=spaced)
         try:
             for cells in reader:
@@ -59,26 +65,31 @@ def read_csv(source: Source) -> Iterator[Entry]:
 
 
 def read_live_csv(source: Source) -> Iterator[Entry]:
-    """A table that is being written cannot be surveyed. Its first row is the header, and each cell is typed alone."""
-    lines, options = source.lines(), source.options
+    """A table that is being written cannot be surveyed: its first row is the header, and each cell is typed alone.
+
+    After a rotation, a first row that has none of the columns' names is no header, and the earlier one holds.
+    """
+    lines, options, layout = source.lines(), source.options, source.options.layout
     if (first := next((line for line in lines if line.strip()), None)) is None:
         return
-    delimiter = (
-        "\t" if options.format == "tsv" else _checked_delimiter(options.delimiter or _delimiter(source, [first]))
-    )
-    reader = _csv().reader(
-        chain([first], lines), delimiter=delimiter, quoting=QUOTE_NONE if delimiter == "\t" else QUOTE_MINIMAL
-    )
-    names = _names(source, f"{source.name}:1", next(reader))
+    delimiter = "\t"
+    if options.format != "tsv":
+        delimiter = _checked_delimiter(options.delimiter or _delimiter(source, [first]))
+    quoting = QUOTE_NONE if delimiter == "\t" else QUOTE_MINIMAL
+    reader = _csv().reader(chain([first], lines), delimiter=delimiter, quoting=quoting)
+    rows: Iterator[list[str]] = reader
+    header = next(reader)
+    if layout.columns and {*layout.columns}.isdisjoint(cell.strip() for cell in header if cell.strip()):
+        rows = chain([header], reader)
+    else:
+        layout.columns = _names(source, f"{source.name}:1", header)
+    names = layout.columns
     ids = id_key(names, options.id)
-    for cells in filter(any, reader):
-        surveys = _surveys(names, delimiter, options)
+    for cells in filter(any, rows):
+        surveys = [_survey(name, ids, delimiter, options, None) for name in names]
         for survey, cell in zip(surveys, cells, strict=False):
             survey.see(cell)
-        converters = [
-            None if name == ids or name in options.strings else each.verdict()[0]
-            for name, each in zip(names, surveys, strict=True)
-        ]
+        converters = [converter(survey.verdict()[0]) for survey in surveys]
         place = f"{source.name}:{reader.line_num}"
         yield place, source.undecodable("".join(cells), place) or _document(place, names, converters, ids, cells)
 
@@ -97,10 +108,18 @@ def _holds_a_row(cell: str, width: int) -> bool:
     return "\n" in cell and cell.count("\t") >= max(1, width - 1)
 
 
-def _surveys(names: list[str], delimiter: str, options: ReadOptions) -> list[ColumnSurvey]:
+def _survey(
+    name: str, ids: str | None, delimiter: str, options: ReadOptions, known: str | None
+) -> ColumnSurvey | KnownColumn:
+    """What decides a column's type: the options, or else the type that it is `known` to have, or else its cells."""
     if options.dates not in (None, "dmy", "mdy"):
         raise InputError(f"dates must be dmy or mdy, not {options.dates!r}")
-    return [ColumnSurvey(name, delimiter, name in options.numbers, options.dates) for name in names]
+    if name == ids or (name in options.strings and name not in options.numbers):
+        return KnownColumn(TEXT)
+    is_number = name in options.numbers
+    if known is None or known == NUMBER or (is_number and not known.startswith(NUMBER)):
+        return ColumnSurvey(name, delimiter, is_number or known == NUMBER, options.dates)
+    return KnownColumn(known)
 
 
 class _QuotingError(InputError):
@@ -121,8 +140,11 @@ def _delimiter(source: Source, preview: list[str]) -> str:
     return max("\t,;" if source.suffix == ".tsv" else ",;\t|", key=evenness)
 
 
-def documents_of(source: Source, rows: Callable[[], Rows], delimiter: str, ragged: bool = False) -> Iterator[Entry]:
-    """The survey runs at once, and the documents follow lazily. A `ragged` table may have cells beyond its header."""
+def documents_of(source: Source, rows: Callable[[], Rows], delimiter: str, sheet: str = "") -> Iterator[Entry]:
+    """A document for each row. The survey runs at once, and the documents follow lazily.
+
+    A workbook's `sheet` may have cells beyond its header.
+    """
 
     def filled() -> Rows:
         found = (row for row in rows() if any(cell.strip("\x1a \t") for cell in row[1]))
@@ -133,37 +155,45 @@ def documents_of(source: Source, rows: Callable[[], Rows], delimiter: str, ragge
     remaining = filled()
     if not (preview := list(islice(remaining, _PREVIEW_ROWS))):
         return iter(())
-    options = source.options
+    options, layout = source.options, source.options.layout
     places = [place.rpartition(":")[2] for place, _ in preview]
     if options.header and str(options.header) not in places:
         raise InputError(f"{source.name}: row {options.header} is empty, or too far down to be the header")
     at = places.index(str(options.header)) if options.header else _header_row([cells for _, cells in preview])
     if at and not options.header:
-        options.note(f"{preview[at][0]}: taken as the header, and what is above it skipped; --header names another row")
+        options.tell_dropped(
+            f"{preview[at][0]}: taken as the header, and what is above it skipped; --header names another row"
+        )
     names = _names(source, *preview[at])
-    surveys = _surveys(names, delimiter, options)
+    layout.columns += names
+    ids, scope = id_key(names, options.id), f"{sheet}!" if sheet else ""
+    surveys = [_survey(name, ids, delimiter, options, layout.types.get(scope + name)) for name in names]
     start = at + 1
     if preview[start:] and holds_units(preview[start][1], [cells for _, cells in preview[start + 1 :]]):
-        options.note(f"{preview[start][0]}: skipped as a row of units")
+        options.tell_dropped(f"{preview[start][0]}: skipped as a row of units")
         start += 1
     end, last = start, preview[at]
     for last in chain(preview[start:], remaining):
         end, cells = end + 1, last[1]
-        if ragged and (beyond := [""] * (len(cells) - len(names))):
-            names, surveys = names + beyond, surveys + _surveys(beyond, delimiter, options)
+        while sheet and len(names) < len(cells):
+            names.append("")
+            surveys.append(_survey("", ids, delimiter, options, None))
         for survey, cell in zip(surveys, cells, strict=False):
             survey.see(cell)
 
-    ids, converters = id_key(names, options.id), []
+    layout.is_last_row_short = len(last[1]) < len(names)
+
+    converters = []
     for number, (name, survey) in enumerate(zip(names, surveys, strict=True), 1):
-        is_text = name == ids or (name in options.strings and name not in options.numbers)
-        convert, remark = (None, "") if is_text else survey.verdict()
+        type_, remark = survey.verdict()
+        if name and type_:
+            layout.types[scope + name] = type_
         if remark:
             options.note(f"{source.name}: column {name or number!r} {remark}")
-        converters.append(convert)
+        converters.append(converter(type_))
     if end > start and is_labelled_total(last[1]):
         if adds_up(last[1], (cells for _, cells in islice(filled(), start, end - 1)), converters):
-            options.note(f"{last[0]}: skipped as a row of totals")
+            options.tell_dropped(f"{last[0]}: skipped as a row of totals")
             end -= 1
         else:
             options.note(f"{last[0]}: kept as a document, though it may be a row of totals; delete it if it is")
@@ -200,9 +230,10 @@ def _document(
     place: str, names: list[str], converters: Sequence[Converter | None], ids: str | None, cells: list[str]
 ) -> Document | InputError:
     if any(cell.strip() for cell in cells[len(names) :]):
-        return InputError(
+        return BadRow(
             f"{place}: the row has {len(cells)} cells and the header {len(names)}; "
-            "quote cells that hold the delimiter, or see --header"
+            "quote cells that hold the delimiter, or see --header",
+            cells[0].strip() if names[0] == ids else None,  # A later cell may have been pushed out of its column.
         )
     document: Document = {}
     for n, (name, convert, cell) in enumerate(zip(names, converters, cells + [""] * len(names), strict=False), 1):

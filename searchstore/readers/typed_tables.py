@@ -35,7 +35,7 @@ def read_xlsx(source: Source) -> Iterator[Entry]:
         if any(
             _UNCOMPUTED.search(archive.open(name).read(1 << 20)) for name in archive.namelist() if "worksheets/" in name
         ):
-            source.options.note(
+            source.options.tell_dropped(
                 f"{source.name}: formulas that were never computed are read as empty; save it in a spreadsheet program"
             )
         with warnings.catch_warnings(action="ignore"):
@@ -44,9 +44,9 @@ def read_xlsx(source: Source) -> Iterator[Entry]:
             if sheet.sheet_state == "visible":
                 if len(workbook.worksheets) > 1:
                     source.options.note(f"{source.name}: read the sheet {sheet.title!r}")
-                yield from documents_of(source, partial(rows, sheet), ",", ragged=True)
+                yield from documents_of(source, partial(rows, sheet), ",", sheet.title)
             else:
-                source.options.note(f"{source.name}: skipped the hidden sheet {sheet.title!r}")
+                source.options.tell_dropped(f"{source.name}: skipped the hidden sheet {sheet.title!r}")
     except (zipfile.BadZipFile, KeyError, ValueError, TypeError, SyntaxError) as error:
         raise InputError(f"{source.name}: not a readable xlsx workbook: {error}") from error
 

@@ -3,6 +3,7 @@
 `df_and_lengths` keeps the counts that scores are made from.
 """
 
-from searchstore.index.write.writer import Origin, Writer, Writing, open_writer
+from searchstore.index.stored import Origin
+from searchstore.index.write.writer import Writer, Writing, open_writer
 
 __all__ = ["Origin", "Writer", "Writing", "open_writer"]

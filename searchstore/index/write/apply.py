@@ -18,7 +18,7 @@ from searchstore.index.state import damaged
 from searchstore.index.write import packing
 from searchstore.index.write.attributes import Cells, attribute_columns
 from searchstore.index.write.df_and_lengths import DocFreqs, Lengths
-from searchstore.index.write.inversion import Holdings, Texts, holdings, invert, refuse_costly, tokenize
+from searchstore.index.write.inversion import Holdings, Texts, holdings, invert, tokenize
 from searchstore.index.write.vocabulary import Vocabulary
 from searchstore.tables import WORD_ID
 
@@ -53,8 +53,7 @@ class Changes:
 
         # All that needs no database comes first, because the last batch may still be on its way there.
         doc_ids = np.array(batch.rows["id"], np.int64)
-        if is_new := doc_ids[0] > self._state.last_doc_id:  # What was once accepted can always be rebuilt.
-            refuse_costly(batch.rows["key"], batch.texts)
+        is_new = doc_ids[0] > self._state.last_doc_id
         sections, tokens = tokenize(vocabulary, batch.texts)
         lengths = Lengths.of_documents(sections, len(doc_ids))
         terms, words = holdings(sections, tokens)

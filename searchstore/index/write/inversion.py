@@ -17,7 +17,7 @@ import numpy as np
 
 from searchstore import limits
 from searchstore.analysis.grammar import SCRIPT
-from searchstore.arrays import NO_IDS, Ints, ranges, run_lengths, run_starts
+from searchstore.arrays import Ints, ranges, run_lengths, run_starts
 from searchstore.errors import DocumentError
 from searchstore.index.blocks import FIELD_SHIFT, POSITION_SHIFT
 from searchstore.index.write.lexemes import END
@@ -65,17 +65,16 @@ class Holdings(NamedTuple):
     numbers: Ints
 
 
-def refuse_costly(keys: Sequence[str], given: Texts) -> None:
+def refuse_costly(key: str, texts: Sequence[str]) -> None:
     """A document is indexed in one piece, and a character that is indexed in pairs takes up to 700 bytes for that."""
-    sizes = np.bincount(given.docs, np.fromiter(map(len, given.texts), np.float64)) if given.texts else NO_IDS
-    for doc in (sizes > limits.PAIRED_CHARACTERS).nonzero()[0].tolist():
-        texts = (given.texts[n] for n in (np.asarray(given.docs) == doc).nonzero()[0].tolist())
-        paired = chain.from_iterable(SCRIPT.finditer(text) for text in texts if not text.isascii())
-        if next(islice(paired, limits.PAIRED_CHARACTERS, None), None):
-            raise DocumentError(
-                f"document {keys[doc]!r} passes the limit of {limits.PAIRED_CHARACTERS:,} searched characters of "
-                "Chinese, Japanese, Korean, Thai and the like; split it into passages with `chunk`"
-            )
+    if sum(map(len, texts)) <= limits.PAIRED_CHARACTERS:
+        return
+    paired = chain.from_iterable(SCRIPT.finditer(text) for text in texts if not text.isascii())
+    if next(islice(paired, limits.PAIRED_CHARACTERS, None), None):
+        raise DocumentError(
+            f"document {key!r} passes the limit of {limits.PAIRED_CHARACTERS:,} searched characters of "
+            "Chinese, Japanese, Korean, Thai and the like; split it into passages with `chunk`"
+        )
 
 
 def tokenize(vocabulary: Vocabulary, given: Texts) -> tuple[Sections, Tokens]:

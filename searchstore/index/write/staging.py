@@ -11,9 +11,10 @@ from searchstore.database import Database
 from searchstore.documents import Record
 from searchstore.errors import BusyError
 from searchstore.index.state import State
+from searchstore.index.stored import Origin
 from searchstore.index.write.embedding import AT_ONCE, IN_MEMORY_BYTES, Vectors
 from searchstore.index.write.vocabulary import Vocabulary
-from searchstore.index.write.writer import Origin, Writer, open_writer
+from searchstore.index.write.writer import Writer, open_writer
 from searchstore.semantic.embedder import Embedder, text_of
 
 AHEAD_DOCUMENTS, AHEAD_CHARACTERS = 1_000, 2_000_000
@@ -87,12 +88,14 @@ class _EmbeddingWriter:
     def __init__(self, stage: Stage, stack: ExitStack) -> None:
         self.state, self._stage, self._stack = stage.known, stage, stack
         self._file = stack.enter_context(SpooledTemporaryFile(IN_MEMORY_BYTES))  # noqa: SIM115
-        self._waiting: list[tuple[str, Sequence[Record], Origin | None]] = []
+        self._waiting: list[tuple[str, Sequence[Record], Origin | None, Origin | None]] = []
         self._pages = 0
         self._writer: Writer | None = None
 
-    def put(self, key: str, records: Sequence[Record], origin: Origin | None = None) -> None:
-        self._waiting.append((key, records, origin))
+    def put(
+        self, key: str, records: Sequence[Record], origin: Origin | None = None, expected: Origin | None = None
+    ) -> None:
+        self._waiting.append((key, records, origin, expected))
         if len(self._waiting) >= AT_ONCE:
             self._embed()
 
@@ -114,7 +117,7 @@ class _EmbeddingWriter:
         return self._writer
 
     def _embed(self) -> None:
-        self._stage.embed([record for _, each, _ in self._waiting for record in each])
+        self._stage.embed([record for _, each, *_ in self._waiting for record in each])
         pickle.dump(self._waiting, self._file)
         self._waiting, self._pages = [], self._pages + 1
 

@@ -1,5 +1,6 @@
 """Changes some keys of a stored document."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,11 +13,10 @@ from searchstore.documents import PASSAGE, Record, flatten, record
 from searchstore.errors import DocumentError
 from searchstore.fields import FieldRules
 from searchstore.index.state import begin_change, note_update
-from searchstore.index.stored import Stored, decoded, find, pages_of, require
+from searchstore.index.stored import Stored, decoded, parts_of, require
 from searchstore.index.write.apply import delete_by_document
 from searchstore.index.write.attributes import attribute_cells, attribute_columns
 from searchstore.index.write.staging import Stage
-from searchstore.index.write.writer import Origin
 from searchstore.passages import cut_key
 
 
@@ -42,38 +42,36 @@ def _update(transaction: Transaction, stage: Stage, key: str, changes: Mapping[s
         if stored.key != key and cut_key(before) in changes:
             raise DocumentError(f"{key!r} is stored as passages of {cut_key(before)!r}; add it again to change that")
         after = record({**before, **changes, "id": stored.key})
+        stored = _with_added_keys(stored, changes)
         if (texts := rules.texts(after.values)) == rules.texts(flatten(before)):
-            _rewrite(transaction, stored.id, after, rules, {name for name, _ in texts})
+            _rewrite(transaction, stored, after, rules, {name for name, _ in texts})
         else:
-            rewritten.append((after, Origin(stored.origin, stored.stamp or "") if stored.origin else None))
+            rewritten.append((after, stored.owner))
     if rewritten:
         with stage.writing() as writer:
             for after, origin in rewritten:
                 writer.put(after.key, [after], origin)
 
 
-def parts_of(transaction: Transaction, key: str) -> list[Stored]:
-    """The document with this id or, if it was split, its passages."""
-    if whole := find(transaction, key):
-        return [whole]
-    ids = [id_ for (id_,) in transaction.rows(_select_passages, source=key)]
-    return [stored for page in pages_of(transaction, ids) for stored in page]
+def _with_added_keys(stored: Stored, changes: Mapping[str, Any]) -> Stored:
+    """A synced document lists the keys that were set here, so that the next sync keeps them."""
+    if stored.added_keys is None:
+        return stored
+    return stored._replace(added_keys=json.dumps(sorted({*json.loads(stored.added_keys), *changes})))
 
 
-def _rewrite(transaction: Transaction, doc_id: int, after: Record, rules: FieldRules, searched: set[str]) -> None:
+def _rewrite(transaction: Transaction, stored: Stored, after: Record, rules: FieldRules, searched: set[str]) -> None:
+    doc_id = stored.id
     note_update(transaction)
-    transaction.change(_update_body, doc=doc_id, json=after.body)
+    transaction.change(_update_body, doc=doc_id, json=after.body, added=stored.added_keys)
     transaction.change(delete_by_document, "attributes", ids=json_array([doc_id]))
     cells = attribute_cells(rules.indexed(after.values), after.body, searched)
     transaction.insert(transaction.schema.attributes, attribute_columns([cells], np.array([doc_id])))
 
 
-def _select_passages(schema: Schema) -> Any:
-    document = schema.documents.c
-    return sa.select(document.id).where(document.source == sa.bindparam("source")).order_by(document.id)
-
-
 def _update_body(schema: Schema) -> sa.Update:
     return (
-        schema.documents.update().where(schema.documents.c.id == sa.bindparam("doc")).values(body=sa.bindparam("json"))
+        schema.documents.update()
+        .where(schema.documents.c.id == sa.bindparam("doc"))
+        .values(body=sa.bindparam("json"), added_keys=sa.bindparam("added", type_=sa.Text))
     )

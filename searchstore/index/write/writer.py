@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -12,14 +12,15 @@ from searchstore import limits
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.statements import json_array
 from searchstore.documents import Record
-from searchstore.errors import DatabaseError, DocumentError
+from searchstore.errors import BusyError, DatabaseError, DocumentError, InputError
 from searchstore.fields import MOST_NESTED_FIELDS, NAMING_WEIGHT, is_naming
 from searchstore.index import blocks
 from searchstore.index.settings import Settings, insert_field, write_settings
 from searchstore.index.state import begin_change, read_state
+from searchstore.index.stored import NO_KEYS, Origin, holders_of
 from searchstore.index.write.apply import Batch, Changes
 from searchstore.index.write.attributes import attribute_cells
-from searchstore.index.write.inversion import Texts
+from searchstore.index.write.inversion import Texts, refuse_costly
 from searchstore.index.write.vocabulary import Vocabulary
 from searchstore.semantic.embedder import Embedded
 
@@ -33,24 +34,9 @@ _BYTES_PER_TOKEN = 6
 _MULTIBYTE_WEIGHT = 4
 """Text outside ASCII gives several times the tokens for each character, so its extra bytes count so many times."""
 
-_ROW = ("id", "key", "body", "source", "origin", "stamp")
+_ROW = ("id", "key", "body", "source", "origin", "stamp", "added_keys")
 _PENDING = (*_ROW, "field_ids", "texts", "cells", "embedded")
 """What is kept of a document until its batch is full. It is a plain tuple, which the garbage collector passes over."""
-
-
-class Origin(NamedTuple):
-    """The folder or table that a document mirrors, and what its file or row looked like then."""
-
-    name: str
-    stamp: str
-
-
-class Holder(NamedTuple):
-    """A stored document that has a given id, or is a passage of it."""
-
-    id: int
-    key: str
-    source: str | None
 
 
 @contextmanager
@@ -79,17 +65,22 @@ class Writer:
         """How many calls to `put` have replaced something."""
         self._start_batch()
 
-    def put(self, key: str, records: Sequence[Record], origin: Origin | None = None) -> None:
+    def put(
+        self, key: str, records: Sequence[Record], origin: Origin | None = None, expected: Origin | None = None
+    ) -> None:
         """Make `records` all that `key` stands for: one document, its passages, or nothing.
 
         The result is that of one write for each call. So where a call concerns passages that are still in the batch,
-        the batch is written first.
+        the batch is written first. With an `origin`, it is an error to replace a document that has another, or
+        one to which `update` has added keys since it was read as `expected`.
         """
         claims = [record.key for record in records if record.key != key]
         if key in self._sources or key in self._claimed or not self._replaced.isdisjoint(claims):
             self.flush()
         self.replaced_count += bool(self._pending.pop(key, None))
         self._replaced.add(key)
+        if origin:
+            self._takers[key] = origin, expected
         for record in records:
             if record.key != key:
                 self._claimed[record.key] = key
@@ -99,14 +90,15 @@ class Writer:
 
     def append(self, record: Record, origin: Origin | None, doc_id: int | None = None) -> None:
         """Add a document that replaces none. A rebuild gives each the id that it had, in rising order."""
-        if doc_id is None:
-            doc_id = self._last_doc_id = self._last_doc_id + 1
         rules, body = self.state.rules, record.body
         searched = rules.texts(record.values)
         keys, texts = zip(*searched, strict=True) if searched else ((), ())
+        if doc_id is None:  # What was once accepted can always be rebuilt.
+            refuse_costly(record.key, texts)
+            doc_id = self._last_doc_id = self._last_doc_id + 1
         field_ids = tuple([self._field_ids.get(key) or self._field_for(key) for key in keys])
         cells = attribute_cells(rules.indexed(record.values), body, set(keys))
-        name, stamp = origin or (None, None)
+        name, stamp, added_keys = origin or (None, None, None)
         self._pending[record.key] = (
             doc_id,
             record.key,
@@ -114,6 +106,7 @@ class Writer:
             record.source,
             name,
             stamp,
+            added_keys,
             field_ids,
             texts,
             cells,
@@ -129,9 +122,6 @@ class Writer:
                 self._begin_bulk()
             self._limit = min(2 * self._limit, BATCH_BYTES)
             self.flush()
-
-    def holders(self, keys: Iterable[str]) -> list[Holder]:
-        return [Holder(*row) for row in self.transaction.rows(_select_holders, keys=json_array(list(keys)))]
 
     def remove(self, ids: Iterable[int]) -> None:
         for batch in self._in_batches(sorted(ids)):
@@ -175,6 +165,7 @@ class Writer:
     def _start_batch(self) -> None:
         self._pending: dict[str, tuple[Any, ...]] = {}
         self._replaced: set[str] = set()
+        self._takers: dict[str, tuple[Origin, Origin | None]] = {}
         self._sources: set[str] = set()
         """Those of the passages in the batch."""
         self._claimed: dict[str, str] = {}
@@ -183,13 +174,15 @@ class Writer:
 
     def flush(self) -> None:
         """Write the batch that has been gathered."""
-        pending, replaced, claimed = self._pending, self._replaced, self._claimed
+        pending, replaced, claimed, takers = self._pending, self._replaced, self._claimed, self._takers
         self._start_batch()
 
         def make_room() -> None:
-            held = self.holders(replaced | claimed.keys())
+            held = holders_of(self.transaction, replaced | claimed.keys())
             self.replaced_count += len(replaced & {name for each in held for name in (each.key, each.source)})
             for each in held:
+                if each.origin and (taker := takers.get(each.key) or takers.get(each.source or "")):
+                    _check_taker(each.key, each.origin, *taker)
                 if each.key in claimed and each.source not in replaced:
                     raise DocumentError(
                         f"a passage would get the id {each.key!r}, which another document has; change that one's id"
@@ -213,6 +206,20 @@ type Writing = Callable[[], AbstractContextManager[Writer]]
 """Opens a write of a user's documents, with whatever the store does to those before it takes the lock."""
 
 
+def refuse_taking(key: str, owner: str, taker: str) -> None:
+    if owner != taker:
+        raise InputError(
+            f"{taker} gives the id {key!r}, which belongs to {owner}, so nothing was changed; "
+            "--id-prefix keeps the ids of two tables apart"
+        )
+
+
+def _check_taker(key: str, owner: Origin, taker: Origin, expected: Origin | None) -> None:
+    refuse_taking(key, owner.name, taker.name)
+    if expected and expected.added_keys == NO_KEYS != owner.added_keys:
+        raise BusyError(f"document {key!r} was updated during this sync, which is undone; try again")
+
+
 def insert_vectors(transaction: Transaction, documents: Iterable[tuple[int, Embedded | None]]) -> None:
     """A document that is only being indexed again comes with None, and keeps the rows that it has."""
     rows = [
@@ -227,14 +234,6 @@ def _as_batch(columns: dict[str, list[Any]]) -> Batch:
     docs = np.arange(len(columns["id"])).repeat([*map(len, columns["texts"])])
     texts = Texts(docs, [*chain.from_iterable(columns["field_ids"])], [*chain.from_iterable(columns["texts"])])
     return Batch({name: columns[name] for name in _ROW}, texts, columns["cells"])
-
-
-def _select_holders(schema: Schema) -> Any:
-    document = schema.documents.c
-    found = sa.select(document.id, document.key, document.source)
-    return sa.union(
-        *(found.select_from(schema.looked_up(column, "keys")) for column in (document.key, document.source))
-    )
 
 
 def _select_lengths(schema: Schema) -> Select:
