@@ -49,7 +49,9 @@ def unpack_release() -> None:
         archive = subprocess.check_output(["git", "archive", COMMIT, "searchstore", "migrations"])
         tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder)  # noqa: SIM115
         for file in folder.rglob("*.py"):
-            renamed = re.sub(r"\b(from|import) searchstore\b", rf"\1 {PACKAGES[RELEASE]}", file.read_text("utf-8"))
+            renamed = re.sub(
+                r'(from |import |import_module\(f")searchstore\b', rf"\1{PACKAGES[RELEASE]}", file.read_text("utf-8")
+            )
             file.write_text(renamed, "utf-8")
         (folder / "searchstore").rename(folder / PACKAGES[RELEASE])
     sys.path.append(str(folder))

@@ -48,10 +48,11 @@ from searchstore.results import (
     unwatched,
 )
 from searchstore.search import execute
-from searchstore.search.context import Search
+from searchstore.search.context import Search, prepare_search
 from searchstore.search.exhaustive import standalone
 from searchstore.search.filtering import DocumentFilter, filter_for, has_key, refuse_mistyped
 from searchstore.search.options import SearchOptions, checked_count, checked_options
+from searchstore.search.pages import first_rows
 from searchstore.search.scoring_sql import LEGEND
 from searchstore.search.similar import similar_to
 from searchstore.search.spelling import suggestions
@@ -317,21 +318,26 @@ class SearchStore:
         yield from map(decoded, bodies)
 
     def search(self, query: str = "", **options: Unpack[SearchOptions]) -> Results:
-        def run(search: Search) -> Results:
-            results, words, where = self._results(search), search.plan.words, search.where
-            if suggestions.may_respell(search.snapshot, words, where):
+        checked = checked_options(options)
+
+        def run(snapshot: Snapshot) -> Results:
+            results, search = execute.results(snapshot, query, checked, self._embedder)
+            words, where = search.plan.words, search.where
+            if suggestions.may_respell(snapshot, words, where):
                 results.respell = lambda: self._read(
                     lambda later: suggestions.respell(later, query, words, filter_for(later, where))
                 )
-            return results
+            return self._with_context(results)
 
-        return self._search(query, options, run)
+        return self._read(run)
 
     def similar(self, id: Id, **options: Unpack[SearchOptions]) -> Results:
         """The documents most like this one. It takes the options of `search`."""
         checked = checked_options(options)
         return self._read(
-            lambda snapshot: self._results(similar_to(snapshot, require(snapshot.transaction, id), checked))
+            lambda snapshot: self._with_context(
+                execute.results_of(similar_to(snapshot, require(snapshot.transaction, id), checked))
+            )
         )
 
     def suggest(self, prefix: str, limit: int = 10, *, where: Where | None = None) -> list[str]:
@@ -345,7 +351,7 @@ class SearchStore:
         checked = checked_options(options)
         return self._read(
             lambda snapshot: standalone(
-                Search.of(snapshot, query, checked, self._embedder, capping=False), None, options.get("limit")
+                prepare_search(snapshot, query, checked, self._embedder, capping=False), None, options.get("limit")
             )
         ).subquery()
 
@@ -360,8 +366,8 @@ class SearchStore:
             begin_change(transaction)
             write_synonyms(transaction, groups)
 
-    def _results(self, search: Search) -> Results:
-        return execute.results(search).with_context(partial(with_neighbours, self.get_many))
+    def _with_context(self, results: Results) -> Results:
+        return results.with_context(partial(with_neighbours, self.get_many))
 
     def _read[T](self, job: Callable[[Snapshot], T]) -> T:
         return self._reader.run(self.database, job)
@@ -377,13 +383,21 @@ class SearchStore:
 
         def statement(search: Search) -> sa.ClauseElement:
             limit = search.options["limit"]
-            rows = execute.first_rows(search, search.options["offset"] + limit) if search.scorer.rewards else []
-            return standalone(search, as_ids(row.doc_id for row in rows), limit)
+            rows = first_rows(search, search.options["offset"] + limit) if search.scorer.has_signals else []
+            return standalone(search, as_ids(row[0] for row in rows), limit)
 
         return LEGEND + self.database.schema.as_text(self._search(query, options, statement))
 
     def explain(self, query: str, id: Id, **options: Unpack[SearchOptions]) -> ScoreExplanation:
-        return self._search(query, options, lambda search: explain(search, require(search.snapshot.transaction, id)))
+        checked = checked_options(options)
+
+        def run(snapshot: Snapshot) -> ScoreExplanation:
+            stored = require(snapshot.transaction, id)
+            return explain(
+                execute.search_finding(as_ids([stored.id]), snapshot, query, checked, self._embedder), stored
+            )
+
+        return self._read(run)
 
     def analyze(self, text: str) -> list[str]:
         """The terms under which the text would be indexed."""

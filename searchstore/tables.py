@@ -165,8 +165,8 @@ class Tables:
             Column("time", sa.Double),  # For an ISO date or time, the seconds since 1970.
             Column("long_string", TEXT),
         )
-        self.blocks = self._table(  # A packed copy of `postings`, with positions. index/blocks.py gives the format.
-            "blocks", _key("id", BIG), _required("entries", sa.LargeBinary), _required("positions", sa.LargeBinary)
+        self.blocks = self._table(  # A packed copy of `postings`, with positions. kernel/blocks.py gives the format.
+            "blocks", _key("id", BIG), _required("entries", sa.LargeBinary)
         )
         self.vectors = self._table(
             "vectors",

@@ -13,7 +13,8 @@ from support import strategies as some
 from support.oracle import Oracle, assert_ranked, kind, passes, sort_key, values, written
 
 from searchstore import BM25F, Popularity, SearchStore
-from searchstore.index import blocks, snapshot
+from searchstore.index import snapshot
+from searchstore.kernel import blocks
 
 histories = st.lists(some.batches_of_documents | st.lists(some.keys, max_size=60).map(set), min_size=1, max_size=4)
 
@@ -189,7 +190,7 @@ def test_a_filter_alone_lists_what_passes(store, history, filters):
 
 @given(some.models, st.floats(0.1, 5000))
 def test_no_model_scores_lower_for_a_higher_tf_or_higher_for_a_longer_document(model, average):
-    tfs, lengths = np.meshgrid(blocks.TF_CORNERS, blocks.LENGTH_CORNERS, indexing="ij")
+    tfs, lengths = np.meshgrid(blocks.TF_CORNERS, blocks.LENGTH_CORNERS[1:], indexing="ij")
     gains = model.gain(model.normalized(tfs, lengths, average) if model.name == "bm25f" else tfs, lengths, average)
     assert (np.diff(gains, axis=0) >= -1e-12 * gains[1:]).all()
     assert (np.diff(gains, axis=1) <= 1e-12 * gains[:, 1:]).all()

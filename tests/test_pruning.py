@@ -1,10 +1,10 @@
 """Pruning spares SQL work. These tests count that work; tests/test_oracle.py holds the results to the formulas."""
 
+import json
+
 import pytest
 
-from searchstore import BM25
 from searchstore.database import Transaction
-from searchstore.search.pruning import essential
 from searchstore.search.scoring_sql import select_ranked
 
 
@@ -56,17 +56,12 @@ def test_a_broad_filter_that_is_used_again_and_again_stops_asking_sql(file_store
         assert file_store.search(where={"price": {"$lt": 70}}, count=True, limit=0).total == 9 * 70 - 1
 
 
-def test_a_page_that_scores_less_than_is_likely_still_has_the_documents_of_common_terms(
-    file_store, statements, monkeypatch
-):
-    monkeypatch.setattr(essential, "LONG_LIST", 10)
-    monkeypatch.setattr(essential, "WORTH_SKIPPING", 10)
-    texts = ["rare" + " filler" * 3_000] * 3 + ["common " * (1 + n % 4) for n in range(40)] + ["other"] * 100
-    file_store.add_many({"id": n, "text": text} for n, text in enumerate(texts))
-    found = file_store.search("rare common", limit=3, model=BM25())
-    assert sum(builder is select_ranked for builder, _ in statements) == 2
-    assert found == file_store.search("rare common", limit=3, model=BM25(), exhaustive=True)
-    assert all(hit.document["text"].startswith("common") for hit in found)
+def test_sql_scores_few_more_documents_than_the_page_has(file_store, statements):
+    file_store.add_many({"text": "oak " * (n % 7) + "ash " * (n % 31) + "elm " * (n % 5)} for n in range(1_085))
+    statements.clear()
+    assert file_store.search("oak elm", limit=3) == file_store.search("oak elm", limit=3, exhaustive=True)
+    (values,) = [values for builder, values in statements if builder is select_ranked]
+    assert len({doc for *_, docs in json.loads(values["query"]) for doc in docs}) < 15
 
 
 def test_asking_about_ever_new_keys_takes_bounded_memory(file_store):

@@ -263,3 +263,41 @@ def test_tune_varies_a_weight_and_says_when_the_best_is_at_the_edge(cli):
     assert "title = 1 (saved)" in printed.stdout
     assert "the weight of title is at the grid's edge" in printed.stdout
     assert cli("search", "otter", "--json")["hits"][0]["id"] == "other-otter"
+
+
+@pytest.mark.parametrize("options", [{}, {"match": "all"}, {"sort": "n"}, {"collapse": "n"}])
+def test_pages_of_a_half_typed_word_never_repeat_or_skip(file_store, options):
+    words = [f"ca{first}{second}x" for first in "bcdfghjklm" for second in "bcdfghjklm"]
+    file_store.add_many(
+        {"id": n, "text": "oak " + words[n * n % 197 % 100] + " elm" * (n % 5), "n": n} for n in range(300)
+    )
+    query = "oak ca" if options.get("match") else "ca"
+    pages = [file_store.search(query, prefix=True, limit=25, offset=at, **options) for at in range(0, 325, 25)]
+    hits = [hit for page in pages for hit in page]
+    assert hits == list(file_store.search(query, prefix=True, limit=1_000, **options))
+    assert len({hit.id for hit in hits}) == 300
+    assert "sort" in options or hits == sorted(hits, key=lambda hit: -hit.score)
+    assert file_store.explain(query, hits[-1].id, prefix=True, **options).score == hits[-1].score
+
+
+@pytest.mark.slow
+def test_unrelated_documents_do_not_change_what_a_joined_word_finds(file_store):
+    file_store.add_many({"text": text} for text in ["icecream", "ice cream"] * 200)
+    file_store.add_many({"text": "oak"} for _ in range(15_000))
+    assert file_store.search("icecream", count=True).total == 400
+
+
+@pytest.mark.parametrize("clauses", [("lamp", "title:lamp^3"), ("+lamp", "title:lamp")])
+@pytest.mark.parametrize("match", ["any", 0.5])
+def test_the_order_of_clauses_changes_nothing(shop, clauses, match):
+    shop.add({"id": "c", "title": "Bulb", "text": "For a lamp"})
+    answers = [
+        [
+            (hit.id, hit.score, hit.coverage)
+            for hit in shop.search(query, syntax=True, match=match, exhaustive=exhaustive)
+        ]
+        for query in (" ".join(clauses), " ".join(reversed(clauses)))
+        for exhaustive in (False, True)
+    ]
+    assert answers == answers[:1] * 4
+    assert [coverage for _, _, coverage in answers[0]] == [1, 1]

@@ -42,6 +42,7 @@ def test_sync_adds_replaces_and_removes_only_its_own(tmp_path, store):
     assert (planned.unchanged, len(store.search("oak")), len(store.search("elm ash")), len(store)) == (1, 3, 0, 5)
 
 
+@posix_only
 def test_unchanged_files_are_not_read_but_a_disguised_change_is(tmp_path, file_store, monkeypatch):
     folder = write(tmp_path / "notes", {"a.md": "oak"})
     file_store.sync(folder)
@@ -102,7 +103,7 @@ def test_hits_show_the_path_and_the_line(cli):
     write(Path("notes"), {"sea.md": "---\ntags: [sea]\n---\n" + BOOK})
     for chunk in ([], ["--chunk", 60]):
         assert cli("search", "--from", "notes", "dive", "--where", "tags=sea", *chunk).stdout.startswith(
-            "notes/sea.md:12\t"
+            f"notes{os.sep}sea.md:12\t"
         )
     assert not Path("searchstore.db").exists()
 

@@ -37,7 +37,7 @@ def by_hand(store, statement):
         ("INSERT INTO postings VALUES (999, 1, 1, 1)", "postings has rows of no term"),
         ("DELETE FROM postings WHERE term_id = 1", "postings differ"),
         ("DELETE FROM blocks WHERE id = (SELECT min(id) FROM blocks)", "blocks differ"),
-        ("UPDATE blocks SET positions = entries", "blocks differ"),
+        ("UPDATE blocks SET entries = substr(entries, 2)", "blocks differ"),
         ("UPDATE fields SET total_length = 50", "a field's totals"),
         ("UPDATE lengths SET length = 50 WHERE doc_id = 1", "lengths"),
         ("UPDATE term_lists SET term_ids = '[1]' WHERE doc_id = 1", "term_lists"),

@@ -19,6 +19,8 @@ class Edge(NamedTuple):
 
 
 def edges(word: Path) -> tuple[Edge, ...]:
+    if len(word) == 1:
+        return (Edge(word[0].position, word[0].position + word[0].width, (word[0].term,)),)
     terms: dict[tuple[int, int], list[str]] = {}
     for token in word:
         terms.setdefault((token.position, token.position + token.width), []).append(token.term)

@@ -23,7 +23,7 @@ _SEAM = re.compile(f"{_CASE_CHANGE}|{_DIGIT_CHANGE.pattern}")
 """Where a word has parts with nothing between them. `iPhone`, `URLs`, `B12`, `2nd` and `1990s` have no seam."""
 _MOST_DIGIT_CHANGES = 3
 """A word that changes between letters and digits more often is a hash, whose parts mean nothing."""
-_SHORTEST_PART = 2
+_SHORTEST_PART, _SHORTEST_SPLIT = 3, 4
 _LONGEST_SPLIT = 30
 _CLITIC = re.compile(r"'(?:s|d|m|re|ve|ll)$")
 _PLURAL_INITIALS = re.compile(r"[A-Z]{2,5}s")
@@ -82,9 +82,9 @@ class SpacedWords:
     def splits(self, word: str, rash: bool) -> list[tuple[str, str]]:
         if word[:1].isalpha() and word[1:].isdigit():
             return [(word[0], word[1:])]
-        if not 2 * _SHORTEST_PART <= len(word) <= _LONGEST_SPLIT or not word.isalpha():
+        if not _SHORTEST_SPLIT <= len(word) <= _LONGEST_SPLIT or not word.isalpha():
             return []
-        shortest = 1 if rash else _SHORTEST_PART
+        shortest = 1 if rash else min(_SHORTEST_PART, len(word) // 2)
         forms = [word, word[:-1]] if rash and word.endswith("s") else [word]  # `icecreams` is `ice cream` too.
         pairs = [(form[:at], form[at:]) for form in forms for at in range(shortest, len(form) - shortest + 1)]
         stops = self._stop_words
@@ -109,7 +109,7 @@ class SpacedWords:
             stem = self._thread.stem = Stemmer.Stemmer(self._language, 0).stemWord
         # English accents are decoration, but other languages' suffix rules read them.
         if self._language == "english":
-            return str(stem(unaccented(word)))
+            return str(stem(word if word.isascii() else unaccented(word)))
         return unaccented(stem(plain_letters(word.casefold())))
 
     def _singular(self, plural: Token) -> str | None:

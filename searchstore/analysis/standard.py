@@ -10,6 +10,7 @@ from typing import override
 import numpy as np
 import regex
 
+from searchstore import limits
 from searchstore.analysis import unspaced
 from searchstore.analysis.analyzer import Analyzer, Reading, Token
 from searchstore.analysis.encoded import without_encoded
@@ -83,6 +84,8 @@ class StandardAnalyzer(Analyzer):
 
     @override
     def completion(self, word: str, typed: str | None) -> tuple[str, ...]:
+        if word.isascii() and word.isalpha() and word.islower() and len(word) <= limits.TERM_CHARACTERS:
+            return (self._spaced.stem(word) or word,)
         if (script := _script(word)) == "hangul":
             return self._korean.completion(word, typed)
         # Every beginning of a word in a script without spaces finds it already.

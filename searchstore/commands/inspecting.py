@@ -35,6 +35,7 @@ def stats(location: Location, as_json: bool) -> None:
         "fields": ", ".join(f"{name}={weight:g}" for name, weight in found["fields"].items()),
         "model": describe(store.model),
         "embedder": found["embedder"] or "none",
+        "kernel": found["kernel"],
         "sources": ", ".join(each["path"] + " (missing)" * each["missing"] for each in found["sources"]) or "none",
     }
     print_lines(f"{name.replace('_', ' '):16}{value}" for name, value in shown.items())

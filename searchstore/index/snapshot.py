@@ -3,21 +3,17 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
-import numpy as np
-
-from searchstore.arrays import Floats, Ints, overlap, ranges
 from searchstore.database import Database, Transaction
 from searchstore.errors import ChangedError, DatabaseError
-from searchstore.index import blocks
-from searchstore.index.postings import PostingList, read_lists, read_part
-from searchstore.index.state import State, damaged, read_state, read_version
+from searchstore.index.postings import PostingList, read_lists
+from searchstore.index.state import State, read_state, read_version
 
 ANY_LENGTH = 2**31 - 1
 
 BUDGET_BYTES = 128 * 1024 * 1024
 _OBJECT_BYTES = 500
-_DECODED_ENTRY_BYTES = 24
-"""An entry, its document and its offset into the positions."""
+_DECODED_BYTES = 4
+"""What each byte of a posting list takes in memory, with the arrays that it is decoded into."""
 _MOST_UPDATES = 2**24
 """A new epoch is drawn from 2**62, so one that is this near to the last has been counted on by updates."""
 _ATTEMPTS = 100
@@ -30,8 +26,6 @@ class Cache:
         self.state = state
         self.lists: dict[str, PostingList] = {}
         self.other: dict[Hashable, Any] = {}
-        self.scratches: list[Floats] = before.scratches if before else []
-        """Arrays of zeros, in which searches add up bounds."""
         updates = state.epoch - before.state.epoch if before else -1
         self.of_text: dict[str, Any] = before.of_text if before and 0 <= updates <= _MOST_UPDATES else {}
         """Vectors, shelves of words, and synonyms. They outlast a write, after which their users catch them up."""
@@ -56,20 +50,19 @@ class _Lists(dict[str, PostingList]):
         self.fetch([term], longest=0)
         return self[term]
 
-    def fetch(self, terms: Iterable[str], longest: int = ANY_LENGTH, positions: bool = False) -> None:
-        """Read the lists of these terms at once. One that is longer than `longest` may be left for `covering`."""
+    def fetch(self, terms: Iterable[str], longest: int = ANY_LENGTH) -> None:
+        """Read the lists of these terms at once. One with more than `longest` documents may be left unread."""
         known, missing = self._cache.lists, set()
         for term in terms:
             held = known.get(term) or self.get(term)
-            if held and (held.doc_freq > longest or held.is_whole(positions)):
+            if held and (held.entries is not None or held.doc_freq > longest):
                 self[term] = held
             else:
                 missing.add(term)
         if missing:
-            read, size = read_lists(self._transaction, [*missing], longest, positions), 0
-            for held in read.values():
-                size += _OBJECT_BYTES + _DECODED_ENTRY_BYTES * len(held.entries) + len(held.positions or b"")
-            self._cache.make_room(size)
+            read = read_lists(self._transaction, [*missing], longest)
+            data = sum([len(held.entries.data) for held in read.values() if held.entries is not None])
+            self._cache.make_room(_OBJECT_BYTES * len(read) + _DECODED_BYTES * data)
             self._cache.lists.update(read)
             self.update(read)
 
@@ -81,29 +74,6 @@ class Snapshot:
         self.state = cache.state
         self.lists = _Lists(transaction, cache)
 
-    def covering(self, term: str, docs: Ints | None, positions: bool = False) -> PostingList:
-        """At least as much of a list as concerns these documents."""
-        held = self.lists[term]
-        if held.is_whole(positions):
-            return held
-        if docs is not None and held.is_sparse(docs):
-            return read_part(self.transaction, held, docs)
-        self.lists.fetch([term], ANY_LENGTH, positions)
-        return self.lists[term]
-
-    def occurrences(self, term: str, docs: Ints) -> tuple[Ints, Ints]:
-        """Where a term starts and ends in these documents, as `blocks.unpack_positions` tells it."""
-        held = self.covering(term, docs, positions=True)
-        units = np.frombuffer(held.positions or b"", blocks.UNIT)
-        if (offsets := held.offsets) is None:
-            offsets = held.offsets = blocks.position_offsets(units)
-        if len(offsets) != len(held.docs) + 1:
-            raise damaged(self.transaction)
-        indexes, entries = overlap(docs, held.docs)
-        firsts = offsets[entries]
-        counts = offsets[1:][entries] - firsts
-        return blocks.unpack_positions(units[ranges(firsts, counts)], indexes, counts)
-
     def remembered[T](self, key: Hashable, compute: Callable[[], tuple[T, int]]) -> T:
         """`compute` returns a value that depends only on the stored data, and its size in bytes."""
         value: T | None = self.cache.other.get(key)
@@ -112,6 +82,21 @@ class Snapshot:
             self.cache.make_room(_OBJECT_BYTES + size)
             self.cache.other[key] = value
         return value
+
+    def remembered_each[K: Hashable, T](
+        self, kind: str, keys: Iterable[K], compute: Callable[[list[K]], Iterable[tuple[T, int]]]
+    ) -> dict[K, T]:
+        """Like `remembered`, for values that are quicker to compute together."""
+        known, found, missing = self.cache.other, {}, []
+        for key in keys:
+            if (kind, key) in known:
+                found[key] = known[kind, key]
+            else:
+                missing.append(key)
+        for key, (value, size) in zip(missing, compute(missing) if missing else (), strict=True):
+            self.cache.make_room(_OBJECT_BYTES + size)
+            found[key] = self.cache.other[kind, key] = value
+        return found
 
 
 class Reader:

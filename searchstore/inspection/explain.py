@@ -34,13 +34,15 @@ def explain(search: Search, stored: Stored) -> ScoreExplanation:
     parts = sorted(_term_parts(search, stored), key=lambda each: -each[0].score)
     terms = tuple(contribution for contribution, _ in parts)
     signals = tuple(signal_parts(search, doc, sum(each.score for each in terms)))
-    scoring, values = scorer.statement(dict.fromkeys(range(len(scorer.terms)), doc.tolist()), scorer.signal_rows(doc))
+    scoring, values = scorer.statement(
+        [[stored.id]] * len(scorer.terms), scorer.signal_rows(search.lists_within(doc), doc)
+    )
     scored = (
         [] if scorer.scores_nothing else search.snapshot.transaction.rows(select_scores, Ranking(scoring), **values)
     )
     score = next((score or 0.0 for _, _, score in scored), 0.0)
 
-    reasons = list(_unmet(search, search.condition, doc)) if search.condition is not None else []
+    reasons = list(_unmet(search, search.plan.condition, doc)) if search.plan.condition is not None else []
     if search.asks_nothing:
         reasons.append("the query has no words to look for")
     if search.filter and not len(search.filter.passing(doc)):
@@ -56,7 +58,7 @@ def explain(search: Search, stored: Stored) -> ScoreExplanation:
         matches=not reasons,
         terms=terms,
         signals=signals,
-        coverage=0.0 if reasons else coverage_of(search, [stored.id])(stored.id),
+        coverage=0.0 if reasons else coverage_of(search, search.lists_within(doc), [stored.id])(stored.id),
         doc_count=scorer.weighting.statistics.doc_count,
         length=stored.length,
         average_length=scorer.weighting.statistics.average_length,
@@ -71,10 +73,10 @@ def _term_parts(search: Search, stored: Stored) -> Iterator[tuple[Contribution, 
     if not scorer.terms:
         return
     # Each term gets a slot of its own here, so that SQL reports on all, and the best of each real slot is kept.
-    rows = [(n, term.term_id, term.weight, term.fields, [stored.id]) for n, term in enumerate(scorer.terms)]
-    scoring, values = scorer.statement({}, [])
+    rows = [(n, *term.row[1:], [stored.id]) for n, term in enumerate(scorer.terms)]
+    scoring, values = scorer.statement([[stored.id]] * len(rows), [])
     scored = transaction.rows(select_contributions, scoring, **values | {"query": json_array(rows)})
-    held = sorted((score, n) for _, _, n, score in scored if score is not None)
+    held = sorted((score, n) for _, n, score in scored if score is not None)
     for score, n in {scorer.terms[n].slot: (score, n) for score, n in held}.values():
         yield _term_part(search, stored, scorer.terms[n], score)
 

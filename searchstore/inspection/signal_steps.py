@@ -12,8 +12,9 @@ from searchstore.query.boosts import DAY_SECONDS, Boost, Recency
 from searchstore.results import Explanation
 from searchstore.search.context import Search
 from searchstore.search.plan import Similarity
+from searchstore.search.proximity import proximity_of
 from searchstore.search.scoring_sql import boost_factor
-from searchstore.search.signals import Factor, Together, equal_fields
+from searchstore.search.signals import Factor, equal_fields
 from searchstore.semantic.calibration import script_of
 
 Steps = tuple[Explanation, ...]
@@ -22,17 +23,22 @@ Steps = tuple[Explanation, ...]
 def signal_parts(search: Search, doc: Ints, subtotal: float) -> Iterator[Explanation]:
     """Each value is the one that ranks. A boost multiplies, so its part is what that adds to the parts before it."""
     rewards, similarity = search.scorer.rewards, search.plan.similarity
+    parts = []
     for reward in rewards:
-        if not (amount := sum([each for _, each in reward.rows(doc)])):
-            continue
-        if isinstance(reward, Together):
-            steps = tuple(_pair_steps(search, reward, doc))
-        elif similarity and reward is rewards[-1]:
-            steps = _meaning_steps(search, similarity, amount)
-        else:
-            steps = _whole_field_steps(search, int(doc[0]))
-        subtotal += amount
-        yield Explanation(amount, reward.name, steps)
+        for _, amount in reward.rows(doc):
+            is_meaning = similarity and reward is rewards[-1]
+            steps = (
+                _meaning_steps(search, similarity, amount)
+                if similarity and is_meaning
+                else _whole_field_steps(search, int(doc[0]))
+            )
+            parts.append(Explanation(amount, reward.name, steps))
+    if pairs := tuple(_pair_steps(search, doc)):
+        parts.append(Explanation(sum(each.value for each in pairs), "words of the query stand together", pairs))
+    for part in parts:
+        if part.value:
+            subtotal += part.value
+            yield part
     for each in search.scorer.factors:
         factor, name = _factor_step(search, each, int(doc[0])), type(each.boost).__name__.lower()
         steps = factor, Explanation(subtotal, "the score before it, which the factor multiplies")
@@ -50,15 +56,18 @@ def idf_step(search: Search, doc_freq: int, holders: str) -> Explanation:
 def scale_steps(search: Search) -> Steps:
     """Where meaning counts too, one more factor brings each part of the text's score down to the words' share."""
     if not search.plan.similarity:
-        return ()
+        return () if search.plan.scale == 1 else (Explanation(search.plan.scale, "for an unlikely completion"),)
     scale, share = search.scorer.scale, 1 - search.plan.similarity.share
     inputs = (Explanation(share, "the share of words"), Explanation(share / scale, "Σ idf")) if scale else ()
     return (Explanation(scale, "the share of words, over the sum of the query's idfs", inputs),)
 
 
-def _pair_steps(search: Search, reward: Together, doc: Ints) -> Iterator[Explanation]:
-    scale = scale_steps(search)
-    for first, second, distance, amount in reward.pairs_in(doc):
+def _pair_steps(search: Search, doc: Ints) -> Iterator[Explanation]:
+    scale, lists = scale_steps(search), search.lists_within(doc)
+    for pair in search.scorer.pairs:
+        if not (amount := proximity_of(lists, [pair]).reward(int(doc[0]))):
+            continue
+        first, second, distance = pair.first, pair.second, round(pair.weight / amount)
         idfs = [Explanation(each.idf, f"idf of {each.choice.term!r}") for each in (first, second)]
         idfs += [
             Explanation(each.weight, f"idf of {each.choice.term!r} times its boost")
@@ -91,7 +100,7 @@ def _whole_field_steps(search: Search, doc: int) -> Steps:
 def _meaning_steps(search: Search, similarity: Similarity, amount: float) -> Steps:
     """The plan keeps only the similarity, so the cosine is worked back from it."""
     embedder: Any = search.snapshot.state.embedder
-    baseline, value = embedder["baselines"][script_of(search.plan.texts[-1])], amount / similarity.share
+    baseline, value = embedder["baselines"][script_of(search.plan.text)], amount / similarity.share
     inputs = (
         Explanation(baseline + value * (1 - baseline), "cosine of the query and the document's closest stretch"),
         Explanation(baseline, "baseline, the model's cosine between unrelated texts"),

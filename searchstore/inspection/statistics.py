@@ -11,6 +11,7 @@ from searchstore.errors import QueryError
 from searchstore.extras import extra
 from searchstore.index import Snapshot
 from searchstore.inspection.keys import is_sampled
+from searchstore.kernel import IS_COMPILED
 from searchstore.models import Model, as_json
 from searchstore.query.syntax import cleaned
 from searchstore.results import Matrix, Posting, Term
@@ -35,6 +36,7 @@ def stats(snapshot: Snapshot) -> dict[str, Any]:
         "fields": {name: field.weight for name, field in state.fields.items()},
         "embedder": state.embedder and (state.embedder["name"] or "a function"),
         "model": as_json(state.model),
+        "kernel": "compiled" if IS_COMPILED else "plain Python",
     }
 
 

@@ -4,6 +4,7 @@ What the documents imply is summed into a checksum for each term, so the posting
 """
 
 import struct
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -17,9 +18,11 @@ from searchstore.database import Database, Transaction
 from searchstore.documents import SOURCE, as_time, flatten
 from searchstore.errors import SearchStoreError
 from searchstore.fields import digest
-from searchstore.index import blocks
+from searchstore.index.postings import OPEN
 from searchstore.index.state import read_state
 from searchstore.index.stored import Stored, stored_pages
+from searchstore.kernel import blocks
+from searchstore.maintenance.block_reader import entries_in
 from searchstore.semantic.embedder import digest_of, text_of
 from searchstore.tables import LOCATOR_BASE, SORTED_CHARACTERS, ValueType, is_long
 
@@ -169,7 +172,7 @@ class _Audit:
             for term_id, *row in run(sa.select(schema.postings).where(schema.postings.c.term_id.between(first, last))):
                 postings[term_id].append(tuple(row))
             for block in sorted(
-                run(sa.select(schema.blocks).where(schema.blocks.c.id.between(first << 32, last << 32 | blocks.OPEN)))
+                run(sa.select(schema.blocks).where(schema.blocks.c.id.between(first << 32, last << 32 | OPEN)))
             ):
                 packed[block[0] >> 32].append(block)
             for term_id, term, doc_freq in page:
@@ -202,28 +205,23 @@ class _Audit:
     def _blocks_agree(self, term: str, rows: list[Any], postings: list[Any]) -> bool:
         expected = iter(sorted(postings))
         checksum = bound = 0
-        for block_id, entries, positions in rows:
-            if not entries or len(entries) % 8 or len(positions) % 2:
+        for block_id, data in rows:
+            try:
+                entries = list(entries_in(data))
+            except ValueError:
                 return False
-            docs: dict[int, None] = {}
-            for field_length, field_and_tf, length, repeated, doc in struct.iter_unpack("<BBBBI", entries):
-                posted, field_id, freq = next(expected, (0, 0, 0))
-                if not (bound < doc == posted <= block_id & blocks.OPEN and field_and_tf >> 4 == min(field_id - 1, 15)):
+            for doc, field_id, tf_class, field_length, length, occurrences in entries:
+                if (doc, field_id, len(occurrences)) != next(expected, None) or not bound < doc <= block_id & OPEN:
                     return False
-                if _TFS[field_and_tf & 15] < freq or _LENGTHS[length] > self._lengths[doc]:
+                true_lengths = self._field_lengths[doc, field_id], self._lengths[doc]
+                if [field_length, length] != [bisect_right(blocks.LENGTH_CORNERS, each) - 1 for each in true_lengths]:
                     return False
-                if repeated != field_and_tf or _LENGTHS[field_length] > self._field_lengths[doc, field_id]:
+                if tf_class != bisect_left(blocks.TF_CORNERS, len(occurrences)):
                     return False
-                docs[doc] = None
-            bound, owners, owner = block_id & blocks.OPEN, iter(docs), 0
-            units = (unit for (unit,) in struct.iter_unpack("<H", positions))
-            for unit in units:
-                owner = next(owners, 0) if unit & 1 else owner
-                if unit & 2:
-                    wide = unit >> 2 | next(units, 0) >> 2 << 14 | next(units, 0) >> 2 << 28
-                    checksum += hash((owner, wide >> 29, wide >> 3 & 2**26 - 1, (wide & 7) + 1))
-                else:
-                    checksum += hash((owner, unit >> 13, unit >> 2 & 2047, 1))
+                checksum += sum(hash((doc, field_id, position, width)) for position, width in occurrences)
+            if not entries:
+                return False
+            bound = block_id & OPEN
         return next(expected, None) is None and checksum == self._position_sums.get(term, 0)
 
     def _words(self) -> Iterator[tuple[str, object]]:
@@ -237,9 +235,6 @@ class _Audit:
     def _count(self, table: sa.Table) -> int:
         count: int = self._transaction.run(sa.select(sa.func.count()).select_from(table))[0][0]
         return count
-
-
-_TFS, _LENGTHS = blocks.TF_CORNERS.tolist(), blocks.LENGTH_CORNERS.tolist()
 
 
 def _described(value: Any, searched: bool) -> tuple[object, ...]:

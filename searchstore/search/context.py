@@ -1,83 +1,122 @@
 """One search under way: its plan and options on one snapshot, and what has been worked out from them."""
 
 import math
+from copy import replace
+from functools import cached_property
 from typing import Any
 
-from searchstore.arrays import NO_IDS, Ints
+from searchstore.arrays import NO_IDS, Ints, as_ids
 from searchstore.index import Snapshot
 from searchstore.query.filters import Filter, parse_filter
 from searchstore.query.logic import AtLeast, all_of
+from searchstore.search.cursors import Lists
 from searchstore.search.filtering import DocumentFilter, all_documents, filter_for
-from searchstore.search.matching import best_covered, fetch_lists, matching
+from searchstore.search.matching import best_covered, fetch_lists, lists_for, matching
 from searchstore.search.meaning import share_of_meaning, with_meaning
 from searchstore.search.options import Options
 from searchstore.search.ordering import Key
-from searchstore.search.plan import AnyTerm, Condition, Plan
+from searchstore.search.plan import AnyTerm, Plan
 from searchstore.search.planner import make_plan
-from searchstore.search.scorer import Scorer
-from searchstore.search.scoring_sql import Ranking, ScoredRow
-from searchstore.search.signals import Holders, SignalRows
+from searchstore.search.scorer import Holders, Scorer, SignalRows, make_scorer
+from searchstore.search.scoring_sql import Ranking
 from searchstore.semantic.embedder import Embedder
 
 _SHARE_TOLERANCE = 1e-9
 """0.6 of five words is three, though floats make it a little more."""
 
 
+def prepare_search(snapshot: Snapshot, query: str, options: Options, embedder: Embedder, capping: bool) -> Search:
+    """Plan a query. With `capping`, a half-typed word stands only for its likeliest completions."""
+    where = None if options["where"] is None else parse_filter(options["where"])
+    filter_ = filter_for(snapshot, where)
+    plan = make_plan(snapshot, query, options, filter_, capping)
+    share = share_of_meaning(snapshot.state, options, plan.text)
+    if share and snapshot.state.embedder and not plan.wordless:
+        plan = with_meaning(snapshot, plan, share, plan.text, embedder.query(snapshot.state.embedder, plan.text))
+    return search_for(snapshot, plan, options, where, filter_)
+
+
+def search_for(
+    snapshot: Snapshot, plan: Plan, options: Options, where: Filter | None, filter_: DocumentFilter | None
+) -> Search:
+    """Read what a plan needs, and add to its condition how many of the words `match` asks for."""
+    terms = {choice.term for slot in plan.slots for choice in slot.choices}
+    fetch_lists(snapshot, [] if plan.condition is None else [plan.condition], terms, filter_ is not None)
+    match = options["match"]
+    if plan.condition is None or match in ("any", "all") or not plan.words:
+        return Search(snapshot, plan, options, where, filter_, plan)
+    words = plan.distinct_words
+    if match == "most":
+        narrowed = filter_.narrowed if filter_ else None
+        within = matching(snapshot, plan.condition, narrowed) if plan.required else narrowed
+        needed = best_covered(snapshot, words, within, filter_)[0]
+    else:
+        needed = math.ceil(match * len(words) - _SHARE_TOLERANCE)
+    condition = all_of([plan.condition, AtLeast(tuple(words), needed)]) if needed else plan.condition
+    return Search(snapshot, replace(plan, condition=condition), options, where, filter_, plan)
+
+
 class Search:
     def __init__(
-        self, snapshot: Snapshot, plan: Plan, options: Options, where: Filter | None, filter_: DocumentFilter | None
+        self,
+        snapshot: Snapshot,
+        plan: Plan,
+        options: Options,
+        where: Filter | None,
+        filter_: DocumentFilter | None,
+        first_plan: Plan,
     ) -> None:
-        self.snapshot, self.plan, self.options, self.where, self.filter = snapshot, plan, options, where, filter_
+        self.snapshot = snapshot
+        self.plan = plan
+        self.first_plan = first_plan
+        """The plan as it was before `match` added to its condition."""
+        self.options = options
+        self.where = where
+        self.filter = filter_
         self.listing = plan.wordless and (where is not None or bool(options["sort"]))
+        """Whether it has no words, and lists the documents that a filter passes or that a sort orders."""
         self.asks_nothing = plan.wordless and not self.listing
         self.known_matches: Ints | None = None
-        self.known_holders: Holders | None = None
-        """For the hits on the page and some others, the documents that hold each of the scorer's terms."""
-        self.known_page: list[ScoredRow] | None = None
-        self._scorer: Scorer | None = None
 
-        scored = {choice.term for slot in plan.slots for choice in slot.choices}
-        condition = plan.condition
-        conditions = [] if condition is None else [condition]
-        fetch_lists(snapshot, conditions, scored.union(*(slot.peers for slot in plan.slots)), filter_ is not None)
-        if condition is not None and (count := self._words_needed(condition)):
-            condition = all_of([condition, AtLeast(tuple(self.plan.distinct_words), count)])
-        self.condition = condition
-        self.scoring_is_matching = (
-            isinstance(condition, AnyTerm)
-            and condition.fields is None
-            and plan.similarity is None
-            and scored == {*condition.terms}
-        )
-        """Whether holding a term that scores is all that it takes to meet the condition."""
-
-    @classmethod
-    def of(cls, snapshot: Snapshot, query: str, options: Options, embedder: Embedder, capping: bool = True) -> Search:
-        where = None if options["where"] is None else parse_filter(options["where"])
-        filter_ = filter_for(snapshot, where)
-        plan, saved = make_plan(snapshot, query, options, filter_, capping), snapshot.state.embedder
-        if (share := share_of_meaning(snapshot.state, options, text := plan.texts[-1])) and saved and not plan.wordless:
-            plan = with_meaning(snapshot, plan, share, text, embedder.query(saved, text))
-        return cls(snapshot, plan, options, where, filter_)
-
-    def _words_needed(self, condition: Condition) -> int:
-        if (match := self.options["match"]) in ("any", "all") or not (words := self.plan.distinct_words):
-            return 0
-        if match != "most":
-            return math.ceil(float(match) * len(words) - _SHARE_TOLERANCE)
-        within = matching(self.snapshot, condition, self.narrowed) if self.plan.required else self.narrowed
-        return best_covered(self.snapshot, words, within, self.filter)[0]
-
-    @property
+    @cached_property
     def scorer(self) -> Scorer:
-        if self._scorer is None:
-            self._scorer = Scorer(self.snapshot, self.plan, self.options)
-        return self._scorer
+        return make_scorer(self.snapshot, self.first_plan, self.options)
+
+    @cached_property
+    def lists(self) -> Lists:
+        """The posting lists of the plan's terms, as far as they concern documents that may match."""
+        condition, within = self.plan.condition, self.narrowed
+        if condition is None or self.scoring_is_matching:
+            return self.lists_within(within)
+        lists = lists_for(self.snapshot, condition, within)
+        lists.read([term.text for term in self.scorer.terms])
+        return lists
+
+    def lists_covering(self, hits: list[int]) -> Lists:
+        """Lists for some hits: those that the ranking has read, if it has."""
+        return self.lists if "lists" in vars(self) else Lists(self.snapshot, as_ids(hits))
+
+    def lists_within(self, docs: Ints | None) -> Lists:
+        lists = Lists(self.snapshot, docs)
+        lists.read([term.text for term in self.scorer.terms])
+        return lists
+
+    @cached_property
+    def scoring_is_matching(self) -> bool:
+        """Whether holding a term that scores is all that it takes to meet the condition."""
+        plan, condition = self.plan, self.plan.condition
+        if not isinstance(condition, AnyTerm) or condition.fields is not None or plan.similarity:
+            return False
+        scored = {choice.term for slot in plan.slots if slot.fields is None for choice in slot.choices}
+        return scored == {*condition.terms} and all([slot.fields is None for slot in plan.slots])
 
     @property
-    def lowest_bound(self) -> float:
-        """A document whose bound is below this cannot reach `min_score`."""
-        return float(self.options["min_score"] or 0.0) - self.scorer.rounding
+    def floor(self) -> float:
+        """A document whose high bound, before its boosts, is below this cannot reach `min_score`."""
+        min_score = self.options["min_score"]
+        if min_score is None or min_score <= 0:
+            return -1.0
+        return float(min_score) / self.scorer.highest_factor - 2 * self.scorer.rounding
 
     @property
     def narrowed(self) -> Ints | None:
@@ -87,15 +126,16 @@ class Search:
     def matches(self) -> Ints:
         """Every document that meets the condition and passes the filter."""
         if self.known_matches is None:
+            condition = self.plan.condition
             if self.listing:
                 docs = self.filter.everything() if self.filter else all_documents(self.snapshot)
-                self.known_matches = docs if self.condition is None else matching(self.snapshot, self.condition, docs)
+                self.known_matches = docs if condition is None else matching(self.snapshot, condition, docs)
             else:
                 self.known_matches = NO_IDS if self.asks_nothing else self.matches_among(self.narrowed)
         return self.known_matches
 
     def matches_among(self, docs: Ints | None) -> Ints:
-        matches = docs if self.condition is None else matching(self.snapshot, self.condition, docs)
+        matches = docs if self.plan.condition is None else matching(self.snapshot, self.plan.condition, docs)
         assert matches is not None, "only a listing has no condition, and it is given documents"
         return self.filter.passing(matches) if self.filter else matches
 
@@ -107,7 +147,6 @@ class Search:
             return Ranking(scoring), values
         keys = tuple(Key(key.removeprefix("-") == "id", key.startswith("-")) for key in sort)
         values |= {f"sort{n}": key.removeprefix("-") for n, key in enumerate(sort)}
-        ranking = Ranking(
-            scoring, None, min_score is not None, keys, None if collapse is None else Key(collapse == "id")
-        )
+        group = None if collapse is None else Key(collapse == "id")
+        ranking = Ranking(scoring, min_score=min_score is not None, sort=keys, collapse=group)
         return ranking, values | {"collapse": collapse, "min_score": min_score}

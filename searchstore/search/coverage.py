@@ -1,44 +1,47 @@
 """The share of the query's words that a hit holds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
+from typing import Any, override
 
-from searchstore.arrays import as_ids
-from searchstore.query.logic import And
+from searchstore.kernel.blocks import Entries
+from searchstore.query.logic import leaves
 from searchstore.search.context import Search
-from searchstore.search.matching import held_counts
-from searchstore.search.plan import AnyTerm, PhraseMatch, Plan
-from searchstore.search.signals import Holders
-from searchstore.search.weights import QueryTerm
+from searchstore.search.cursors import Lists, cursor_for
+from searchstore.search.plan import Fields, Plan
 
 
-def coverage_of(search: Search, ids: list[int]) -> Callable[[int], float]:
+def coverage_of(search: Search, lists: Lists, ids: list[int]) -> Callable[[int], float]:
     """A function of each of these hits that needs no store, and that can be pickled."""
-    plan, condition, holders = search.plan, search.condition, search.known_holders
-    if holders is not None and search.scoring_is_matching and all(type(word.held) is AnyTerm for word in plan.words):
-        return _FromHolders(plan, search.scorer.terms, holders)
-    words, required = plan.distinct_words, condition.operands if isinstance(condition, And) else (condition,)
-    if isinstance(condition, PhraseMatch) or {*map(id, words)} <= {*map(id, required)}:
-        return dict.fromkeys(ids, 1.0).__getitem__
-    docs, counts = held_counts(search.snapshot, words, as_ids(ids))
-    return (dict.fromkeys(ids, 0.0) | dict(zip(docs.tolist(), (counts / len(words)).tolist(), strict=True))).__getitem__
+    entries = {
+        (term, leaf.fields): lists.entries(term, leaf.fields)
+        for word in search.plan.words
+        for leaf in leaves(word.held)
+        for term in leaf.terms
+    }
+    return _Coverage(search.plan, entries, ids)
 
 
 @dataclass
-class _FromHolders:
-    """Where pruning has found out who holds each term, the work can wait until somebody asks."""
+class _Coverage:
+    """It keeps the words' posting lists, so that the work can wait until somebody asks."""
 
     plan: Plan
-    terms: Sequence[QueryTerm]
-    holders: Holders
-
-    @cached_property
-    def _by_word(self) -> list[set[int]]:
-        by_term = {term.choice.term: self.holders.get(n, ()) for n, term in enumerate(self.terms)}
-        words = cast(list[AnyTerm], self.plan.distinct_words)
-        return [{doc for term in word.terms for doc in by_term.get(term, ())} for word in words]
+    lists: dict[tuple[str, Fields], Entries]
+    ids: list[int]
 
     def __call__(self, doc: int) -> float:
-        return sum(doc in docs for docs in self._by_word) / len(self._by_word) if self._by_word else 1.0
+        return self._shares[doc]
+
+    def entries(self, term: str, fields: Fields) -> Entries:
+        return self.lists[term, fields]
+
+    @cached_property
+    def _shares(self) -> dict[int, float]:
+        words = [cursor_for(self, word, len(self.ids)) for word in self.plan.distinct_words]
+        return {doc: sum(word.holds(doc) for word in words) / len(words) if words else 1.0 for doc in sorted(self.ids)}
+
+    @override
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self._shares, "__getitem__")

@@ -29,13 +29,13 @@ def exhaustive(search: Search, rewarded: Ints | None = None) -> tuple[Ranking, d
     tests: list[Shape] = []
     if scorer.scores_nothing and not search.listing:
         tests.append(Or(()))
-    elif search.condition is not None and not search.scoring_is_matching:
-        tests.append(mapped(search.condition, leaf))
+    elif search.plan.condition is not None and not search.scoring_is_matching:
+        tests.append(mapped(search.plan.condition, leaf))
     if search.where is not None:
         tests.append(parameters.filter(search.where))
     if rewarded is None:
-        rewarded = search.matches() if scorer.rewards else NO_IDS
-    ranking, values = search.ranking(None, scorer.signal_rows(rewarded))
+        rewarded = search.matches() if scorer.has_signals else NO_IDS
+    ranking, values = search.ranking(None, scorer.signal_rows(search.lists, rewarded))
     return ranking._replace(predicate=all_of(tests) if tests else None), values | parameters.values
 
 
@@ -44,13 +44,16 @@ def standalone(search: Search, rewarded: Ints | None, limit: int | None) -> Sele
     (ranking, values), inputs = exhaustive(search, rewarded), Inputs()
     if ranking.scoring:
         terms = search.scorer.terms
-        rows = [(each.slot, each.choice.term, each.weight, each.fields and json_array(each.fields)) for each in terms]
+        rows = [
+            (each.slot, each.choice.term, each.weight, each.fields and json_array(sorted(each.fields)))
+            for each in terms
+        ]
         rows = rows or [(0, "", 0.0, None)]  # VALUES cannot be empty, and no term is.
         columns = [sa.column(*each) for each in _QUERY_COLUMNS.items()][: None if ranking.scoring.by_field else -1]
         inputs = Inputs(sa.values(*columns).data([row[: len(columns)] for row in rows]).cte("query", nesting=True))
     if ranking.scoring and ranking.scoring.signals and rewarded is not None:
         columns = [sa.column("doc_id", sa.BigInteger), sa.column("amount", sa.Double)]
-        listed = sa.values(*columns).data(search.scorer.signal_rows(rewarded))
+        listed = sa.values(*columns).data(search.scorer.signal_rows(search.lists, rewarded))
         inputs = inputs._replace(signals=sa.select(listed.cte("rewards", nesting=True)).subquery("signals"))
     found = select_ranked(search.snapshot.transaction.schema, ranking, inputs)
     found = found.with_only_columns(*list(found.selected_columns)[1:], maintain_column_froms=True)

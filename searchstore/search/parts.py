@@ -51,6 +51,18 @@ class Share(NamedTuple):
     terms: list[str]
 
 
+def shares_of(equivalents: list[Equivalent], stops: set[int], stop_words: frozenset[str]) -> dict[int, list[Share]]:
+    """Deal each equivalent's terms out to the words that it replaces, by their indexes."""
+    shares: dict[int, list[Share]] = {}
+    for equivalent in equivalents:
+        replaced = [n for n in equivalent.replaced if n not in stops]
+        terms = [token.term for word in equivalent.words for token in word if token.word not in stop_words]
+        terms = list(dict.fromkeys(terms or [equivalent.words[0][0].term]))
+        for place, n in enumerate(replaced):
+            shares.setdefault(n, []).append(Share(equivalent, terms[place :: len(replaced)] or terms[-1:]))
+    return shares
+
+
 def word_part(word: str, reading: Reading, scope: Scope, strict: bool) -> Part:
     """Any of a word's finders makes a match, unless `strict` asks for the whole word."""
     terms, fields, boost = reading.terms, scope.fields, scope.boost
@@ -70,7 +82,7 @@ def word_part(word: str, reading: Reading, scope: Scope, strict: bool) -> Part:
     ]
     if reading.ending and (term := reading.ending[0].term) not in terms:
         slots.append(Slot((Choice(term, INEXACT, Kind.ENDING),), fields, boost, word))
-    return Part(condition, slots, either([whole(path, fields, slop=None) for path in routes]))
+    return Part(condition, slots, either([whole(path, fields, anywhere=True) for path in routes]))
 
 
 def with_expansions(exact: Part, expansions: Sequence[Expansion], word: str, scope: Scope) -> Part:
@@ -91,7 +103,7 @@ def with_expansions(exact: Part, expansions: Sequence[Expansion], word: str, sco
     condition = either([exact.condition, single, *(whole(path, scope.fields) for path in several)])
     if exact.held is None and not several:
         return Part(condition, slots)
-    held = [exact.held or exact.condition, single, *(whole(path, scope.fields, None) for path in several)]
+    held = [exact.held or exact.condition, single, *(whole(path, scope.fields, anywhere=True) for path in several)]
     return Part(condition, slots, either(held))
 
 
@@ -114,7 +126,7 @@ def _holding(equivalent: Equivalent, fields: Fields) -> Condition:
     words = equivalent.words
     if equivalent.holders is not None and fields is None:
         return Among(equivalent.holders, repr(" ".join(path[0].word for path in words)))
-    return PhraseMatch(words, 0, fields) if words[1:] else whole(words[0], fields)
+    return PhraseMatch(words, fields) if words[1:] else whole(words[0], fields)
 
 
 def literal(reading: Reading) -> Reading:

@@ -23,14 +23,13 @@ class AnyTerm:
 
 @dataclass(slots=True)
 class PhraseMatch:
-    """The document has these words in a row or, with a slop, in any order among at most so many others.
-
-    With a slop of None it has their terms, wherever they stand.
-    """
+    """The document has these words in a row or, with a slop, in any order among at most that many others."""
 
     words: Sequence[Path]
-    slop: int | None
     fields: Fields
+    slop: int = 0
+    anywhere: bool = False
+    """Whether it is enough to have their terms, wherever those stand."""
 
     @property
     def terms(self) -> list[str]:
@@ -92,6 +91,7 @@ class QueryWord(NamedTuple):
     path: Path
     position: int
     """Counted as in a document, with the stop words."""
+    fields: Fields
 
 
 class Similarity(NamedTuple):
@@ -107,8 +107,9 @@ class Plan:
     condition: Condition | None
     slots: Sequence[Slot]
     words: Sequence[QueryWord] = ()
-    texts: Sequence[str] = ()
-    """The query as it was given, and without its syntax."""
+    query: str = ""
+    text: str = ""
+    """The query without its syntax."""
     ignored: Sequence[str] = ()
     excluded: Sequence[str] = ()
     phrases: Sequence[PhraseMatch] = ()
@@ -120,16 +121,21 @@ class Plan:
     capped: bool = False
     """Whether a half-typed word stands for only some of its completions."""
     similarity: Similarity | None = None
+    scale: float = 1.0
+    """It multiplies every score."""
 
     @property
     def distinct_words(self) -> list[Condition]:
-        """Whether a document holds each distinct word of the query."""
-        return list({tuple([token.term for token in word.path]): word.held for word in self.words}.values())
+        """Whether a document holds each distinct word of the query, in any of the ways in which that is asked for."""
+        ways: dict[tuple[str, ...], list[Condition]] = {}
+        for word in self.words:
+            ways.setdefault(tuple([token.term for token in word.path]), []).append(word.held)
+        return [*map(either, ways.values())]
 
 
-def whole(path: Path, fields: Fields, slop: int | None = 0) -> AnyTerm | PhraseMatch:
+def whole(path: Path, fields: Fields, anywhere: bool = False) -> AnyTerm | PhraseMatch:
     """The document holds all of a word."""
-    return AnyTerm((path[0].term,), fields) if len(path) == 1 else PhraseMatch((path,), slop, fields)
+    return AnyTerm((path[0].term,), fields) if len(path) == 1 else PhraseMatch((path,), fields, anywhere=anywhere)
 
 
 def either(conditions: Sequence[Condition]) -> Condition:

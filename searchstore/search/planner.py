@@ -1,6 +1,6 @@
 """From a query to a plan: walks the clauses, and decides what each word stands for."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from searchstore import limits
 from searchstore.analysis import Reading
@@ -22,6 +22,7 @@ from searchstore.search.parts import (
     combined,
     literal,
     merged_slots,
+    shares_of,
     with_equivalents,
     with_expansions,
     word_part,
@@ -34,7 +35,7 @@ from searchstore.search.plan import (
     whole,
 )
 from searchstore.search.respacing import respaced
-from searchstore.search.spelling.expansion import Wildness, expand, is_initials
+from searchstore.search.spelling.expansion import Leeway, expand, is_initials
 from searchstore.search.spelling.pieces import MOST_APART, completed_apart
 
 
@@ -69,7 +70,21 @@ def _are_alternatives(clauses: list[Clause]) -> bool:
     )
 
 
+class _Word(NamedTuple):
+    text: str
+    start: int
+    """Where it stands in the query."""
+    reading: Reading
+
+
+def _is_plain(clause: Clause) -> bool:
+    """Whether its words are mere words, with no sign, field or boost that asks for them as they stand."""
+    return clause.occur in (DEFAULT, SHOULD) and clause.field is None and clause.boost == 1
+
+
 class _Planner:
+    """Gathers a plan from a query's clauses. Without `stopping`, stop words are searched for too."""
+
     def __init__(
         self,
         snapshot: Snapshot,
@@ -105,7 +120,8 @@ class _Planner:
             condition,
             slots,
             words=self._words,
-            texts=(self._query, " ".join(self._texts)),
+            query=self._query,
+            text=" ".join(self._texts),
             ignored=self._ignored,
             excluded=self._excluded,
             phrases=self._phrases,
@@ -150,91 +166,109 @@ class _Planner:
                 part = word_part(match[0], reading, scope, strict=True)
                 paths.append(reading.path)
                 slots += part.slots
-                self._note(match[0], phrase.start + match.start(), False, part, reading, scope)
+                self._note(_Word(match[0], phrase.start + match.start(), reading), False, part, scope)
         if not paths:
             return []
-        (self._excluded if scope.excluding else self._texts).append(
-            f'"{phrase.text}"' if scope.excluding else phrase.text
-        )
+        if scope.excluding:
+            self._excluded.append(f'"{phrase.text}"')
+        else:
+            self._texts.append(phrase.text)
         if len(paths) == 1:
             return [Part(whole(paths[0], scope.fields), slots)]
-        condition = PhraseMatch(paths, phrase.slop, scope.fields)
+        condition = PhraseMatch(paths, scope.fields, phrase.slop)
         if not scope.excluding:
             self._phrases.append(condition)
         return [Part(condition, slots)]
 
-    def _loose_words(self, clause: Clause, words: Words, occur: Occur, scope: Scope) -> list[Part]:
-        excluding, unmarked = scope.excluding, clause.occur is DEFAULT
-        plain = (unmarked or clause.occur is SHOULD) and clause.field is None and clause.boost == 1
-        edits = None if words.edits == 0 and self._options["fuzzy"] and not excluding else words.edits
-        if not (found := [(match[0], words.start + match.start()) for match in self._analyzer.find(words.text)]):
+    def _loose_words(self, clause: Clause, body: Words, occur: Occur, scope: Scope) -> list[Part]:
+        """A part for each word that is not in a phrase."""
+        reading_of = self._analyzer.known_reading
+        found = [
+            _Word(each[0], body.start + each.start(), reading_of(each[0])) for each in self._analyzer.find(body.text)
+        ]
+        if not found:
             return []
         last = len(found) - 1
-        typing = self._options["prefix"] and not excluding
-        half_typed = typing and self._is_last(*found[last])
-        # The 를 of +SQLite를 is not what was required.
-        droppable = range(0 if plain else len(found) if unmarked else 1, len(found) - (words.prefix or half_typed))
-        stopping = self._stopping and words.edits == 0
-        stops = {
-            n for n in droppable if stopping and self._analyzer.is_stop_word(self._query, found[n][1], found[n][0])
-        }
-        equivalents = {} if excluding or words.prefix else self._equivalents([w for w, _ in found], stops, half_typed)
+        is_typing = self._options["prefix"] and not scope.excluding
+        is_half_typed = is_typing and self._ends_the_query(found[last])
+        stops = self._stop_words(clause, body, found, keeps_last=body.prefix or is_half_typed)
+        equivalents = {} if scope.excluding or body.prefix else self._equivalents(found, stops, is_half_typed)
+        edits = None if body.edits == 0 and self._options["fuzzy"] and not scope.excluding else body.edits
+        is_literal = scope.excluding or not _is_plain(clause)
 
         parts = []
-        for n, (word, start) in enumerate(found):
+        for n, word in enumerate(found):
             if n in stops:
-                self._ignored.append(word)
+                self._ignored.append(word.text)
                 self._position += 1
-            elif (reading := self._analyzer.known_reading(word)).path:
-                reading = reading if plain and not excluding else literal(reading)
-                starred = n == last and words.prefix
-                part = word_part(word, reading, scope, strict=excluding or occur is not SHOULD or starred)
-                prefix = starred or (n == last and half_typed) or (typing and is_initials(word))
-                if prefix or edits != 0:
-                    wildness = Wildness(prefix, edits, capped=prefix and not starred and self._capping)
-                    part = self._with_expansions(part, word, scope, wildness)
-                if n in equivalents:
-                    part = with_equivalents(part, equivalents[n], word, scope)
-                self._note(word, start, prefix, part, reading, scope)
-                parts.append(part)
-        if parts or not excluding:
-            (self._excluded if excluding else self._texts).append(words.text + "*" * (words.prefix and excluding))
+                continue
+            if not word.reading.path:
+                continue
+            if is_literal:
+                word = word._replace(reading=literal(word.reading))
+            is_starred = n == last and body.prefix
+            is_prefix = is_starred or (n == last and is_half_typed) or (is_typing and is_initials(word.text))
+            part = word_part(
+                word.text, word.reading, scope, strict=scope.excluding or occur is not SHOULD or is_starred
+            )
+            if is_prefix or edits != 0:
+                leeway = Leeway(is_prefix, edits, capped=is_prefix and not is_starred and self._capping)
+                part = self._with_expansions(part, word.text, scope, leeway)
+            if n in equivalents:
+                part = with_equivalents(part, equivalents[n], word.text, scope)
+            self._note(word, is_prefix, part, scope)
+            parts.append(part)
+
+        if not scope.excluding:
+            self._texts.append(body.text)
+        elif parts:
+            self._excluded.append(body.text + "*" * body.prefix)
         return parts
 
-    def _note(self, word: str, start: int, half_typed: bool, part: Part, reading: Reading, scope: Scope) -> None:
-        if not scope.excluding:
-            self._words.append(
-                QueryWord(word, start, half_typed, part.held or part.condition, reading.path, self._position)
-            )
-            last = tuple(self._analyzer.known_tokens(word))[-1] if len(reading.path) > 1 else reading.path[0]
-            self._position += last.position + last.width if len(reading.path) > 1 else 1
+    def _stop_words(self, clause: Clause, body: Words, found: list[_Word], keeps_last: bool) -> set[int]:
+        """The indexes of the words to drop. What a mark applies to is kept, but the 를 of +SQLite를 may go."""
+        has_field_or_boost = clause.occur is DEFAULT and not _is_plain(clause)
+        if not self._stopping or body.edits != 0 or has_field_or_boost:
+            return set()
+        first = 0 if _is_plain(clause) else 1
+        end = len(found) - 1 if keeps_last else len(found)
+        is_stop_word = self._analyzer.is_stop_word
+        return {n for n in range(first, end) if is_stop_word(self._query, found[n].start, found[n].text)}
 
-    def _is_last(self, word: str, start: int) -> bool:
-        return not self._query[start + len(word) :].strip("-_.')")
+    def _note(self, word: _Word, half_typed: bool, part: Part, scope: Scope) -> None:
+        """Record a word that is looked for, and count its positions as a document would."""
+        if scope.excluding:
+            return
+        text, start, reading = word
+        held = part.held or part.condition
+        self._words.append(QueryWord(text, start, half_typed, held, reading.path, self._position, scope.fields))
+        if len(reading.path) == 1:
+            self._position += 1
+        else:
+            *_, last = self._analyzer.known_tokens(text)
+            self._position += last.position + last.width
 
-    def _equivalents(self, words: list[str], stops: set[int], half_typed: bool) -> dict[int, list[Share]]:
-        found = [*synonyms_in(self._snapshot, words)]
+    def _ends_the_query(self, word: _Word) -> bool:
+        return not self._query[word.start + len(word.text) :].strip("-_.')")
+
+    def _equivalents(self, found: list[_Word], stops: set[int], half_typed: bool) -> dict[int, list[Share]]:
+        """The synonyms and other spellings that stand for each word, by its index."""
+        snapshot, words = self._snapshot, [word.text for word in found]
+        equivalents = [*synonyms_in(snapshot, words)] if snapshot.state.synonyms else []
         if self._analyzer.respaces:
-            found += respaced(self._snapshot, words, stops, longest_list(self._may_be_narrow), self._default is MUST)
+            paths = {n: word.reading.path for n, word in enumerate(found) if n not in stops}
+            equivalents += respaced(snapshot, words, paths, longest_list(self._may_be_narrow), self._default is MUST)
         if half_typed:
-            found += (apart := completed_apart(self._snapshot, words[-1], len(words) - 1, self._filter))
+            apart = completed_apart(snapshot, words[-1], len(words) - 1, self._filter)
+            equivalents += apart
             self._capped |= len(apart) == MOST_APART
-        shares: dict[int, list[Share]] = {}
-        for equivalent in found:
-            replaced = [n for n in equivalent.replaced if n not in stops]
-            terms = [
-                token.term for word in equivalent.words for token in word if token.word not in self._analyzer.stop_words
-            ]
-            terms = list(dict.fromkeys(terms or [equivalent.words[0][0].term]))
-            for place, n in enumerate(replaced):
-                shares.setdefault(n, []).append(Share(equivalent, terms[place :: len(replaced)] or terms[-1:]))
-        return shares
+        return shares_of(equivalents, stops, self._analyzer.stop_words) if equivalents else {}
 
-    def _with_expansions(self, exact: Part, word: str, scope: Scope, wildness: Wildness) -> Part:
+    def _with_expansions(self, exact: Part, word: str, scope: Scope, leeway: Leeway) -> Part:
         """A word that the query repeats is expanded once."""
-        key = (word, scope, wildness, type(exact.condition), len(exact.slots))
+        key = (word, scope, leeway, type(exact.condition), len(exact.slots))
         if key not in self._expanded:
-            expansions, capped = expand(self._snapshot, word, wildness, self._context)
+            expansions, capped = expand(self._snapshot, word, leeway, self._context)
             self._capped |= capped
             self._expanded[key] = with_expansions(exact, expansions, word, scope)
         return self._expanded[key]

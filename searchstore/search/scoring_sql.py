@@ -3,7 +3,7 @@
     query          a row for each term, with its weight: idf × boost
     frequencies    tf for each document and term, summed over fields
     contributions  weight × gain for each document and slot, and a row for each signal
-    scores         their sum for each document, times its boosts
+    sums           their sum for each document, which its boosts then multiply
 
 Each contribution is rounded to the precision of `grid`, a power of two above any possible sum, by adding it and
 taking it away. Sums of such numbers are exact, so ties do not depend on the order in which a database adds.
@@ -82,10 +82,8 @@ class Inputs(NamedTuple):
 AS_PARAMETERS = Inputs()
 
 
-class ScoredRow(NamedTuple):
-    doc_id: int
-    key: str
-    score: float
+type ScoredRow = tuple[Any, ...]
+"""A document's internal id, its own id and its score."""
 
 
 def select_frequencies(schema: Schema, scoring: Scoring, query: sa.FromClause) -> Select:
@@ -128,10 +126,10 @@ def _field_tf(schema: Schema, formula: Formula) -> Expression:
 def select_contributions(schema: Schema, scoring: Scoring, inputs: Inputs = AS_PARAMETERS) -> Select:
     query = _query_parameter(schema, scoring) if inputs.query is None else inputs.query
     row, document = select_frequencies(schema, scoring, query).subquery("frequencies"), schema.documents.c
-    gain = scoring.formula.model.gain(row.c.tf, sa.cast(document.length, sa.Double), _number("average_length"))
+    length = sa.select(document.length).where(document.id == row.c.doc_id).correlate(row).scalar_subquery()
+    gain = scoring.formula.model.gain(row.c.tf, sa.cast(length, sa.Double), _number("average_length"))
     contribution = _rounded(row.c.weight * gain)
-    joined = schema.dialect.join_in_order(row, schema.documents, document.id == row.c.doc_id)
-    found = sa.select(row.c.doc_id, document.key, row.c.slot).select_from(joined)
+    found = sa.select(row.c.doc_id, row.c.slot)
     if scoring.best_of:
         return found.add_columns(sa.func.max(contribution).label("contribution")).group_by(*found.selected_columns)
     return found.add_columns(contribution.label("contribution"))
@@ -139,9 +137,8 @@ def select_contributions(schema: Schema, scoring: Scoring, inputs: Inputs = AS_P
 
 def _select_signals(schema: Schema, inputs: Inputs) -> Select:
     given = schema.dialect.records(sa.bindparam("signals", type_=sa.Text), doc_id=sa.BigInteger, amount=sa.Double)
-    rows, document = given.subquery("signals") if inputs.signals is None else inputs.signals, schema.documents.c
-    joined = schema.dialect.join_in_order(rows, schema.documents, document.id == rows.c.doc_id)
-    return sa.select(rows.c.doc_id, document.key, sa.null(), _rounded(rows.c.amount)).select_from(joined)
+    rows = given.subquery("signals") if inputs.signals is None else inputs.signals
+    return sa.select(rows.c.doc_id, sa.null(), _rounded(rows.c.amount))
 
 
 def boost_factor(schema: Schema, kind: type[Boost], n: int, doc_id: Expression) -> Expression:
@@ -155,21 +152,23 @@ def boost_factor(schema: Schema, kind: type[Boost], n: int, doc_id: Expression) 
 
 
 def select_scores(schema: Schema, ranking: Ranking, inputs: Inputs = AS_PARAMETERS) -> Select:
-    if (scoring := ranking.scoring) is None:
-        doc_id: Expression = schema.documents.c.id
-        score: Expression = sa.cast(constant(0), sa.Double)
-        found = sa.select(doc_id.label("doc_id"), schema.documents.c.key, score.label("score"))
-        if ranking.min_score:
-            found = found.where(score >= _number("min_score"))
-    else:
+    """Rows of (doc_id, key, score)."""
+    scoring, document = ranking.scoring, schema.documents.c
+    doc_id: Expression = document.id
+    score: Expression = sa.cast(constant(0), sa.Double)
+    source: sa.FromClause = schema.documents
+    if scoring:
         rows: Any = select_contributions(schema, scoring, inputs)
         parts = (rows.union_all(_select_signals(schema, inputs)) if scoring.signals else rows).subquery("contributions")
-        doc_id, score = parts.c.doc_id, sa.func.sum(parts.c.contribution)
+        total = sa.func.sum(parts.c.contribution).label("total")
+        sums = sa.select(parts.c.doc_id, total).group_by(parts.c.doc_id).subquery("sums")
+        doc_id, score = sums.c.doc_id, sums.c.total
         for n, kind in enumerate(scoring.boosts):
             score = score * boost_factor(schema, kind, n, doc_id)
-        found = sa.select(doc_id, parts.c.key, score.label("score")).group_by(doc_id, parts.c.key)
-        if ranking.min_score:
-            found = found.having(score >= _number("min_score"))
+        source = schema.dialect.join_in_order(sums, schema.documents, document.id == doc_id)
+    found = sa.select(doc_id.label("doc_id"), document.key, score.label("score")).select_from(source)
+    if ranking.min_score:
+        found = found.where(score >= _number("min_score"))
     if ranking.predicate is not None:
         found = found.where(holds_for(schema, ranking.predicate, doc_id, probing=scoring is not None))
     return found

@@ -14,7 +14,7 @@ from searchstore.index.vectors import vector_of
 from searchstore.models import BM25
 from searchstore.query.filters import Filter, Test, parse_filter
 from searchstore.query.logic import Not, all_of
-from searchstore.search.context import Search
+from searchstore.search.context import Search, search_for
 from searchstore.search.filtering import filter_for
 from searchstore.search.meaning import share_of_meaning, with_meaning
 from searchstore.search.options import Options
@@ -35,7 +35,7 @@ def similar_to(snapshot: Snapshot, stored: Stored, options: Options) -> Search:
     text = text_of(state.rules, flatten(document))[:_SKIMMED_CHARACTERS]
     if (share := share_of_meaning(state, options, text)) and (vector := vector_of(snapshot, stored.id)) is not None:
         plan = with_meaning(snapshot, plan, share, text, vector)
-    return Search(snapshot, plan, options, where, filter_for(snapshot, where))
+    return search_for(snapshot, plan, options, where, filter_for(snapshot, where))
 
 
 def _plan(snapshot: Snapshot, document: Document, options: Options) -> Plan:

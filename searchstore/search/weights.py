@@ -7,12 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from searchstore.index import Snapshot, State, blocks
+from searchstore.index import Snapshot, State
 from searchstore.models import Model
-from searchstore.search.plan import Choice, Slot
+from searchstore.search.plan import Choice, Fields, Slot
 from searchstore.search.scoring_sql import Formula
-
-_TABLE_BYTES = 8 * len(blocks.TF_CORNERS) * len(blocks.LENGTH_CORNERS)
 
 
 class Weighting:
@@ -54,28 +52,33 @@ class Weighting:
 def weighting_for(snapshot: Snapshot, model: Model | None, given: Mapping[str, float] | None) -> Weighting:
     formula, given = Formula.of(model or snapshot.state.model), given or {}
     key: Hashable = (formula, *given.items())
-    size = _TABLE_BYTES * min(len(snapshot.state.fields), blocks.LAST_FIELD_CLASS + 1)
-    return snapshot.remembered(key, lambda: (Weighting(snapshot.state, formula, given), size))
+    return snapshot.remembered(key, lambda: (Weighting(snapshot.state, formula, given), 0))
 
 
 class QueryTerm(NamedTuple):
-    """A term that some document holds. Its first four columns are a row of the SQL's `query`."""
+    """A term that some document holds."""
 
     slot: int
     term_id: int
     weight: float
-    fields: list[int] | None
+    fields: Fields
+    text: str
     choice: Choice
     doc_freq: int
     """The df that its idf is taken from."""
     idf: float
+
+    @property
+    def row(self) -> tuple[int, int, float, list[int] | None]:
+        """Its row in the SQL's `query`."""
+        return self.slot, self.term_id, self.weight, None if self.fields is None else sorted(self.fields)
 
 
 def weigh(snapshot: Snapshot, slots: Sequence[Slot], weighting: Weighting) -> list[QueryTerm]:
     lists, idf_of, doc_count = snapshot.lists, weighting.model.idf, weighting.statistics.doc_count
     terms = []
     for n, slot in enumerate(slots):
-        if (fields := None if slot.fields is None else sorted(slot.fields)) == []:
+        if slot.fields is not None and not slot.fields:
             continue
         shared = max([lists[term].doc_freq for term in slot.peers]) if slot.peers else 0
         shared_idf = idf_of(shared, doc_count) if shared else 0.0
@@ -84,5 +87,5 @@ def weigh(snapshot: Snapshot, slots: Sequence[Slot], weighting: Weighting) -> li
                 is_rarer = held.doc_freq <= shared
                 doc_freq, idf = (shared, shared_idf) if is_rarer else (held.doc_freq, idf_of(held.doc_freq, doc_count))
                 weight = idf * slot.boost * choice.discount
-                terms.append(QueryTerm(n, held.term_id, weight, fields, choice, doc_freq, idf))
+                terms.append(QueryTerm(n, held.term_id, weight, slot.fields, choice.term, choice, doc_freq, idf))
     return terms

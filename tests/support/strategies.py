@@ -6,10 +6,9 @@ from hypothesis import strategies as st
 
 from searchstore import BM25, BM25F, Popularity, Recency, TfIdf, arrays
 from searchstore.database.sqlite import insertions
-from searchstore.index import blocks, columns
-from searchstore.index.write import apply, lexemes, writer
-from searchstore.search import filtering, matching, phrases, signals
-from searchstore.search.pruning import bounds, essential, rounds, sorted_pages
+from searchstore.index import columns
+from searchstore.index.write import apply, lexemes, packing, writer
+from searchstore.search import cursors, filtering, matching, pruning, sorted_pages
 
 FIELDS = {"title": 2.5, "text": 1.0, "notes": 0.3}
 WORDS = ["a", "ab", "abc", "b", "ba", "c", "d", "e", "책", "rare", "rate"]
@@ -19,7 +18,9 @@ VALUES = [0, 1, 2.5, -3, 2**60 + 1, 0.1 + 0.2, "x", "Y", "É", "1", "", LONG + '
 
 def shrink_thresholds(monkeypatch):
     """Makes a hundred documents cross every edge that a million do."""
-    monkeypatch.setattr(blocks, "FULL_ENTRIES", 3)
+    monkeypatch.setattr(packing, "FULL_BYTES", 20)
+    monkeypatch.setattr(pruning, "WINDOW", 70)
+    monkeypatch.setattr(cursors, "PICKING_COST", 2)
     monkeypatch.setattr(writer, "FIRST_BATCH_BYTES", 3_000)
     monkeypatch.setattr(writer, "BATCH_BYTES", 9_000)
     monkeypatch.setattr(lexemes, "_FEW_BYTES", 500)
@@ -30,21 +31,10 @@ def shrink_thresholds(monkeypatch):
     monkeypatch.setattr(insertions, "_FEW_ROWS", 20)
     monkeypatch.setattr(filtering, "NARROW", 12)
     monkeypatch.setattr(matching, "SHORT_LIST", 30)
-    monkeypatch.setattr(matching, "FEW_PROBES", 60)
     monkeypatch.setattr(sorted_pages, "FEW_TO_SORT", 0)
     monkeypatch.setattr(sorted_pages, "_SORTING_COST", 2)
-    monkeypatch.setattr(bounds, "PROBE_COST", 1)
-    monkeypatch.setattr(bounds, "PROBE_OVERHEAD", 5)
-    monkeypatch.setattr(bounds, "FEW_STAND_INS", 5)
-    monkeypatch.setattr(bounds, "SPARE_PLACES", 2)
-    monkeypatch.setattr(essential, "LONG_LIST", 3)
-    monkeypatch.setattr(essential, "WORTH_SKIPPING", 5)
-    monkeypatch.setattr(essential, "LIKELY_SHARE", 0.9)
     monkeypatch.setattr(columns, "LOOKUP_SHARE", 2)
     monkeypatch.setattr(filtering, "CHECK_COST", 2)
-    monkeypatch.setattr(signals, "_PAIRS_AT_ONCE", 40)
-    monkeypatch.setattr(phrases, "_AT_ONCE", 50)
-    monkeypatch.setattr(rounds, "FEW_PAIRS", 20)
     monkeypatch.setattr(arrays, "_MANY", 10)
 
 

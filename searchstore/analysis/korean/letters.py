@@ -33,6 +33,7 @@ def is_hangul(word: str) -> bool:
     return "가" <= first <= "힣" or "\u1100" <= first <= "\u11ff" or "ㄱ" <= first <= "ㆎ"
 
 
+@lru_cache(4096)
 def final(syllable: str) -> str:
     """The consonant that closes a syllable, or nothing."""
     return _FINALS[(ord(syllable) - ord("가")) % len(_FINALS)] if "가" <= syllable <= "힣" else ""

@@ -13,7 +13,8 @@ from searchstore.arrays import Ints
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Columns
 from searchstore.database.statements import constant, json_array
-from searchstore.index import State, blocks
+from searchstore.index import State
+from searchstore.index.postings import OPEN
 from searchstore.index.state import damaged
 from searchstore.index.write import packing
 from searchstore.index.write.attributes import Cells, attribute_columns
@@ -93,7 +94,7 @@ class Changes:
         held = [orjson.loads(each) for each in term_lists]
         term_ids = np.array([id_ for each in held for id_ in each], np.int64)
         pairs = np.sort(term_ids << 32 | np.array(owners).repeat([*map(len, held)]))
-        packing.remove(transaction, pairs)
+        packing.remove(transaction, pairs, doc_ids)
         transaction.change(_delete_postings, pairs=json_array(pairs))
         self._lengths.remove(doc_ids)
         self._doc_freqs.remove(term_ids, np.frombuffer(b"".join(word_lists), WORD_ID))
@@ -132,7 +133,7 @@ def _select_term_lists(schema: Schema) -> Select:
 
 def _delete_postings(schema: Schema) -> sa.Delete:
     pairs, pair = schema.dialect.elements(sa.bindparam("pairs", type_=sa.Text), sa.BigInteger)
-    halves = (pair.bitwise_rshift(constant(32)), pair.bitwise_and(constant(blocks.OPEN)))
+    halves = (pair.bitwise_rshift(constant(32)), pair.bitwise_and(constant(OPEN)))
     wanted = sa.select(*(sa.cast(half, sa.BigInteger) for half in halves)).select_from(pairs)
     return schema.postings.delete().where(sa.tuple_(schema.postings.c.term_id, schema.postings.c.doc_id).in_(wanted))
 

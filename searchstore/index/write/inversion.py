@@ -19,9 +19,8 @@ from searchstore import limits
 from searchstore.analysis.grammar import SCRIPT
 from searchstore.arrays import Ints, ranges, run_lengths, run_starts
 from searchstore.errors import DocumentError
-from searchstore.index.blocks import FIELD_SHIFT, POSITION_SHIFT
 from searchstore.index.write.lexemes import END
-from searchstore.index.write.vocabulary import NO_WORD, Vocabulary
+from searchstore.index.write.vocabulary import NO_WORD, POSITION_SHIFT, Vocabulary
 
 
 class Texts(NamedTuple):
@@ -45,7 +44,7 @@ class Tokens(NamedTuple):
     terms: Ints
     words: Ints
     occurrences: Ints
-    """Field, position and width, as `blocks.positions` holds them."""
+    """The position << 3 | the width − 1."""
 
 
 class Postings(NamedTuple):
@@ -54,7 +53,6 @@ class Postings(NamedTuple):
     term_ids: Ints
     sections: Ints
     term_freqs: Ints
-    first_occurrences: Ints
     occurrences: Ints
 
 
@@ -91,14 +89,14 @@ def tokenize(vocabulary: Vocabulary, given: Texts) -> tuple[Sections, Tokens]:
     places = widths.cumsum(dtype=np.int64)
     places -= widths
     origins = np.maximum.accumulate(places[starts] * begins_section)
+    places -= origins.repeat(sizes)
     places <<= POSITION_SHIFT
-    places += ((fields << FIELD_SHIFT) - (origins << POSITION_SHIFT)).repeat(sizes)
     firsts = _column(vocabulary.lexeme_tokens, lexemes)
     counts = _column(vocabulary.lexeme_tokens, lexemes + 1) - firsts
 
     # These have one for each token.
     rows = ranges(firsts, counts)
-    occurrences = places.repeat(counts)
+    occurrences = places.astype(np.int32).repeat(counts)
     occurrences += _column(vocabulary.token_places, rows)
     sections = (begins_section.cumsum(dtype=np.int32) - 1).repeat(sizes).repeat(counts)
     lengths = np.bincount(sections, minlength=int(begins_section.sum()))
@@ -113,7 +111,7 @@ def invert(tokens: Tokens, term_ids: Ints) -> Postings:
     sections = tokens.sections.take(order)
     starts = (run_starts(terms) | run_starts(sections)).nonzero()[0]
     term_freqs = run_lengths(starts, len(terms)).astype(np.int32)
-    return Postings(terms[starts], sections[starts], term_freqs, starts, tokens.occurrences.take(order))
+    return Postings(terms[starts], sections[starts], term_freqs, tokens.occurrences.take(order))
 
 
 def holdings(sections: Sections, tokens: Tokens) -> tuple[Holdings, Holdings]:

@@ -11,9 +11,10 @@ from searchstore.analysis import Analyzer, spelling
 from searchstore.arrays import NO_IDS, Ints
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.statements import json_array
-from searchstore.index.blocks import ITEM_GAP, POSITION_SHIFT
 from searchstore.index.write.lexemes import Lexemes
+from searchstore.kernel.blocks import ITEM_GAP
 
+POSITION_SHIFT = 3
 NO_WORD = 0
 """The number, and the id, of the word of a token that is only a fragment."""
 

@@ -14,7 +14,7 @@ from searchstore.database.statements import json_array
 from searchstore.documents import Record
 from searchstore.errors import BusyError, DatabaseError, DocumentError, InputError
 from searchstore.fields import MOST_NESTED_FIELDS, NAMING_WEIGHT, is_naming
-from searchstore.index import blocks
+from searchstore.index.postings import OPEN
 from searchstore.index.settings import Settings, insert_field, write_settings
 from searchstore.index.state import begin_change, read_state
 from searchstore.index.stored import NO_KEYS, Origin, holders_of
@@ -190,7 +190,7 @@ class Writer:
             for batch in self._in_batches(sorted(e.id for e in held if e.key in replaced or e.source in replaced)):
                 self._changes.remove(batch)
 
-        if self._last_doc_id >= blocks.OPEN:
+        if self._last_doc_id >= OPEN:
             raise DatabaseError(f"{self.transaction.name} has used up its document ids; copy it to a new store")
         self._changes.bound_memory()
         if pending:

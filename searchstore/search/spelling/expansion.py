@@ -29,7 +29,9 @@ _FEWEST_RELAID = 3
 _NEARNESS = {kind: n for n, kind in enumerate(Kind)}
 
 
-class Wildness(NamedTuple):
+class Leeway(NamedTuple):
+    """How far a word may be from what was typed."""
+
     prefix: bool
     edits: int | None
     """How many typos are allowed. None leaves it to the word's length."""
@@ -51,23 +53,24 @@ class _Completions(NamedTuple):
 
 
 def expand(
-    snapshot: Snapshot, word: str, wildness: Wildness, context: Callable[[], Ints | None]
+    snapshot: Snapshot, word: str, leeway: Leeway, context: Callable[[], Ints | None]
 ) -> tuple[list[Expansion], bool]:
     """The expansions, the nearest kind first, and whether some completions were left out."""
     found: list[Expansion] = []
     capped = False
-    if wildness.edits != 0:
-        key = ("typos", word, wildness.edits)
-        found += snapshot.remembered(key, lambda: (each := _typos(snapshot, word, wildness.edits), 200 * len(each)))
-    if wildness.prefix and spelling(word):
-        shelf, typed, exact, mistyped = _completions(snapshot, word, wildness.edits)
+    if leeway.edits != 0:
+        key = ("typos", word, leeway.edits)
+        found += snapshot.remembered(key, lambda: (each := _typos(snapshot, word, leeway.edits), 200 * len(each)))
+    if leeway.prefix and spelling(word):
+        shelf, typed, exact, mistyped = _completions(snapshot, word, leeway.edits)
         every = np.concatenate([exact, mistyped])
         chosen: Ints = np.arange(len(every))
-        if wildness.capped and (len(every) > MOST_COMPLETIONS or shelf.doc_freqs[every].sum() > MOST_POSTINGS):
+        if leeway.capped and (len(every) > MOST_COMPLETIONS or shelf.doc_freqs[every].sum() > MOST_POSTINGS):
             chosen = _likeliest(snapshot, shelf, every, len(exact), context())
         capped, complete, by_initials = len(chosen) < len(every), snapshot.state.analyzer.completion, is_initials(typed)
         for place, n in zip(chosen.tolist(), every[chosen].tolist(), strict=True):
-            terms = complete(shelf.words[n], spelling(shelf.words[n][: len(typed)]) if by_initials else typed)
+            word = shelf.words[n]
+            terms = complete(word, spelling(word[: len(typed)]) if by_initials else typed)
             found.append(Expansion(terms, Kind.COMPLETION if place < len(exact) else Kind.COMPLETED_TYPO))
     nearest: dict[tuple[str, ...], Expansion] = {}
     for each in sorted(found, key=lambda each: _NEARNESS[each.kind]):

@@ -33,7 +33,11 @@ def counts_in(snapshot: Snapshot, ids: Ints, docs: Ints) -> Ints:
 
 def frequencies(snapshot: Snapshot, words: list[str]) -> dict[str, int]:
     """The df of each of these words that exists, and of those that are spelled like them."""
-    return {word: doc_freq for word, doc_freq, _ in spelled_as(snapshot, map(spelling, words))}
+    letters = "".join(words)
+    are_spellings = letters.isascii() and letters.isalpha() and letters.islower()
+    return {
+        word: doc_freq for word, doc_freq, _ in spelled_as(snapshot, words if are_spellings else map(spelling, words))
+    }
 
 
 def allowed_edits(typed: str, edits: int | None) -> int:

@@ -153,7 +153,9 @@ def _visible(snapshot: Snapshot, words: list[str], within: Ints, filter_: Docume
     counts = np.array(doc_freqs)
     if len(within) or filter_:
         paths = filter(None, (snapshot.state.analyzer.known_reading(word).path for word in known))
-        docs = union([_holders(snapshot, whole(path, None, None), within if len(within) else None) for path in paths])
+        docs = union(
+            [_holders(snapshot, whole(path, None, anywhere=True), within if len(within) else None) for path in paths]
+        )
         counts = _counts(snapshot, np.array(ids), filter_.passing(docs) if filter_ else docs, 1)
     return known[counts.argmax()] if counts.any() else None
 

@@ -16,7 +16,7 @@ from searchstore.query.filters import Test
 from searchstore.search.context import Search
 from searchstore.search.filtering import DocumentFilter
 from searchstore.search.predicates import fetch_ids, select_ids
-from searchstore.search.pruning.rounds import best_rows
+from searchstore.search.pruning import best_rows
 from searchstore.tables import ValueType
 
 FEW_TO_SORT = 20
@@ -32,7 +32,7 @@ def leading(search: Search, matches: Ints, sort: Sequence[str], count: int) -> I
     if len(matches) <= count + FEW_TO_SORT:
         return matches
     if not sort and not search.listing:
-        return as_ids(row.doc_id for row in best_rows(search, count, matches))
+        return as_ids(row[0] for row in best_rows(search, count, matches))
     key, descending = (sort[0].removeprefix("-"), sort[0].startswith("-")) if sort else ("id", False)
     if key == "id":
         return _leading_by_id(search.snapshot, matches, descending, count)

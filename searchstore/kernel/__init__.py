@@ -1,0 +1,15 @@
+"""The loops that run once for each posting. They know no SQL, and give no score: they only choose candidates.
+
+    blocks     the format of a posting list
+    cursors    which documents meet a condition
+    positions  phrases, and how near two words stand
+    top_k      which documents can reach a page
+
+These are plain Python files, which an install compiles with Cython where there is a C compiler. Every index into an
+array is checked in both forms, so damaged data raises an error and cannot crash the process. A function marked
+`exceptval(-1)` signals an error by that value when compiled, which is quicker than asking after each call.
+"""
+
+from searchstore.kernel import top_k
+
+IS_COMPILED = not top_k.__file__.endswith(".py")

@@ -1,0 +1,40 @@
+"""Reads a block as kernel/blocks.py describes it, for the checker, which must not trust the kernel's own decoder."""
+
+from collections.abc import Iterator
+from io import BytesIO
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    doc: int
+    field_id: int
+    tf_class: int
+    field_length_class: int
+    length_class: int
+    occurrences: list[tuple[int, int]]
+    """Each is a position and a width."""
+
+
+def entries_in(data: bytes) -> Iterator[Entry]:
+    """Raises ValueError if the block is cut, or does not begin with a whole id."""
+    stream = BytesIO(data)
+
+    def number(size: int) -> int:
+        if len(digits := stream.read(size)) < size:
+            raise ValueError
+        return int.from_bytes(digits, "little")
+
+    doc = 0
+    while stream.tell() < len(data):
+        head = number(1)
+        step_size, position_size = (head >> 6) + 1, 1 << (head >> 4 & 3)
+        if not doc and step_size < 4:
+            raise ValueError
+        doc = number(4) if step_size == 4 else doc + number(step_size)
+        field_length_class, length_class = number(1), number(1)
+        field_id = head >> 2 & 3 or number(2)
+        tf_class = (head & 3) - 1 if head & 3 else number(1)
+        tf = tf_class + 1 if tf_class < 9 else number(4)
+        packed = [number(position_size) for _ in range(tf)]
+        occurrences = [(each, 1) if position_size == 1 else (each >> 3, (each & 7) + 1) for each in packed]
+        yield Entry(doc, field_id, tf_class, field_length_class, length_class, occurrences)

@@ -1,0 +1,65 @@
+"""The reward for words of the query that stand together in a document.
+
+Each two neighbouring words earn a share of their lower idf ÷ their least distance. kernel/positions.py measures that.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from searchstore.index import Snapshot
+from searchstore.kernel.positions import Pair, Proximity
+from searchstore.search.cursors import Lists
+from searchstore.search.plan import Kind, Plan
+from searchstore.search.weights import QueryTerm
+
+
+class Neighbours(NamedTuple):
+    first: QueryTerm
+    second: QueryTerm
+    gap: int
+    """How many positions apart they stand in the query."""
+    weight: float
+    commoner: int
+    """The index, among the query's terms, of the one with the lower idf."""
+
+
+def neighbours(snapshot: Snapshot, plan: Plan, terms: Sequence[QueryTerm], weight: float) -> list[Neighbours]:
+    pairs: list[Neighbours] = []
+    if not weight or len(plan.words) < 2:
+        return pairs
+    for (n, earlier), (m, later) in pairwise(_anchors(snapshot, plan, terms)):
+        first, second = terms[n], terms[m]
+        if first.term_id != second.term_id and first.fields == second.fields:
+            lower = min(first.idf, second.idf, first.weight, second.weight)
+            commoner = n if first.idf <= second.idf else m
+            pairs.append(Neighbours(first, second, max(1, later - earlier), weight * lower, commoner))
+    return pairs
+
+
+def proximity_of(lists: Lists, pairs: Sequence[Neighbours]) -> Proximity:
+    return Proximity(
+        [
+            Pair(lists.entries(first.text, first.fields), lists.entries(second.text, second.fields), gap, weight)
+            for first, second, gap, weight, _ in pairs
+        ]
+    )
+
+
+def _anchors(snapshot: Snapshot, plan: Plan, terms: Sequence[QueryTerm]) -> Iterator[tuple[int, int]]:
+    """For each word, the index of its rarest term, and that term's position in the query.
+
+    Where no document holds the word as typed, the commonest of its nearest stand-ins takes its place.
+    """
+    typed: dict[object, int] = {}
+    for n, term in enumerate(terms):
+        if term.choice.kind is Kind.TYPED:
+            typed.setdefault((term.text, term.fields), n)
+    for word in plan.words:
+        held = [(typed[token.term, word.fields], token) for token in word.path if (token.term, word.fields) in typed]
+        if held:
+            n, token = max(held, key=lambda each: terms[each[0]].idf) if len(held) > 1 else held[0]
+            yield n, word.position + (token.position if token.start else 0)
+        elif others := [n for n, term in enumerate(terms) if plan.slots[term.slot].word == word.text]:
+            merits = {n: (terms[n].choice.discount, snapshot.lists[terms[n].text].doc_freq) for n in others}
+            yield max(others, key=merits.__getitem__), word.position
