@@ -78,6 +78,8 @@ def as_key(value: object) -> str:
         if isinstance(value, int) and not isinstance(value, bool) and value.bit_length() < limits.ID_BYTES:
             return str(int(value))
         raise DocumentError(f"an id must be a string or an integer, not {type(value).__name__}")
+    if type(value) is str and 0 < len(value) <= limits.ID_BYTES and value.isascii() and "\0" not in value:
+        return value
     if not value or not is_storable(value):
         raise DocumentError(f"the id {value[:40]!r} holds NUL or a lone surrogate" if value else "the id is empty")
     if len(encoded := value.encode()) > limits.ID_BYTES:

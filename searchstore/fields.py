@@ -1,8 +1,8 @@
 """Which of a document's values are searched, and under which field."""
 
-import zlib
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
+from hashlib import blake2b
 from typing import Any
 
 from searchstore.analysis.folding import folded
@@ -34,14 +34,16 @@ class FieldRules:
     def texts(self, values: dict[str, list[Any]]) -> list[tuple[str, str]]:
         """Each (key, text) that is searched. A declared field or a title is searched by its numbers too."""
         texts = []
-        values = self.indexed(values)
-        for key in self._default_keys(values) if self.declared is None else self.declared:
+        declared = self.declared
+        if self.unindexed:
+            values = self.indexed(values)
+        for key in self._default_keys(values) if declared is None else declared:
             for item in values.get(key, ()):
                 if type(item) is str:
                     texts.append((key, item))
-                elif type(item) in (int, float) and (self.declared or is_naming(key)):
+                elif type(item) in (int, float) and (declared or is_naming(key)):
                     texts.append((key, str(item)))
-        if HEADINGS in values and self.declared and HEADINGS not in self.declared and "text" in self.declared:
+        if HEADINGS in values and declared and HEADINGS not in declared and "text" in declared:
             texts += [(HEADINGS, heading) for heading in values[HEADINGS] if type(heading) is str]
         return texts
 
@@ -64,10 +66,10 @@ def is_naming(key: str) -> bool:
 
 
 def digest(text: str) -> int:
-    """A checksum that a field shares with a query that says the same, whatever its case, accents and punctuation."""
+    """A 64-bit hash that a field shares with a query that says the same, whatever its case, accents and punctuation."""
     if len(text) > _LONGEST_WHOLE_FIELD:
         data = text.encode()
     else:
         data = (text if text.isascii() else folded(text)).encode().translate(_LOWER_AND_SPACED, b"'")
         data = b" ".join(data.split()).rstrip(b".")
-    return zlib.crc32(data) - 2**31
+    return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)

@@ -23,8 +23,9 @@ from searchstore.errors import InputError
 from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation, Grid, Tuning
 from searchstore.evaluation.metrics import DEFAULT_METRICS
 from searchstore.index import Snapshot
+from searchstore.index.cache import Cache
 from searchstore.index.settings import FieldChoice, Settings, configure, write_model, write_synonyms, write_tuned
-from searchstore.index.snapshot import Cache, Reader
+from searchstore.index.snapshot import Reader
 from searchstore.index.state import begin_change
 from searchstore.index.stored import decoded, find, find_bodies, holders_of, parts_of, require, stored_pages
 from searchstore.index.write import Writer, embedding, open_writer, updates

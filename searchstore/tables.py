@@ -28,15 +28,34 @@ FROM {prefix}documents AS documents
 JOIN {prefix}term_lists AS term_lists ON term_lists.doc_id = documents.id
 CROSS JOIN {elements} AS listed
 JOIN {prefix}terms AS terms ON terms.id = CAST(listed.value AS INTEGER)""",
+    "term_scores": """
+SELECT term, key, tf, ln(doc_count / doc_freq) AS idf, tf / length * ln(doc_count / doc_freq) AS tfidf,
+  ln(1 + (doc_count - doc_freq + 0.5) / (doc_freq + 0.5))
+    * tf * 2.2 / (tf + 1.2 * (0.25 + 0.75 * length * doc_count / total_length)) AS bm25
+FROM (
+  SELECT terms.term, documents.key, sum(postings.term_freq * fields.weight) AS tf, terms.doc_freq, documents.length,
+    CAST(store.doc_count AS DOUBLE PRECISION) AS doc_count, store.total_length
+  FROM {prefix}terms AS terms
+  JOIN {prefix}postings AS postings ON postings.term_id = terms.id
+  JOIN {prefix}documents AS documents ON documents.id = postings.doc_id
+  JOIN {prefix}fields AS fields ON fields.id = postings.field_id
+  CROSS JOIN {prefix}store AS store
+  GROUP BY terms.term, documents.key, terms.doc_freq, documents.length, store.doc_count, store.total_length
+) AS frequencies""",
+    "term_words": """
+SELECT terms.term, words.word, words.doc_freq
+FROM {prefix}words AS words
+JOIN {prefix}terms AS terms ON terms.id = words.term_id""",
 }
 _ELEMENTS = {
-    "sqlite": "json_each(term_lists.term_ids)",
-    "postgresql": "json_array_elements_text(CAST(term_lists.term_ids AS json))",
+    "sqlite": "json_each('[' || replace(rtrim(hex(term_lists.term_ids), 'F'), 'A', ',') || ']')",
+    "postgresql": (
+        "LATERAL (SELECT unnest(string_to_array(rtrim(encode(term_lists.term_ids, 'hex'), 'f'), 'a')) AS value)"
+    ),
 }
 
 LOCATOR_BASE = 100_000_000
-WORD_ID = "<u4"
-"""The NumPy type of the numbers in `term_lists.word_ids`."""
+SURELY_SHORT = 40
 SORTED_CHARACTERS = 400
 """Strings are sorted by so many of their first characters."""
 
@@ -67,7 +86,7 @@ class Column(sa.Column[Any]):
 
 def is_long(text: str) -> bool:
     """Prose is long, and is seldom filtered on. A name, a path or a URL of any usual size is not."""
-    return len(text) > 400 or (len(text) > 40 and text.count(" ", 0, 200) > 5)
+    return len(text) > 400 or (len(text) > SURELY_SHORT and text.count(" ", 0, 200) > 5)
 
 
 def _key(name: str, type_: Any, *references: sa.ForeignKey) -> sa.Column[Any]:
@@ -134,10 +153,15 @@ class Tables:
             Column("fingerprint", sa.Text),  # Which release of the analyzer made the terms.
             Column("model", sa.Text),
             Column("changes", BIG, nullable=False, server_default="0"),  # Counts the writes.
-            Column("epoch", BIG, nullable=False, server_default="0"),  # Drawn anew when a row changes under its id.
+            Column("epoch", BIG, nullable=False, server_default="0"),  # Drawn anew by a rebuild or a restore.
             Column("synonyms", sa.Text),
             Column("unindexed", sa.Text),
             Column("embedder", sa.Text),
+            Column("text_version", BIG, nullable=False, server_default="0"),  # The version when postings last changed.
+            Column("vocabulary", sa.Text),  # The user's own protected words and stop words, as JSON.
+        )
+        self.edits = self._table(  # The latest deletes and updates, by which cached columns catch up.
+            "edits", _key("id", BIG), _required("doc_id", BIG)
         )
         self.words = self._table(
             "words",
@@ -145,12 +169,13 @@ class Tables:
             _key("word", TEXT),  # As it is written, in lower case.
             _required("doc_freq", sa.Integer),
             _required("id", sa.Integer),
+            Column("term_id", sa.Integer),  # The term that the word gives. One that gives several has its first.
         )
         self.term_lists = self._table(
             "term_lists",
             _key("doc_id", BIG, *self._refers_to(self.documents)),
-            _required("term_ids", sa.Text),  # A JSON array. A delete reads it, and so needs no analyzer.
-            _required("word_ids", sa.LargeBinary),  # The same for `words`, as little-endian 32-bit numbers.
+            _required("term_ids", sa.LargeBinary),  # A delete reads these two, and so needs no analyzer.
+            _required("word_ids", sa.LargeBinary),  # index/term_lists.py gives their format.
         )
         self.attributes = self._table(
             "attributes",
@@ -160,7 +185,7 @@ class Tables:
             _required("type", sa.SmallInteger),  # A ValueType.
             _required("number", sa.Numeric),
             _required("string", TEXT),
-            Column("digest", sa.Integer),  # A checksum by which a whole field or a long string is found.
+            Column("digest", BIG),  # A 64-bit hash by which a whole field or a long string is found.
             Column("sort_key", TEXT),  # The string without case or accents, where SQL's lower() does not give that.
             Column("time", sa.Double),  # For an ISO date or time, the seconds since 1970.
             Column("long_string", TEXT),

@@ -7,7 +7,6 @@ from support import fill, ids
 
 from searchstore import SearchStore, SettingsError
 from searchstore.analysis import folding, get_analyzer
-from searchstore.index.write import lexemes
 
 AWKWARD = "aZé09 .,-_'’&+#/ \n가책을ㄱ猫のーｶﾞก้İßﬁ①㈜\u0301\u00ad\u200d\u3164\u1100\u1161🎉"
 texts = st.text(AWKWARD, max_size=40) | st.text(
@@ -41,17 +40,6 @@ def test_any_text_finds_itself_as_a_phrase_and_leaves_nothing_behind(documents):
         assert store.sql(
             "SELECT (SELECT count(*) FROM terms) + (SELECT count(*) FROM words) + count(*) FROM blocks"
         ) == [(0,)]
-
-
-@given(st.lists(st.text("ab책", min_size=1, max_size=3) | st.text("ab", min_size=15, max_size=18), max_size=60))
-def test_lexemes_are_numbered_alike_with_and_without_the_cache(monkeypatch, words):
-    monkeypatch.setattr(lexemes, "_LEXEMES_AT_ONCE", 7)
-    monkeypatch.setattr(lexemes, "_SLOT_BITS", 2)
-    monkeypatch.setattr(lexemes, "_FEW_BYTES", 0)
-    written = [each.encode() for word in words * 2 for each in (word, word[:16], "\0")]
-    numbers, new = lexemes.Lexemes().number(b"  ".join(written))
-    assert new == [chunk for chunk in dict.fromkeys(written) if chunk != b"\0"]
-    assert [[b"\0", *new][n] for n in numbers] == written
 
 
 def test_an_item_without_words_keeps_its_neighbours_apart():

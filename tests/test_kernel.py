@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 from support import ROOT
 
 from searchstore import DatabaseError, SearchStore
+from searchstore.index.write.vocabulary import Numbering
 from searchstore.kernel import IS_COMPILED, blocks
-from searchstore.maintenance.block_reader import entries_in
+from searchstore.kernel.lexemes import Lexemes
+from searchstore.maintenance.packed import entries_in
 
 FIELDS = {f"field{n}": 1 for n in range(20)}
 
@@ -88,3 +90,10 @@ def test_a_damaged_block_is_an_error_or_a_wrong_answer_but_never_a_crash():
                     store.delete(0)
                     raise ZeroDivisionError
         assert refused > 20
+
+
+@given(st.lists(st.text("ab책", min_size=1, max_size=3) | st.text("ab", min_size=7, max_size=10), max_size=60))
+def test_lexemes_are_numbered_as_a_dict_alone_would(words):
+    lexemes = [word.encode() for word in [*words, "\0"]] * 200
+    expected = Numbering({b"\0": 0}).numbers_of(lexemes)
+    assert list(Lexemes(Numbering({b"\0": 0})).number(b"  ".join(lexemes))) == expected

@@ -13,7 +13,7 @@ from support import strategies as some
 from support.oracle import Oracle, assert_ranked, kind, passes, sort_key, values, written
 
 from searchstore import BM25F, Popularity, SearchStore
-from searchstore.index import snapshot
+from searchstore.index import cache
 from searchstore.kernel import blocks
 
 histories = st.lists(some.batches_of_documents | st.lists(some.keys, max_size=60).map(set), min_size=1, max_size=4)
@@ -64,7 +64,7 @@ plain_searches = st.fixed_dictionaries(
 @pytest.mark.slow
 @given(histories, st.lists(plain_searches, min_size=5, max_size=8), st.integers(1, 12), st.booleans())
 def test_plain_words_rank_as_the_formulas_say(store, monkeypatch, history, searches, limit, evicting):
-    monkeypatch.setattr(snapshot, "BUDGET_BYTES", 3_000 if evicting else 10**8)
+    monkeypatch.setattr(cache, "BUDGET_BYTES", 3_000 if evicting else 10**8)
     oracle = replay(store, history)
     for options in map(dict, searches):
         words = options.pop("words")
@@ -215,6 +215,13 @@ def test_any_history_of_writes_rollbacks_and_reopenings_matches_the_oracle(targe
         @rule(key=some.keys)
         def delete(self, key):
             assert self.writer.delete(key) == (self.documents.pop(key, None) is not None)
+
+        @rule(key=some.keys, rank=st.sampled_from([1, 7.5, 100, [3, 3], None]))
+        def update(self, key, rank):
+            if self.documents:
+                key = min(self.documents, key=lambda each: abs(int(each) - int(key)))
+                self.writer.update(key, {"rank": rank})
+                self.documents[key] = self.documents[key] | {"rank": rank}
 
         @rule(where=some.filters)
         def delete_where(self, where):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from searchstore import Popularity
 from searchstore.database import Transaction
 from searchstore.search.scoring_sql import select_ranked
 
@@ -64,8 +65,23 @@ def test_sql_scores_few_more_documents_than_the_page_has(file_store, statements)
     assert len({doc for *_, docs in json.loads(values["query"]) for doc in docs}) < 15
 
 
-def test_asking_about_ever_new_keys_takes_bounded_memory(file_store):
+def test_asking_about_ever_new_keys_takes_bounded_memory(file_store, monkeypatch):
+    monkeypatch.setattr("searchstore.index.cache.BUDGET_BYTES", 200_000)
     fill(file_store)
     for start in range(0, 2_500, 100):
         file_store.search(where={"id": "1"}, facets=[f"key{n}" for n in range(start, start + 100)])
-    assert 0 < len(file_store._reader._cache.lookups) <= 1_000
+    assert 0 < len(file_store._reader._cache.epoch) <= 400
+
+
+@pytest.mark.parametrize("options", [{"sort": "-price"}, {"boost": Popularity("price")}])
+def test_after_an_update_only_that_document_is_read_again(file_store, statements, options):
+    fill(file_store)
+    for price in (500, 0.5, 700):
+        file_store.search("oak", **options)
+        file_store.update(6, {"price": price})
+        statements.clear()
+        found = file_store.search("oak", **options)
+        asked = {builder.__name__: values for builder, values in statements}
+        assert found == file_store.search("oak", exhaustive=True, **options)
+    assert asked["_select_holders"]["docs"] == "[7]"
+    assert not asked.keys() & {"_select_lists", "_select_median"}

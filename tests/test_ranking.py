@@ -301,3 +301,8 @@ def test_the_order_of_clauses_changes_nothing(shop, clauses, match):
     ]
     assert answers == answers[:1] * 4
     assert [coverage for _, _, coverage in answers[0]] == [1, 1]
+
+
+def test_a_title_with_the_querys_crc32_earns_no_reward(file_store):
+    fill(file_store, {"title": "buckeroo", "text": "a plumless tree"})
+    assert file_store.explain("plumless", "1").signals == ()

@@ -110,8 +110,13 @@ def _alter_tables(prefix: str) -> None:
         op.add_column(f"{prefix}attributes", sa.Column(name, type_))
     for table in NEW_TABLES:
         _create(prefix, table, foreign_keys=False)
+    # The planner's samples would keep deleted text. Citus refuses this statement on a table that it has placed.
+    placed = "SELECT 1 FROM pg_dist_partition WHERE logicalrelid = CAST(:documents AS regclass)"
+    has_citus = op.get_bind().scalar(sa.text("SELECT to_regclass('pg_dist_partition') IS NOT NULL"))
+    if has_citus and op.get_bind().scalar(sa.text(placed), {"documents": f"{prefix}documents"}):
+        return
     for table, columns in USERS_TEXT.items():
-        for name in columns:  # The planner's samples would keep deleted text.
+        for name in columns:
             op.execute(f"ALTER TABLE {prefix}{table} ALTER {name} SET STATISTICS 0")
 
 

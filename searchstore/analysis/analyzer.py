@@ -80,6 +80,9 @@ class Analyzer(ABC):
         """The term and the word, if the text is quickly seen to be one token and no more."""
         return None
 
+    def plain_each(self, texts: list[str]) -> Iterable[tuple[str, str] | None]:
+        return map(self.plain, texts)
+
     def reading(self, word: str) -> Reading:
         path = tuple(self.tokens(word))
         terms = tuple(token.term for token in path)

@@ -2,7 +2,9 @@
 
 import re
 import threading
+from collections.abc import Iterable
 from itertools import pairwise
+from typing import Any
 
 import Stemmer
 
@@ -15,6 +17,9 @@ from searchstore.analysis.stopwords import JOINING
 MAX_WIDTH = 8
 """A compound of more parts than this, such as a long path, gets no joined term."""
 
+_MOST = limits.TERM_CHARACTERS
+_PLAIN = re.compile(rf"[A-Za-z][a-z]{{0,{_MOST - 1}}}|[A-Z]{{1,{_MOST}}}|[0-9]{{1,{_MOST}}}")
+"""A word that is surely one token."""
 _CASE_CHANGE = r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z][a-z])(?=[A-Z][a-z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})"
 _DIGIT_CHANGE = re.compile(
     r"(?<=[A-Za-z0-9][A-Za-z])(?<![a-z]{2}[A-Z])(?=[0-9])|(?<=[0-9])(?=[A-Za-z])(?!(?:st|nd|rd|th|s)$)"
@@ -39,11 +44,21 @@ class SpacedWords:
         self._thread = threading.local()  # A Snowball stemmer serves one thread.
 
     def plain(self, text: str) -> tuple[str, str] | None:
-        if text.isascii() and len(text) <= limits.TERM_CHARACTERS:
+        if _PLAIN.fullmatch(text):
             word = text.lower()
-            if text.isdigit() or (text.isalpha() and (word == text or text.istitle() or text.isupper())):
-                return self.stem(word) or text, word
+            return self.stem(word) or text, word
         return None
+
+    def plain_each(self, texts: list[str]) -> Iterable[tuple[str, str] | None]:
+        if self._language != "english":
+            return map(self.plain, texts)
+        words = [
+            text.lower() if is_plain else "" for text, is_plain in zip(texts, map(_PLAIN.fullmatch, texts), strict=True)
+        ]
+        stems = self._stemmer().stemWords(words)
+        return [
+            (word if stem == word else stem, word) if word else None for word, stem in zip(words, stems, strict=True)
+        ]
 
     def tokens(self, word: str) -> list[Token]:
         """The whole word, then each part, and after a part that has seams each of its pieces."""
@@ -103,14 +118,18 @@ class SpacedWords:
     def stem(self, word: str) -> str:
         if self._language is None:
             return unaccented(word)
-        try:
-            stem = self._thread.stem
-        except AttributeError:
-            stem = self._thread.stem = Stemmer.Stemmer(self._language, 0).stemWord
+        stem = self._stemmer().stemWord
         # English accents are decoration, but other languages' suffix rules read them.
         if self._language == "english":
             return str(stem(word if word.isascii() else unaccented(word)))
         return unaccented(stem(plain_letters(word.casefold())))
+
+    def _stemmer(self) -> Any:
+        try:
+            return self._thread.stemmer
+        except AttributeError:
+            self._thread.stemmer = Stemmer.Stemmer(self._language, 0)
+            return self._thread.stemmer
 
     def _singular(self, plural: Token) -> str | None:
         """Snowball takes the s off `URLs`, but leaves it on `TVs` and `CPUs`."""

@@ -41,6 +41,7 @@ class StandardAnalyzer(Analyzer):
         self._korean = korean
         self._spaced = SpacedWords(language, self.stop_words)
         self.plain = self._spaced.plain  # type: ignore[method-assign]
+        self.plain_each = self._spaced.plain_each  # type: ignore[method-assign]
 
     @cached_property
     @override

@@ -11,19 +11,19 @@ import numpy as np
 import sqlalchemy as sa
 
 from searchstore.analysis.folding import folded
-from searchstore.arrays import Floats, Ints, Mask, distinct, from_text, lookup, ranges, run_starts
+from searchstore.arrays import Floats, Ints, Mask, distinct, from_text, lookup, ranges, run_starts, union
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Expression
 from searchstore.database.statements import constant, json_array
 from searchstore.documents import as_number, as_time
+from searchstore.index.edits import KEPT_EDITS, edited_since, last_edit
 from searchstore.index.snapshot import Snapshot
 from searchstore.index.values import values_under
 from searchstore.tables import SORTED_CHARACTERS, ValueType
 
 LOOKUP_SHARE = 10
 """Documents are looked up one by one until that has been done for one in so many. Then the whole column is read."""
-_KEPT_COLUMNS, _COUNTED_COLUMNS = 32, 1_000
-"""Keys come from users, so only so many columns are kept, and the lookups of only so many are counted."""
+_ENTRY_BYTES, _VALUE_BYTES = 20, 120
 _DENSE_SPAN = 4
 """Where the highest id is at most so many times the number of documents, a table by id is worth its memory."""
 _CODE_BITS = 31
@@ -48,15 +48,13 @@ class Value(NamedTuple):
 @dataclass
 class Column:
     values: list[Value]
-    """Distinct, and in order. A *code* is an index into them."""
+    """Distinct, and in order. A *code* is an index into them. Some may be held by no document any more."""
+    numbers: Floats
+    """The number of each value."""
     docs: Ints
     codes: Ints
     """These two have an item for each value of each document, in the order of the documents."""
     _ranks: dict[bool, tuple[Ints | None, Ints]] = field(default_factory=dict)
-
-    @cached_property
-    def numbers(self) -> Floats:
-        return np.array([value.number for value in self.values], np.float64)
 
     @cached_property
     def _has_lists(self) -> bool:
@@ -111,47 +109,63 @@ class Column:
         by_id[held] = ranks
         return None, by_id
 
-    def followed_by(self, later: Column) -> Column:
-        """This column with that of documents whose ids are higher."""
-        places = [bisect_left(self.values, value) for value in later.values]
-        new = [
-            (at, value) for at, value in zip(places, later.values, strict=True) if self.values[at : at + 1] != [value]
-        ]
-        values = sorted([*self.values, *(value for _, value in new)]) if new else self.values
-        codes = self.codes
+    def median(self) -> float | None:
+        """The lower middle one of all the numbers."""
+        if not len(self.codes):
+            return None
+        counts = np.bincount(self.codes).cumsum()
+        return self.values[int(counts.searchsorted((len(self.codes) - 1) // 2, "right"))].number
+
+    def revised(self, edited: Ints, fresh: Column) -> Column:
+        """This column with the values of some documents replaced by those in a `fresh` one, which may add others."""
+        firsts = self.docs.searchsorted(edited)
+        stale = ranges(firsts, self.docs.searchsorted(edited, "right") - firsts)
+        before = [(doc, self.values[code]) for doc, code in zip(self.docs[stale], self.codes[stale], strict=True)]
+        if before == [(doc, fresh.values[code]) for doc, code in zip(fresh.docs, fresh.codes, strict=True)]:
+            return self
+        docs, codes = np.delete(self.docs, stale), np.delete(self.codes, stale)
+
+        places = {value: bisect_left(self.values, value) for value in fresh.values}
+        new = {value: at for value, at in places.items() if self.values[at : at + 1] != [value]}
+        values, numbers = self.values, self.numbers
         if new:
-            shifts = np.array([at for at, _ in new]).searchsorted(np.arange(len(self.values)), "right")
-            codes = (np.arange(len(self.values)) + shifts).take(codes)
-        recoded = np.array([bisect_left(values, value) for value in later.values], np.int64)
-        codes = np.concatenate([codes, recoded[later.codes]])
-        return Column(values, np.concatenate([self.docs, later.docs]), codes)
+            values = values.copy()
+            for value, at in reversed(new.items()):
+                values.insert(at, value)
+            numbers = np.insert(numbers, [*new.values()], [value.number for value in new])
+            shifts = np.bincount([*new.values()], minlength=len(self.values) + 1).cumsum()
+            codes += shifts.take(codes)
+
+        recoded = np.array([bisect_left(values, value) for value in fresh.values], np.int64)
+        gaps = docs.searchsorted(fresh.docs)
+        docs, codes = np.insert(docs, gaps, fresh.docs), np.insert(codes, gaps, recoded[fresh.codes])
+        return Column(values, numbers, docs, codes)
 
 
 class _Kept(NamedTuple):
-    """A whole column as of a commit. It may hold documents that have been deleted since."""
+    """A whole column as of a commit."""
 
     column: Column
     changes: int
     last_doc_id: int
+    last_edit: int
 
 
 def is_in_memory(snapshot: Snapshot, key: str, view: View) -> bool:
-    return ("column", key, view) in snapshot.cache.columns
+    name = ("column", key, view)
+    return name in snapshot.cache.epoch or name in snapshot.cache.version
 
 
 def note_lookups(snapshot: Snapshot, key: str, view: View, count: int) -> None:
-    """SQL does the work of so many lookups, which the whole column would spare it."""
-    lookups = snapshot.cache.lookups
-    if len(lookups) >= _COUNTED_COLUMNS:
-        lookups.clear()
-    lookups[key, view] = lookups.get((key, view), 0) + count
+    """SQL does the work of this many lookups, which the whole column would spare it."""
+    cache, name = snapshot.cache, ("lookups", key, view)
+    cache.put(cache.epoch, name, cache.epoch.get(name, 0) + count)
 
 
 def is_worth_reading(snapshot: Snapshot, key: str, view: View) -> bool:
     """Whether the whole column is at hand, or costs less than the lookups that have been noted."""
-    if is_in_memory(snapshot, key, view) or ("column", key, view) in snapshot.cache.other:
-        return True
-    return LOOKUP_SHARE * snapshot.cache.lookups.get((key, view), 0) >= snapshot.state.doc_count
+    lookups: int = snapshot.cache.epoch.get(("lookups", key, view), 0)
+    return is_in_memory(snapshot, key, view) or LOOKUP_SHARE * lookups >= snapshot.state.doc_count
 
 
 def column_for(snapshot: Snapshot, key: str, view: View, docs: Ints) -> Column:
@@ -160,26 +174,27 @@ def column_for(snapshot: Snapshot, key: str, view: View, docs: Ints) -> Column:
     if not is_worth_reading(snapshot, key, view):
         return _read(snapshot.transaction, key, view, docs=json_array(distinct(docs)))
     name = ("column", key, view)
-    return snapshot.remembered(name, lambda: (column := _whole(snapshot, name, key, view), 20 * len(column.docs)))
+    return snapshot.remembered(name, lambda: _whole(snapshot, name, key, view), of_values=True)
 
 
-def _whole(snapshot: Snapshot, name: Hashable, key: str, view: View) -> Column:
-    """After a write, only the new documents are read, until there are many of them."""
-    state, columns = snapshot.state, snapshot.cache.columns
-    kept: _Kept | None = columns.get(name)
-    if (
-        kept
-        and kept.changes <= state.changes
-        and LOOKUP_SHARE * (state.last_doc_id - kept.last_doc_id) <= state.doc_count
-    ):
-        later = _read(snapshot.transaction, key, view, after=kept.last_doc_id)
-        return kept.column.followed_by(later) if len(later.docs) else kept.column
-    column = _read(snapshot.transaction, key, view)
-    if snapshot.transaction.committed:
-        if len(columns) >= _KEPT_COLUMNS:
-            columns.clear()
-        columns[name] = _Kept(column, state.changes, state.last_doc_id)
-    return column
+def _whole(snapshot: Snapshot, name: Hashable, key: str, view: View) -> tuple[Column, int]:
+    """A whole column, and the bytes that are not counted yet. After a write, only the documents it touched are read."""
+    state, cache, transaction = snapshot.state, snapshot.cache, snapshot.transaction
+    kept: _Kept | None = cache.epoch.get(name)
+    edits = None
+    if kept and kept.changes <= state.changes and state.last_doc_id - kept.last_doc_id <= KEPT_EDITS:
+        edits = edited_since(transaction, kept.last_edit)
+    if kept and edits:
+        edited, last = edits
+        docs = union([edited, np.arange(kept.last_doc_id, state.last_doc_id) + 1])
+        column = kept.column.revised(docs, _read(transaction, key, view, docs=json_array(docs)))
+    else:
+        column, last = _read(transaction, key, view), last_edit(transaction)
+    size = _ENTRY_BYTES * len(column.docs) + _VALUE_BYTES * len(column.values)
+    if not transaction.committed:
+        return column, 0 if kept and column is kept.column else size
+    cache.put(cache.epoch, name, _Kept(column, state.changes, state.last_doc_id, last), size)
+    return column, 0
 
 
 def _read(transaction: Transaction, key: str, view: View, **among: object) -> Column:
@@ -192,8 +207,10 @@ def _read(transaction: Transaction, key: str, view: View, **among: object) -> Co
     values = sorted(holders)
     lists = [",".join(holders[value]) for value in values]
     codes = np.arange(len(values)).repeat([each.count(",") + 1 for each in lists])
-    pairs = distinct(from_text(",".join(lists)) << _CODE_BITS | codes)
-    return Column(values, pairs >> _CODE_BITS, pairs & 2**_CODE_BITS - 1)
+    pairs = from_text(",".join(lists)) << _CODE_BITS | codes
+    pairs = np.sort(pairs) if view is View.AMOUNT else distinct(pairs)  # A median counts a repeated number each time.
+    numbers = np.array([value.number for value in values], np.float64)
+    return Column(values, numbers, pairs >> _CODE_BITS, pairs & 2**_CODE_BITS - 1)
 
 
 def _seen_as(view: View, value: Value) -> Value | None:
@@ -216,10 +233,7 @@ def _select_holders(schema: Schema, of_id: bool, with_long: bool, among: str | N
     if among == "docs":
         docs, doc_id = schema.dialect.elements(sa.bindparam("docs", type_=sa.Text), sa.BigInteger)
         source = schema.dialect.join_in_order(docs, source, values.doc_id == doc_id)
-    elif among == "after":
-        source = schema.dialect.join_in_order(schema.documents, source, values.doc_id == schema.documents.c.id)
-        wanted &= schema.documents.c.id > sa.bindparam("after")
-    if among:  # Adding 0 keeps the planner from scanning a range of values for each document that it is given.
+        # Adding 0 keeps the planner from scanning a range of values for each document that it is given.
         type_ = type_ + constant(0)
 
     def grouped(of_type: Expression, *value: Expression) -> Select:

@@ -1,43 +1,19 @@
 """Reads the index at one moment, and remembers what it has decoded for as long as nothing is written."""
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any
 
 from searchstore.database import Database, Transaction
 from searchstore.errors import ChangedError, DatabaseError
+from searchstore.index.cache import Cache
 from searchstore.index.postings import PostingList, read_lists
-from searchstore.index.state import State, read_state, read_version
+from searchstore.index.state import read_state, read_version
 
 ANY_LENGTH = 2**31 - 1
 
-BUDGET_BYTES = 128 * 1024 * 1024
-_OBJECT_BYTES = 500
+_LIST_BYTES = 500
 _DECODED_BYTES = 4
 """What each byte of a posting list takes in memory, with the arrays that it is decoded into."""
-_MOST_UPDATES = 2**24
-"""A new epoch is drawn from 2**62, so one that is this near to the last has been counted on by updates."""
 _ATTEMPTS = 100
-
-
-class Cache:
-    """What has been decoded from one version of a store. Threads share it."""
-
-    def __init__(self, state: State, before: Cache | None = None) -> None:
-        self.state = state
-        self.lists: dict[str, PostingList] = {}
-        self.other: dict[Hashable, Any] = {}
-        updates = state.epoch - before.state.epoch if before else -1
-        self.of_text: dict[str, Any] = before.of_text if before and 0 <= updates <= _MOST_UPDATES else {}
-        """Vectors, shelves of words, and synonyms. They outlast a write, after which their users catch them up."""
-        self.columns: dict[Hashable, Any] = before.columns if before and not updates else {}
-        self.lookups: dict[Hashable, int] = before.lookups if before and not updates else {}
-        """These two outlast any write but an update: whole columns, and how often others have been looked into."""
-        self._bytes = 0
-
-    def make_room(self, size: int) -> None:
-        if self._bytes + size > BUDGET_BYTES:
-            self.lists, self.other, self._bytes = {}, {}, 0
-        self._bytes += size
 
 
 class _Lists(dict[str, PostingList]):
@@ -52,7 +28,7 @@ class _Lists(dict[str, PostingList]):
 
     def fetch(self, terms: Iterable[str], longest: int = ANY_LENGTH) -> None:
         """Read the lists of these terms at once. One with more than `longest` documents may be left unread."""
-        known, missing = self._cache.lists, set()
+        known, missing = self._cache.text, set()
         for term in terms:
             held = known.get(term) or self.get(term)
             if held and (held.entries is not None or held.doc_freq > longest):
@@ -62,8 +38,8 @@ class _Lists(dict[str, PostingList]):
         if missing:
             read = read_lists(self._transaction, [*missing], longest)
             data = sum([len(held.entries.data) for held in read.values() if held.entries is not None])
-            self._cache.make_room(_OBJECT_BYTES * len(read) + _DECODED_BYTES * data)
-            self._cache.lists.update(read)
+            self._cache.make_room(known, _LIST_BYTES * len(read) + _DECODED_BYTES * data)
+            known.update(read.items())
             self.update(read)
 
 
@@ -74,28 +50,24 @@ class Snapshot:
         self.state = cache.state
         self.lists = _Lists(transaction, cache)
 
-    def remembered[T](self, key: Hashable, compute: Callable[[], tuple[T, int]]) -> T:
-        """`compute` returns a value that depends only on the stored data, and its size in bytes."""
-        value: T | None = self.cache.other.get(key)
-        if value is None:
-            value, size = compute()
-            self.cache.make_room(_OBJECT_BYTES + size)
-            self.cache.other[key] = value
-        return value
+    def remembered[T](self, key: Hashable, compute: Callable[[], tuple[T, int]], of_values: bool = False) -> T:
+        """`compute` returns a value and its size in bytes. It depends only on the postings, unless `of_values`."""
+        generation = self.cache.version if of_values else self.cache.text
+        value: T | None = generation.get(key)
+        return self.cache.put(generation, key, *compute()) if value is None else value
 
     def remembered_each[K: Hashable, T](
         self, kind: str, keys: Iterable[K], compute: Callable[[list[K]], Iterable[tuple[T, int]]]
     ) -> dict[K, T]:
         """Like `remembered`, for values that are quicker to compute together."""
-        known, found, missing = self.cache.other, {}, []
+        known, found, missing = self.cache.text, {}, []
         for key in keys:
-            if (kind, key) in known:
+            try:
                 found[key] = known[kind, key]
-            else:
+            except KeyError:
                 missing.append(key)
         for key, (value, size) in zip(missing, compute(missing) if missing else (), strict=True):
-            self.cache.make_room(_OBJECT_BYTES + size)
-            found[key] = self.cache.other[kind, key] = value
+            found[key] = self.cache.put(known, (kind, key), value, size)
         return found
 
 
@@ -133,8 +105,7 @@ class Reader:
         shared = self._cache
         if shared is None or shared.state.version != read_version(transaction):
             shared = Cache(read_state(transaction), shared)
-        own = Cache(shared.state, shared)
-        own.lists, own.other = dict(shared.lists), dict(shared.other)
+        own = shared.private()
         try:
             result = job(Snapshot(transaction, own))
         except DatabaseError, LookupError, ValueError, ZeroDivisionError:
@@ -142,6 +113,6 @@ class Reader:
                 raise
         else:
             if read_version(transaction) == own.state.version:
-                self._cache = self._cache if self._cache is shared else Cache(shared.state, shared)
+                self._cache = shared
                 return result
         raise ChangedError

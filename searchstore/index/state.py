@@ -37,6 +37,7 @@ class State:
     last_doc_id: int
     changes: int
     epoch: int
+    text_version: int
     analyzer_name: str | None
     """None until the store's settings are fixed, which its first write does at the latest."""
     fingerprint: Fingerprint
@@ -86,6 +87,7 @@ def read_state(transaction: Transaction) -> State:
         return State(
             version=row["version"],
             epoch=row["epoch"],
+            text_version=row["text_version"],
             analyzer_name=row["analyzer"],
             fingerprint=Fingerprint.read(row["fingerprint"]),
             model=choose_model(BM25F(), **json.loads(row["model"])) if row["model"] else _DEFAULT_MODEL,
@@ -118,17 +120,8 @@ def begin_change(transaction: Transaction) -> State:
 
 
 def begin_epoch(transaction: Transaction) -> None:
-    """A write calls this if it changes what is stored under an existing document id."""
+    """A write calls this if it changes the index of documents that keep their ids."""
     transaction.change(_update_epoch)
-
-
-def note_update(transaction: Transaction) -> None:
-    """A write calls this if it changes a document's values, but not its text. The epoch counts on by one."""
-    transaction.change(_count_epoch_on)
-
-
-def _count_epoch_on(schema: Schema) -> sa.Update:
-    return schema.store.update().values(epoch=schema.store.c.epoch + 1)
 
 
 def _select_store(schema: Schema) -> Select:
@@ -148,4 +141,4 @@ def _update_version(schema: Schema) -> sa.Update:
 
 
 def _update_epoch(schema: Schema) -> sa.Update:
-    return schema.store.update().values(epoch=schema.store.c.version)
+    return schema.store.update().values(epoch=schema.store.c.version, text_version=schema.store.c.version)

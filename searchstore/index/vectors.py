@@ -12,6 +12,7 @@ from searchstore.extras import extra
 from searchstore.index.snapshot import Snapshot
 from searchstore.index.state import damaged
 
+_KEY = ("vectors",)
 _PAGE_DOCUMENTS = 10_000
 _MOST_DELETED = 0.25
 """The vectors of deleted documents stay in memory until they are this share of the store."""
@@ -62,12 +63,12 @@ def vector_of(snapshot: Snapshot, doc_id: int) -> Ints | None:
 
 
 def _current(snapshot: Snapshot) -> _Kept:
-    return snapshot.remembered("vectors", lambda: (_extended(snapshot), 0))
+    return snapshot.remembered(_KEY, lambda: (_extended(snapshot), 0), of_values=True)
 
 
 def _extended(snapshot: Snapshot) -> _Kept:
     """After a write only the new documents' vectors are read."""
-    state, kept = snapshot.state, snapshot.cache.of_text.get("vectors")
+    state, kept = snapshot.state, snapshot.cache.epoch.get(_KEY)
     deleted = kept.deleted + (state.last_doc_id - kept.last_doc_id) - (state.doc_count - kept.doc_count) if kept else 0
     if not kept or kept.changes > state.changes or deleted > _MOST_DELETED * state.doc_count + _PAGE_DOCUMENTS // 10:
         kept, deleted = _Kept([], 0, 0, 0, 0), 0
@@ -81,7 +82,9 @@ def _extended(snapshot: Snapshot) -> _Kept:
         after = last
     current = _Kept(pages, state.changes, state.last_doc_id, state.doc_count, deleted)
     if snapshot.transaction.committed:
-        snapshot.cache.of_text["vectors"] = current
+        snapshot.cache.put(
+            snapshot.cache.epoch, _KEY, current
+        )  # Every search needs them all, so they count as nothing.
     return current
 
 

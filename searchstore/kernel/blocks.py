@@ -117,12 +117,12 @@ def decode(data: bytes) -> Entries:
 
             field: cython.uint = head >> 2 & 3
             if field == 0:
-                field = (source[at] | source[at + 1] << 8) & 1023
+                field = source[at] | source[at + 1] << 8
                 at += 2
             tf: cython.longlong = head & 3
             tf_class: cython.int = (head & 3) - 1
             if tf == 0:
-                tf_class = source[at] & 15
+                tf_class = source[at]
                 tf = tf_class + 1
                 at += 1
                 if tf > EXACT_TFS:
@@ -130,7 +130,7 @@ def decode(data: bytes) -> Entries:
                     at += 4
 
             unit: cython.uint = head >> 4 & 3
-            if field == 0 or unit == 3 or doc == 0:
+            if field == 0 or field > 1023 or tf_class > 15 or unit == 3 or doc == 0:
                 raise DamagedBlockError
             docs[size] = doc
             codes[size] = field << 22 | unit << 20 | tf_class << 16 | lengths
@@ -232,6 +232,7 @@ class Encoder:
 
 
 def encode(
+    full_bytes: cython.Py_ssize_t,
     term_ids: cython.int[::1],
     sections: cython.int[::1],
     term_freqs: cython.int[::1],
@@ -239,7 +240,6 @@ def encode(
     docs: cython.longlong[::1],
     fields: cython.int[::1],
     lengths: cython.int[::1],
-    full_bytes: cython.Py_ssize_t,
 ) -> tuple[list[int], list[bytearray]]:
     """Cut sorted postings into runs of about `full_bytes`. Returns their keys, term id << 32 | last document, and them.
 

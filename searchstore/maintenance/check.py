@@ -3,7 +3,6 @@
 What the documents imply is summed into a checksum for each term, so the postings are never all in memory.
 """
 
-import struct
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -22,7 +21,7 @@ from searchstore.index.postings import OPEN
 from searchstore.index.state import read_state
 from searchstore.index.stored import Stored, stored_pages
 from searchstore.kernel import blocks
-from searchstore.maintenance.block_reader import entries_in
+from searchstore.maintenance.packed import entries_in, term_ids_in, word_ids_in
 from searchstore.semantic.embedder import digest_of, text_of
 from searchstore.tables import LOCATOR_BASE, SORTED_CHARACTERS, ValueType, is_long
 
@@ -42,7 +41,7 @@ def find_problems(database: Database) -> list[str]:
                 counts[problem] += 1
                 if counts[problem] <= _EXAMPLES:
                     found[problem].append(example)
-    except (SearchStoreError, TypeError, ValueError, LookupError, struct.error) as error:
+    except (SearchStoreError, TypeError, ValueError, LookupError) as error:
         failure = [f"the store cannot be read to its end: {error}"]
     return [f"{problem} ({counts[problem]:,}): {', '.join(map(repr, found[problem]))}" for problem in found] + failure
 
@@ -141,7 +140,7 @@ class _Audit:
             yield "term_lists lacks a document", stored.key
             return
         ((term_ids, word_ids),) = rows
-        listed = {"terms": orjson.loads(term_ids), "words": [id_ for (id_,) in struct.iter_unpack("<I", word_ids)]}
+        listed = {"terms": term_ids_in(term_ids), "words": word_ids_in(word_ids)}
         for table, held in (("terms", terms), ("words", words)):
             for id_ in listed[table]:
                 self._listed_sums[table][id_] += hash(stored.key)
@@ -225,8 +224,10 @@ class _Audit:
         return next(expected, None) is None and checksum == self._position_sums.get(term, 0)
 
     def _words(self) -> Iterator[tuple[str, object]]:
-        for spelled, word, doc_freq, id_ in self._transaction.run(sa.select(self._schema.words)):
-            if doc_freq != self._word_freqs.pop(word, None) or spelled != spelling(word):
+        words, terms = self._schema.words, self._schema.terms
+        with_terms = sa.select(words, terms.c.term).outerjoin(terms, terms.c.id == words.c.term_id)
+        for spelled, word, doc_freq, id_, _, term in self._transaction.run(with_terms):
+            if doc_freq != self._word_freqs.pop(word, None) or term is None or spelled != spelling(word):
                 yield "words has a wrong row", word
             elif self._listed_sums["words"][id_] != self._holder_sums["words"][word]:
                 yield "term_lists differ from the documents", word

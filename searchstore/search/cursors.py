@@ -111,7 +111,7 @@ def superset_cursor(snapshot: Snapshot, condition: Condition) -> Cursor:
 
 
 def listed(docs: Ints) -> Cursor:
-    return Listed(docs.astype(np.uint32), len(docs))
+    return Listed(docs.astype(np.uint32).data, len(docs))
 
 
 def size_of(lists: Source, condition: Condition) -> float:

@@ -10,6 +10,8 @@ from searchstore.arrays import Ints
 from searchstore.index import Snapshot
 from searchstore.search.plan import Kind
 
+_BYTES_PER_CHARACTER = 40
+
 type _Key = tuple[tuple[str, ...], ...]
 
 
@@ -65,10 +67,12 @@ def _is_word(analyzer: Analyzer, words: Sequence[str]) -> bool:
 
 
 def synonyms_in(snapshot: Snapshot, words: Sequence[str]) -> Iterator[Equivalent]:
-    state, kept = snapshot.state, snapshot.cache.of_text
-    if state.synonyms not in (None, "[]"):
-        text, synonyms = kept.get("synonyms", (None, None))
+    state, cache = snapshot.state, snapshot.cache
+    if state.synonyms and state.synonyms != "[]":
+        text, synonyms = cache.epoch.get(("synonyms",), (None, None))
         if text != state.synonyms:  # Analyzing thousands of groups is too slow to do again after each write.
-            synonyms = Synonyms(state.analyzer, json.loads(state.synonyms or ""))
-            kept["synonyms"] = state.synonyms, synonyms
+            synonyms = Synonyms(state.analyzer, json.loads(state.synonyms))
+            cache.put(
+                cache.epoch, ("synonyms",), (state.synonyms, synonyms), _BYTES_PER_CHARACTER * len(state.synonyms)
+            )
         yield from (each for each in synonyms.within(words) if each.words)

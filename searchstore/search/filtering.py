@@ -94,7 +94,7 @@ def all_documents(snapshot: Snapshot) -> Ints:
             return np.arange(1, count + 1)
         return fetch_ids(snapshot.transaction, _select_all, And(()))
 
-    return snapshot.remembered("all", lambda: (ids := read(), ids.nbytes))
+    return snapshot.remembered(("all",), lambda: (ids := read(), ids.nbytes))
 
 
 def has_key(transaction: Transaction, key: str) -> bool:

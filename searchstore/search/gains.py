@@ -37,7 +37,7 @@ def _tables(weighting: Weighting) -> tuple[Gains, int]:
             filled.add(row)
     gains = np.minimum(weighting.gain(tfs, _ANY_LENGTH if weighting.by_field else _LENGTHS), weighting.ceiling)
     gains = np.broadcast_to(gains, tfs.shape).ravel().copy()
-    return Gains(gains, tfs.ravel(), weighting.by_field, partial(_gain, weighting)), 2 * tfs.nbytes
+    return Gains(gains.data, tfs.ravel().data, weighting.by_field, partial(_gain, weighting)), 2 * tfs.nbytes
 
 
 def _gain(weighting: Weighting, tf: float, length_class: int, is_high: bool) -> float:

@@ -103,7 +103,9 @@ class _Kernel:
             addends[term.slot].append(addend)
         slots = [*map(top_k.Slot, addends.values())]
         for reward in scorer.rewards:
-            slots.append(top_k.Slot([top_k.Amounts(reward.docs.astype(np.uint32), reward.amounts, reward.highest)]))
+            slots.append(
+                top_k.Slot([top_k.Amounts(reward.docs.astype(np.uint32).data, reward.amounts.data, reward.highest)])
+            )
         return slots
 
 

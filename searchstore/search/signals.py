@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from searchstore.arrays import Floats, Ints, as_ids, distinct, from_text, lookup
+from searchstore.arrays import NO_IDS, Floats, Ints, as_ids, distinct, from_text, lookup
 from searchstore.database import Schema, Select
 from searchstore.database.statements import constant
 from searchstore.fields import digest
 from searchstore.index import Snapshot
-from searchstore.index.columns import View, column_for
+from searchstore.index.columns import LOOKUP_SHARE, View, column_for, is_worth_reading, note_lookups
 from searchstore.query.boosts import DAY_SECONDS, Boost, Recency
 from searchstore.search.matching import matching
 from searchstore.search.plan import AnyTerm, Plan
@@ -75,7 +75,9 @@ class Factor(NamedTuple):
     def of(cls, snapshot: Snapshot, boost: Boost) -> Factor:
         if isinstance(boost, Recency):
             return cls(boost, boost.days * DAY_SECONDS, boost.moment())
-        median = boost.pivot or snapshot.remembered(("median", boost.key), lambda: (_median(snapshot, boost.key), 0))
+        median = boost.pivot or snapshot.remembered(
+            ("median", boost.key), lambda: (_median(snapshot, boost.key), 0), True
+        )
         return cls(boost, median, 0.0)
 
     def parameters(self, n: int) -> dict[str, object]:
@@ -95,6 +97,10 @@ class Factor(NamedTuple):
 
 
 def _median(snapshot: Snapshot, key: str) -> float:
+    """SQL reads the key's whole index to find it. After a few times, that has paid for reading its column."""
+    note_lookups(snapshot, key, View.AMOUNT, snapshot.state.doc_count // (2 * LOOKUP_SHARE))
+    if is_worth_reading(snapshot, key, View.AMOUNT):
+        return float(column_for(snapshot, key, View.AMOUNT, NO_IDS).median() or 1)
     rows = snapshot.transaction.rows(_select_median, key=key)
     return float(rows[0][0]) if rows else 1.0
 

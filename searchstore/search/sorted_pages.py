@@ -63,14 +63,14 @@ def beginnings(search: Search, count: int) -> Iterator[Ints]:
 def _leading_by_id(snapshot: Snapshot, matches: Ints, descending: bool, count: int) -> Ints:
     """The first ids are tried. If the matches lie elsewhere and are many, the order of all ids is read and kept."""
     doc_count = snapshot.state.doc_count
-    if "id order" not in snapshot.cache.other:
+    if ("id order",) not in snapshot.cache.text:
         tried = islice(_first_by_id(snapshot, descending, count * doc_count // len(matches), len(matches)), _TRIES)
         for each in tried:
             if len(docs := intersection(each, matches)) >= count:
                 return docs
         if _SORTING_COST * len(matches) < doc_count // _GROWTH:
             return matches
-    docs, ranks = snapshot.remembered("id order", lambda: _read_id_order(snapshot))
+    docs, ranks = snapshot.remembered(("id order",), lambda: _read_id_order(snapshot))
     places = ranks[docs.searchsorted(matches)]
     return np.sort(matches[np.argpartition(-places if descending else places, count)[:count]])
 

@@ -51,7 +51,7 @@ class Weighting:
 
 def weighting_for(snapshot: Snapshot, model: Model | None, given: Mapping[str, float] | None) -> Weighting:
     formula, given = Formula.of(model or snapshot.state.model), given or {}
-    key: Hashable = (formula, *given.items())
+    key: Hashable = (formula, *given.items(), *snapshot.state.fields.values())
     return snapshot.remembered(key, lambda: (Weighting(snapshot.state, formula, given), 0))
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from searchstore import BM25, BM25F, Popularity, Recency, TfIdf, arrays
 from searchstore.database.sqlite import insertions
-from searchstore.index import columns
-from searchstore.index.write import apply, lexemes, packing, writer
+from searchstore.index import columns, edits
+from searchstore.index.write import apply, packing, writer
 from searchstore.search import cursors, filtering, matching, pruning, sorted_pages
 
 FIELDS = {"title": 2.5, "text": 1.0, "notes": 0.3}
@@ -23,9 +23,6 @@ def shrink_thresholds(monkeypatch):
     monkeypatch.setattr(cursors, "PICKING_COST", 2)
     monkeypatch.setattr(writer, "FIRST_BATCH_BYTES", 3_000)
     monkeypatch.setattr(writer, "BATCH_BYTES", 9_000)
-    monkeypatch.setattr(lexemes, "_FEW_BYTES", 500)
-    monkeypatch.setattr(lexemes, "_LEXEMES_AT_ONCE", 100)
-    monkeypatch.setattr(lexemes, "_SLOT_BITS", 3)
     monkeypatch.setattr(apply, "VOCABULARY_TOKENS", 8)
     monkeypatch.setattr(apply, "REMOVED_IDS", 50)
     monkeypatch.setattr(insertions, "_FEW_ROWS", 20)
@@ -33,6 +30,7 @@ def shrink_thresholds(monkeypatch):
     monkeypatch.setattr(matching, "SHORT_LIST", 30)
     monkeypatch.setattr(sorted_pages, "FEW_TO_SORT", 0)
     monkeypatch.setattr(sorted_pages, "_SORTING_COST", 2)
+    monkeypatch.setattr(edits, "KEPT_EDITS", 30)
     monkeypatch.setattr(columns, "LOOKUP_SHARE", 2)
     monkeypatch.setattr(filtering, "CHECK_COST", 2)
     monkeypatch.setattr(arrays, "_MANY", 10)

@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from searchstore.database.dialect import Job
 from searchstore.database.transaction import Rows, Transaction
 
-_SETTINGS = {"mmap_size": 0, "threads": 2}
-"""A mapped file would count as the process's memory. The threads sort for a new index."""
+_SETTINGS = {"mmap_size": 0, "threads": 2, "cache_size": -48_000}
+"""A mapped file would count as the process's memory. The threads sort for a new index. The cache is in KiB."""
 
 
 class _Pipeline:

@@ -1,27 +1,23 @@
 """Puts a batch of documents into every table, or takes one out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import orjson
 import sqlalchemy as sa
 
-from searchstore.arrays import Ints
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Columns
 from searchstore.database.statements import constant, json_array
-from searchstore.index import State
+from searchstore.index import State, term_lists
+from searchstore.index.edits import note_edits
 from searchstore.index.postings import OPEN
 from searchstore.index.state import damaged
 from searchstore.index.write import packing
-from searchstore.index.write.attributes import Cells, attribute_columns
 from searchstore.index.write.df_and_lengths import DocFreqs, Lengths
-from searchstore.index.write.inversion import Holdings, Texts, holdings, invert, tokenize
+from searchstore.index.write.inversion import Texts, holdings, invert, tokenize
 from searchstore.index.write.vocabulary import Vocabulary
-from searchstore.tables import WORD_ID
 
 VOCABULARY_TOKENS = 1_000_000
 """A vocabulary of this size takes about 200 MB. A write then saves it and begins another."""
@@ -35,7 +31,7 @@ class Batch:
     rows: dict[str, list[Any]]
     """The columns of `documents`, but for the lengths."""
     texts: Texts
-    attributes: list[Cells]
+    attributes: Columns
 
 
 class Changes:
@@ -58,21 +54,21 @@ class Changes:
         sections, tokens = tokenize(vocabulary, batch.texts)
         lengths = Lengths.of_documents(sections, len(doc_ids))
         terms, words = holdings(sections, tokens)
-        attributes = attribute_columns(batch.attributes, doc_ids)
         make_room()
-        term_ids, word_ids = vocabulary.assign_ids(self._transaction)
+        term_ids, word_ids = vocabulary.assign_ids(self._transaction, terms.numbers, words.numbers)
 
         rows: Columns = {**batch.rows, "length": lengths}
         if is_new:
             insert(schema.documents, _without_empty(rows))
         else:  # A rebuild leaves each row in its place, since deleting it could cascade to an application's rows.
             insert(schema.documents, rows, replace=("length", "source", "body"))
-        insert(schema.attributes, _without_empty(attributes))
+        insert(schema.attributes, batch.attributes)
         self._lengths.add(doc_ids, sections)
         self._doc_freqs.add(terms, words)
-        term_lists = [*map(json_array, _by_document(terms, term_ids, len(doc_ids)))]
-        word_lists = [*map(bytearray, _by_document(words, word_ids.astype(WORD_ID), len(doc_ids)))]
-        insert(schema.term_lists, {"doc_id": doc_ids, "term_ids": term_lists, "word_ids": word_lists})
+        cuts = terms.docs.searchsorted(np.arange(len(doc_ids) + 1))
+        packed_terms = term_lists.pack_terms(term_ids.take(terms.numbers), cuts)
+        packed_words = term_lists.pack_words(words.docs, word_ids.take(words.numbers), len(doc_ids))
+        insert(schema.term_lists, {"doc_id": doc_ids, "term_ids": packed_terms, "word_ids": packed_words})
         postings = invert(tokens, term_ids)
         packing.append(self._transaction, postings, sections, doc_ids, lengths)
         insert(
@@ -90,14 +86,15 @@ class Changes:
         transaction, ids = self._transaction, json_array(doc_ids)
         if len(lists := transaction.rows(_select_term_lists, ids=ids)) != len(doc_ids):
             raise damaged(transaction)
-        owners, term_lists, word_lists = zip(*lists, strict=True)
-        held = [orjson.loads(each) for each in term_lists]
-        term_ids = np.array([id_ for each in held for id_ in each], np.int64)
+        owners, packed_terms, packed_words = zip(*lists, strict=True)
+        held = [*map(term_lists.unpack_terms, packed_terms)]
+        term_ids = np.concatenate(held)
         pairs = np.sort(term_ids << 32 | np.array(owners).repeat([*map(len, held)]))
+        note_edits(transaction, doc_ids)
         packing.remove(transaction, pairs, doc_ids)
         transaction.change(_delete_postings, pairs=json_array(pairs))
         self._lengths.remove(doc_ids)
-        self._doc_freqs.remove(term_ids, np.frombuffer(b"".join(word_lists), WORD_ID))
+        self._doc_freqs.remove(term_ids, term_lists.unpack_words(packed_words))
         for table in ("term_lists", "attributes", "vectors", "documents"):
             transaction.change(delete_by_document, table, ids=ids)
 
@@ -120,11 +117,6 @@ def _without_empty(columns: Columns) -> Columns:
 
 def _has_values(cells: list[Any]) -> bool:
     return not cells or cells[0] is not None or cells.count(None) < len(cells)
-
-
-def _by_document(held: Holdings, ids: Ints, documents: int) -> Iterator[Ints]:
-    listed = ids.take(held.numbers)
-    return (listed[start:end] for start, end in pairwise(held.docs.searchsorted(np.arange(documents + 1)).tolist()))
 
 
 def _select_term_lists(schema: Schema) -> Select:

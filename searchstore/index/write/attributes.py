@@ -1,71 +1,85 @@
 """The rows of `attributes`, which serve filters, facets, sorting, boosts and the reward for a whole field."""
 
-from collections.abc import Container, Sequence
-from itertools import chain
+from collections.abc import Collection, Container
+from itertools import compress
 from typing import Any
 
 import orjson
 
 from searchstore.analysis.folding import folded
-from searchstore.arrays import Ints
 from searchstore.database.dialect import Columns
 from searchstore.documents import as_number, as_time
 from searchstore.fields import digest
-from searchstore.tables import LOCATOR_BASE, SORTED_CHARACTERS, ValueType, is_long
+from searchstore.tables import LOCATOR_BASE, SORTED_CHARACTERS, SURELY_SHORT, ValueType, is_long
 
-type Cells = tuple[Any, ...]
-"""One document's rows, end to end. An object for each row would slow a bulk load by a tenth, in garbage collection."""
+type Values = dict[str, list[Any]]
 
-_COLUMNS = ("key", "item", "type", "number", "string", "digest", "sort_key", "time", "long_string")
+_COLUMNS = ("doc_id", "key", "item", "type", "number", "string", "digest")
 _NOTHING, _NULL, _BOOLEAN, _NUMBER, _STRING, _LONG_STRING = map(int, ValueType)
 _LOCATED = 4
-"""So many of a document's long strings stay in its body. Reading one there reads the body, so the rest are copied."""
+"""This many of a document's long strings stay in its body. Reading one there reads the body, so the rest are copied."""
 
 
-def attribute_cells(values: dict[str, list[Any]], body: str, searched: Container[str]) -> Cells:
-    cells: list[Any] = []
-    located = 0
-    for key, items in values.items():
-        if key == "id":  # It is `documents.key`.
-            continue
-        if not items:
-            cells += key, 0, _NOTHING, 0, "", None, None, None, None
-        for item, value in enumerate(items):
-            if type(value) is not str:
-                type_ = _NULL if value is None else _BOOLEAN if type(value) is bool else _NUMBER
-                whole = digest(str(value)) if type_ == _NUMBER and key in searched else None
-                cells += (
-                    key,
-                    item,
-                    type_,
-                    value if type(value) is int else as_number(value),
-                    "",
-                    whole,
-                    None,
-                    None,
-                    None,
-                )
+class Attributes:
+    """The rows of some documents. They are gathered end to end, since an object for each would be slow to collect."""
+
+    def __init__(self) -> None:
+        self._cells: list[Any] = []
+        self._rare: dict[str, dict[int, Any]] = {"sort_key": {}, "time": {}, "long_string": {}}
+        """The columns that most rows leave empty, by the index of the row's first cell."""
+
+    def __len__(self) -> int:
+        return len(self._cells) // len(_COLUMNS)
+
+    def add(self, doc_id: int, values: Values, body: str, searched: Container[str]) -> None:
+        cells = self._cells
+        located = 0
+        for key, items in values.items():
+            if key == "id":  # It is `documents.key`.
                 continue
-            sort_key = None if value.isascii() else _sort_key(value)
-            if not is_long(value):
-                whole = digest(value) if key in searched else None
-                cells += key, item, _STRING, 0, value, whole, sort_key, as_time(value), None
-            elif (located := located + 1) > _LOCATED:
-                cells += key, item, _LONG_STRING, 0, "", digest(value), sort_key, None, value
-            else:
-                literal = orjson.dumps(value).decode()
-                locator = (body.index(literal) + 1) * LOCATOR_BASE + len(literal)
-                cells += key, item, _LONG_STRING, locator, "", digest(value), sort_key, None, None
-    return tuple(cells)
+            if not items:
+                cells += doc_id, key, 0, _NOTHING, 0, "", None
+            for item, value in enumerate(items):
+                kind = type(value)
+                if kind is int or kind is float:
+                    number = value if kind is int or value % 1 else as_number(value)
+                    cells += doc_id, key, item, _NUMBER, number, "", digest(str(value)) if key in searched else None
+                    continue
+                if kind is not str:
+                    cells += doc_id, key, item, _NULL if value is None else _BOOLEAN, int(bool(value)), "", None
+                    continue
+                if not value.isascii() and (sort_key := _sort_key(value)) is not None:
+                    self._rare["sort_key"][len(cells)] = sort_key
+                if len(value) <= SURELY_SHORT or not is_long(value):
+                    if value[4:5] == "-" and (time := as_time(value)) is not None:
+                        self._rare["time"][len(cells)] = time
+                    cells += doc_id, key, item, _STRING, 0, value, digest(value) if key in searched else None
+                    continue
+                located += 1
+                if located > _LOCATED:
+                    self._rare["long_string"][len(cells)] = value
+                locator = 0 if located > _LOCATED else _locator(value, body)
+                cells += doc_id, key, item, _LONG_STRING, locator, "", digest(value)
+
+    def columns(self, without: Collection[int] = ()) -> Columns:
+        """The rows, but for those of the documents `without`."""
+        width = len(_COLUMNS)
+        columns = {name: self._cells[n::width] for n, name in enumerate(_COLUMNS)}
+        for name, cells in self._rare.items():
+            if cells:
+                columns[name] = [*map(cells.get, range(0, len(self._cells), width))]
+        if without:
+            kept = [doc_id not in without for doc_id in columns["doc_id"]]
+            columns = {name: [*compress(cells, kept)] for name, cells in columns.items()}
+        return columns
+
+
+def _locator(value: str, body: str) -> int:
+    literal = orjson.dumps(value).decode()
+    return (body.index(literal) + 1) * LOCATOR_BASE + len(literal)
 
 
 def _sort_key(text: str) -> str | None:
     """None where SQL's lower(), which knows only ASCII, gives the same."""
     key = folded(start := text[:SORTED_CHARACTERS])
     return None if key.encode() == start.encode().lower() else key
-
-
-def attribute_columns(documents: Sequence[Cells], doc_ids: Ints) -> Columns:
-    cells, width = list(chain.from_iterable(documents)), len(_COLUMNS)
-    owners = doc_ids.repeat([len(each) // width for each in documents])
-    return {"doc_id": owners, **{name: cells[n::width] for n, name in enumerate(_COLUMNS)}}

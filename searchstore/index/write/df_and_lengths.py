@@ -17,7 +17,7 @@ from searchstore.database import Schema, Transaction
 from searchstore.database.dialect import Columns
 from searchstore.database.statements import json_array
 from searchstore.index.write.inversion import Holdings, Sections
-from searchstore.index.write.vocabulary import Numbering, Vocabulary
+from searchstore.index.write.vocabulary import Vocabulary
 
 _ROWS_AT_ONCE = 50_000
 
@@ -67,11 +67,29 @@ class DocFreqs:
     def _upsert(self, vocabulary: Vocabulary) -> None:
         """INSERT … ON CONFLICT DO UPDATE SET doc_freq = doc_freq + excluded.doc_freq"""
         upsert, schema = self._transaction.insert, self._transaction.schema
-        for ids, terms, counts in _pages(vocabulary.terms, self._terms.added, by_text=False):
-            upsert(schema.terms, {"id": ids, "term": terms, "doc_freq": counts}, add_to=("doc_freq",))
-        for ids, words, counts in _pages(vocabulary.words, self._words.added, by_text=True):
-            columns: Columns = {"spelling": [*map(spelling, words)], "word": words, "doc_freq": counts, "id": ids}
-            upsert(schema.words, columns, add_to=("doc_freq",))
+        terms, words = [*vocabulary.terms], [*vocabulary.words]
+        counts = self._terms.added
+        numbers = counts.nonzero()[0]
+        for page in _pages(numbers[vocabulary.terms.ids[numbers].argsort()]):
+            columns: Columns = {
+                "id": vocabulary.terms.ids[page],
+                "term": [terms[n] for n in page.tolist()],
+                "doc_freq": counts[page],
+            }
+            upsert(schema.terms, columns, add_to=("doc_freq",))
+        counts = self._words.added
+        if not counts.any():
+            return
+        term_ids = vocabulary.terms_of_words()
+        for page in _pages(np.array(sorted(counts.nonzero()[0].tolist(), key=words.__getitem__))):
+            texts = [words[n] for n in page.tolist()]
+            columns = {"spelling": [*map(spelling, texts)], "word": texts, "doc_freq": counts[page]}
+            upsert(
+                schema.words,
+                {**columns, "id": vocabulary.words.ids[page], "term_id": term_ids[page]},
+                add_to=("doc_freq",),
+                replace=("term_id",),
+            )
 
     def _subtract(self, table: str, changes: _Changes) -> None:
         """A term or a word that no document is left with is dropped."""
@@ -121,14 +139,9 @@ class Lengths:
             self._field_lengths[id_] += sign * int(totals[id_])
 
 
-def _pages(numbering: Numbering, counts: Ints, by_text: bool) -> Iterator[tuple[Ints, list[str], Ints]]:
-    """Ids, texts and counts, in about the order of the table's key, in which rows are inserted fastest."""
-    texts, numbers = list(numbering), counts.nonzero()[0].tolist()
-    if by_text:
-        numbers.sort(key=texts.__getitem__)
-    for start in range(0, len(numbers), _ROWS_AT_ONCE):
-        page = numbers[start : start + _ROWS_AT_ONCE]
-        yield numbering.ids[page], [texts[n] for n in page], counts[page]
+def _pages(numbers: Ints) -> Iterator[Ints]:
+    """Rows are inserted fastest in the order of their table's key, in which these numbers come."""
+    return (numbers[start : start + _ROWS_AT_ONCE] for start in range(0, len(numbers), _ROWS_AT_ONCE))
 
 
 def _lower_doc_freqs(schema: Schema, name: str) -> sa.Update:
@@ -152,7 +165,7 @@ def _update_field(schema: Schema) -> sa.Update:
 
 
 def _update_store(schema: Schema) -> sa.Update:
-    return _update_totals(schema.store).values(last_doc_id=sa.bindparam("last"))
+    return _update_totals(schema.store).values(last_doc_id=sa.bindparam("last"), text_version=schema.store.c.version)
 
 
 def _update_totals(table: sa.Table) -> sa.Update:

@@ -19,8 +19,7 @@ from searchstore import limits
 from searchstore.analysis.grammar import SCRIPT
 from searchstore.arrays import Ints, ranges, run_lengths, run_starts
 from searchstore.errors import DocumentError
-from searchstore.index.write.lexemes import END
-from searchstore.index.write.vocabulary import NO_WORD, POSITION_SHIFT, Vocabulary
+from searchstore.index.write.vocabulary import END, NO_WORD, POSITION_SHIFT, Vocabulary
 
 
 class Texts(NamedTuple):

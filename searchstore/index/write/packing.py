@@ -27,7 +27,7 @@ def append(transaction: Transaction, postings: Postings, sections: Sections, doc
         return
     classes = _length_classes(lengths[sections.docs]) << 8 | _length_classes(sections.lengths)
     by_section = doc_ids[sections.docs], sections.field_ids.astype(np.int32), classes.astype(np.int32)
-    keys, runs = blocks.encode(*postings, *by_section, FULL_BYTES)
+    keys, runs = blocks.encode(FULL_BYTES, *(column.data for column in (*postings, *by_section)))
 
     # A term's last run joins its open block. That is closed first if other runs come before, or if it is full.
     ids = np.array(keys, np.int64)

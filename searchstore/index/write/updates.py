@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import sqlalchemy as sa
 
 from searchstore.database import Schema, Transaction
@@ -12,10 +11,11 @@ from searchstore.database.statements import json_array
 from searchstore.documents import PASSAGE, Record, flatten, record
 from searchstore.errors import DocumentError
 from searchstore.fields import FieldRules
-from searchstore.index.state import begin_change, note_update
+from searchstore.index.edits import note_edits
+from searchstore.index.state import begin_change
 from searchstore.index.stored import Stored, decoded, parts_of, require
 from searchstore.index.write.apply import delete_by_document
-from searchstore.index.write.attributes import attribute_cells, attribute_columns
+from searchstore.index.write.attributes import Attributes
 from searchstore.index.write.staging import Stage
 from searchstore.passages import cut_key
 
@@ -62,11 +62,12 @@ def _with_added_keys(stored: Stored, changes: Mapping[str, Any]) -> Stored:
 
 def _rewrite(transaction: Transaction, stored: Stored, after: Record, rules: FieldRules, searched: set[str]) -> None:
     doc_id = stored.id
-    note_update(transaction)
+    note_edits(transaction, [doc_id])
     transaction.change(_update_body, doc=doc_id, json=after.body, added=stored.added_keys)
     transaction.change(delete_by_document, "attributes", ids=json_array([doc_id]))
-    cells = attribute_cells(rules.indexed(after.values), after.body, searched)
-    transaction.insert(transaction.schema.attributes, attribute_columns([cells], np.array([doc_id])))
+    attributes = Attributes()
+    attributes.add(doc_id, rules.indexed(after.values), after.body, searched)
+    transaction.insert(transaction.schema.attributes, attributes.columns())
 
 
 def _update_body(schema: Schema) -> sa.Update:

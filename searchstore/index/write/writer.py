@@ -19,7 +19,7 @@ from searchstore.index.settings import Settings, insert_field, write_settings
 from searchstore.index.state import begin_change, read_state
 from searchstore.index.stored import NO_KEYS, Origin, holders_of
 from searchstore.index.write.apply import Batch, Changes
-from searchstore.index.write.attributes import attribute_cells
+from searchstore.index.write.attributes import Attributes
 from searchstore.index.write.inversion import Texts, refuse_costly
 from searchstore.index.write.vocabulary import Vocabulary
 from searchstore.semantic.embedder import Embedded
@@ -29,14 +29,10 @@ FIRST_BATCH_BYTES = 2_000_000
 """Batches start small and double, so that the database is not kept waiting for the first."""
 _DOCUMENTS_PER_TURN = 48
 """So many take about a millisecond, after which the database's thread gets a turn."""
-_CELL_BYTES = 3
+_ATTRIBUTE_BYTES = 27
 _BYTES_PER_TOKEN = 6
 _MULTIBYTE_WEIGHT = 4
 """Text outside ASCII gives several times the tokens for each character, so its extra bytes count so many times."""
-
-_ROW = ("id", "key", "body", "source", "origin", "stamp", "added_keys")
-_PENDING = (*_ROW, "field_ids", "texts", "cells", "embedded")
-"""What is kept of a document until its batch is full. It is a plain tuple, which the garbage collector passes over."""
 
 
 @contextmanager
@@ -74,10 +70,13 @@ class Writer:
         the batch is written first. With an `origin`, it is an error to replace a document that has another, or
         one to which `update` has added keys since it was read as `expected`.
         """
-        claims = [record.key for record in records if record.key != key]
-        if key in self._sources or key in self._claimed or not self._replaced.isdisjoint(claims):
+        is_whole = len(records) == 1 and records[0].key == key
+        claims = () if is_whole else [record.key for record in records if record.key != key]
+        if key in self._sources or key in self._claimed or (claims and not self._replaced.isdisjoint(claims)):
             self.flush()
-        self.replaced_count += bool(self._pending.pop(key, None))
+        if superseded := self._pending.pop(key, None):
+            self._superseded.add(superseded[0])
+            self.replaced_count += 1
         self._replaced.add(key)
         if origin:
             self._takers[key] = origin, expected
@@ -92,32 +91,21 @@ class Writer:
         """Add a document that replaces none. A rebuild gives each the id that it had, in rising order."""
         rules, body = self.state.rules, record.body
         searched = rules.texts(record.values)
-        keys, texts = zip(*searched, strict=True) if searched else ((), ())
-        if doc_id is None:  # What was once accepted can always be rebuilt.
-            refuse_costly(record.key, texts)
+        if doc_id is None:
+            if len(body) > limits.PAIRED_CHARACTERS:  # What was once accepted can always be rebuilt.
+                refuse_costly(record.key, [text for _, text in searched])
             doc_id = self._last_doc_id = self._last_doc_id + 1
-        field_ids = tuple([self._field_ids.get(key) or self._field_for(key) for key in keys])
-        cells = attribute_cells(rules.indexed(record.values), body, set(keys))
-        name, stamp, added_keys = origin or (None, None, None)
-        self._pending[record.key] = (
-            doc_id,
-            record.key,
-            body,
-            record.source,
-            name,
-            stamp,
-            added_keys,
-            field_ids,
-            texts,
-            cells,
-            record.embedded,
-        )
-        self._size += len(body) + _CELL_BYTES * len(cells)
+        for key, _ in searched:
+            if key not in self._field_ids and key not in self._shared_fields:
+                self._add_field(key)
+        self._attributes.add(doc_id, rules.indexed(record.values), body, dict(searched))
+        self._pending[record.key] = doc_id, record.key, body, record.source, origin, tuple(searched), record.embedded
+        self._size += len(body)
         if not body.isascii():
             self._size += _MULTIBYTE_WEIGHT * (len(body.encode()) - len(body))
         if not doc_id % _DOCUMENTS_PER_TURN:
             self.transaction.give_way()
-        if self._size >= self._limit:
+        if self._size + _ATTRIBUTE_BYTES * len(self._attributes) >= self._limit:
             if not self._bulk:
                 self._begin_bulk()
             self._limit = min(2 * self._limit, BATCH_BYTES)
@@ -142,8 +130,8 @@ class Writer:
         if batch:
             yield batch
 
-    def _field_for(self, key: str) -> int:
-        """The id for a key that has no field yet."""
+    def _add_field(self, key: str) -> None:
+        """Give a key a field of its own, or a share in another."""
         crowded = len(self._field_ids) >= MOST_NESTED_FIELDS
         name = self.state.rules.field_of(key, self._field_ids) if crowded or self.state.rules.declared else key
         if name not in self._field_ids:
@@ -154,7 +142,8 @@ class Writer:
                 )
             id_ = self._field_ids[name] = min({*range(1, len(self._field_ids) + 2)} - {*self._field_ids.values()})
             insert_field(self.transaction, id_, name, NAMING_WEIGHT if is_naming(name) else 1.0)
-        return self._field_ids[name]
+        if name != key:
+            self._shared_fields[key] = self._field_ids[name]
 
     def _begin_bulk(self) -> None:
         """Building the indexes of values anew pays where the store is smaller than even the first batch."""
@@ -164,6 +153,11 @@ class Writer:
 
     def _start_batch(self) -> None:
         self._pending: dict[str, tuple[Any, ...]] = {}
+        """What is kept of each document until the batch is full. The garbage collector passes over plain tuples."""
+        self._attributes = Attributes()
+        self._superseded: set[int] = set()
+        """The ids of documents that a later one in the batch has replaced."""
+        self._shared_fields: dict[str, int] = {}
         self._replaced: set[str] = set()
         self._takers: dict[str, tuple[Origin, Origin | None]] = {}
         self._sources: set[str] = set()
@@ -172,9 +166,22 @@ class Writer:
         """The ids that were made up for passages, each with its source."""
         self._size = 0
 
+    def _batch(self) -> Batch:
+        ids, keys, bodies, sources, origins, searched, _ = map(list, zip(*self._pending.values(), strict=True))
+        rows = {"id": ids, "key": keys, "body": bodies, "source": sources}
+        if any(origins):
+            owners = zip(*[origin or (None, None, None) for origin in origins], strict=True)
+            rows |= dict(zip(("origin", "stamp", "added_keys"), map(list, owners), strict=True))
+        field_ids = self._field_ids | self._shared_fields
+        pairs = [*chain.from_iterable(searched)]
+        docs = np.arange(len(ids)).repeat([*map(len, searched)])
+        texts = Texts(docs, [field_ids[key] for key, _ in pairs], [text for _, text in pairs])
+        return Batch(rows, texts, self._attributes.columns(without=self._superseded))
+
     def flush(self) -> None:
         """Write the batch that has been gathered."""
         pending, replaced, claimed, takers = self._pending, self._replaced, self._claimed, self._takers
+        batch = self._batch() if pending else None
         self._start_batch()
 
         def make_room() -> None:
@@ -193,11 +200,10 @@ class Writer:
         if self._last_doc_id >= OPEN:
             raise DatabaseError(f"{self.transaction.name} has used up its document ids; copy it to a new store")
         self._changes.bound_memory()
-        if pending:
-            columns = dict(zip(_PENDING, map(list, zip(*pending.values(), strict=True)), strict=True))
-            self._changes.add(_as_batch(columns), make_room)
+        if batch:
+            self._changes.add(batch, make_room)
             if self.state.embedder:
-                insert_vectors(self.transaction, zip(columns["id"], columns["embedded"], strict=True))
+                insert_vectors(self.transaction, ((id_, embedded) for id_, *_, embedded in pending.values()))
         elif replaced:
             make_room()
 
@@ -228,12 +234,6 @@ def insert_vectors(transaction: Transaction, documents: Iterable[tuple[int, Embe
     if rows:
         table = transaction.schema.vectors
         transaction.insert(table, dict(zip(table.c.keys(), zip(*rows, strict=True), strict=True)))
-
-
-def _as_batch(columns: dict[str, list[Any]]) -> Batch:
-    docs = np.arange(len(columns["id"])).repeat([*map(len, columns["texts"])])
-    texts = Texts(docs, [*chain.from_iterable(columns["field_ids"])], [*chain.from_iterable(columns["texts"])])
-    return Batch({name: columns[name] for name in _ROW}, texts, columns["cells"])
 
 
 def _select_lengths(schema: Schema) -> Select:

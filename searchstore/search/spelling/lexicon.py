@@ -15,8 +15,8 @@ from searchstore.arrays import Ints, lookup, tally
 from searchstore.database import Schema, Select
 from searchstore.database.statements import json_array
 from searchstore.index import Snapshot
+from searchstore.index.term_lists import unpack_words
 from searchstore.search.spelling.shelves import shelves_holding, spelled_as
-from searchstore.tables import WORD_ID
 
 ONE_EDIT_FROM, TWO_EDITS_FROM = 4, 8
 """Lengths, in keystrokes."""
@@ -25,7 +25,7 @@ ONE_EDIT_FROM, TWO_EDITS_FROM = 4, 8
 def counts_in(snapshot: Snapshot, ids: Ints, docs: Ints) -> Ints:
     """For each of these word ids, how many of these documents hold it."""
     lists = snapshot.transaction.rows(_select_word_lists, docs=json_array(docs))
-    held, times = tally(np.frombuffer(b"".join([each for (each,) in lists]), WORD_ID).astype(np.int64))
+    held, times = tally(unpack_words([each for (each,) in lists]))
     counts, (found, places) = np.zeros(len(ids), np.int64), lookup(ids, held)
     counts[found] = times[places]
     return counts

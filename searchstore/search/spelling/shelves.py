@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import sqlalchemy as sa
@@ -16,11 +16,10 @@ from searchstore.arrays import Ints, distinct, from_text, ranges
 from searchstore.database import Schema, Select
 from searchstore.database.statements import json_array
 from searchstore.index import Snapshot, State
-from searchstore.tables import WORD_ID
+from searchstore.index.term_lists import unpack_words
 
 _LAST = "\U0010ffff"
 _WORD_BYTES = 200
-_KEPT_LETTERS = 64
 _MOST_ADDED = 200
 """The words of more new documents than these take as long to read as a letter's shelf does."""
 
@@ -87,16 +86,19 @@ class _Kept(NamedTuple):
 
 def shelf_for(snapshot: Snapshot, typed: str) -> Shelf:
     """One that has every word that these keystrokes may begin."""
-    if (kept := _kept(snapshot).get(typed[0])) and kept.state.version == snapshot.state.version:
-        return kept.shelf
+    if (
+        kept := snapshot.cache.epoch.get(("letter", typed[0]))
+    ) and kept.state.text_version == snapshot.state.text_version:
+        return cast(Shelf, kept.shelf)
     if (prefix := typed[0] if initials_pattern(typed) else typed)[1:] or not snapshot.transaction.committed:
         return snapshot.remembered(
             ("shelf", prefix), lambda: (s := _read(snapshot, prefix), _WORD_BYTES * len(s.words))
         )
-    if len(_kept(snapshot)) >= _KEPT_LETTERS:
-        _kept(snapshot).clear()
-    kept = _kept(snapshot)[prefix] = _Kept(_read(snapshot, prefix), snapshot.state)
-    return kept.shelf
+    shelf = _read(snapshot, prefix)
+    snapshot.cache.put(
+        snapshot.cache.epoch, ("letter", prefix), _Kept(shelf, snapshot.state), _WORD_BYTES * len(shelf.words)
+    )
+    return shelf
 
 
 def shelves_holding(snapshot: Snapshot, letter: str) -> list[Shelf]:
@@ -104,8 +106,8 @@ def shelves_holding(snapshot: Snapshot, letter: str) -> list[Shelf]:
 
     Two shelves may have words that are gone, and their frequencies are out of date.
     """
-    kept, state = _kept(snapshot).get(letter), snapshot.state
-    if not kept or kept.state.version == state.version or kept.state.changes > state.changes:
+    kept, state = snapshot.cache.epoch.get(("letter", letter)), snapshot.state
+    if not kept or kept.state.text_version == state.text_version or kept.state.changes > state.changes:
         return [shelf_for(snapshot, letter)]
     if state.last_doc_id - (after := kept.state.last_doc_id) > _MOST_ADDED:
         return [shelf_for(snapshot, letter)]
@@ -131,16 +133,11 @@ def spelled_as(snapshot: Snapshot, spellings: Iterable[str]) -> list[tuple[str, 
 
 def _added_words(snapshot: Snapshot, after: int) -> dict[str, list[tuple[str, int, int]]]:
     """The words of the documents that came after this id, by their first keystroke."""
-    lists = b"".join(each for (each,) in snapshot.transaction.rows(_select_later_lists, after=after))
+    lists = [each for (each,) in snapshot.transaction.rows(_select_later_lists, after=after)]
     found: dict[str, list[tuple[str, int, int]]] = {}
-    for row in snapshot.transaction.rows(_select_by_id, ids=json_array(distinct(np.frombuffer(lists, WORD_ID)))):
+    for row in snapshot.transaction.rows(_select_by_id, ids=json_array(distinct(unpack_words(lists)))):
         found.setdefault(spelling(row[0])[:1], []).append(row)
     return found
-
-
-def _kept(snapshot: Snapshot) -> dict[str, _Kept]:
-    kept: dict[str, _Kept] = snapshot.cache.of_text.setdefault("shelves", {})
-    return kept
 
 
 def _read(snapshot: Snapshot, prefix: str) -> Shelf:

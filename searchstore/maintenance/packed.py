@@ -1,4 +1,4 @@
-"""Reads a block as kernel/blocks.py describes it, for the checker, which must not trust the kernel's own decoder."""
+"""Reads blocks and term lists as their formats are described, for the checker, which trusts no other decoder."""
 
 from collections.abc import Iterator
 from io import BytesIO
@@ -38,3 +38,18 @@ def entries_in(data: bytes) -> Iterator[Entry]:
         packed = [number(position_size) for _ in range(tf)]
         occurrences = [(each, 1) if position_size == 1 else (each >> 3, (each & 7) + 1) for each in packed]
         yield Entry(doc, field_id, tf_class, field_length_class, length_class, occurrences)
+
+
+def term_ids_in(data: bytes) -> list[int]:
+    return [int(digits) for digits in data.hex().removesuffix("f").split("a") if digits]
+
+
+def word_ids_in(data: bytes) -> list[int]:
+    ids, gap, shift = [0], 0, 0
+    for byte in data:
+        gap |= (byte & 127) << shift
+        shift += 7
+        if byte < 128:
+            ids.append(ids[-1] + gap)
+            gap = shift = 0
+    return ids[1:]
