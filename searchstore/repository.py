@@ -30,6 +30,7 @@ from searchstore.index.state import begin_change
 from searchstore.index.stored import decoded, find, find_bodies, holders_of, parts_of, require, stored_pages
 from searchstore.index.write import Writer, embedding, open_writer, updates
 from searchstore.index.write.staging import AHEAD_DOCUMENTS, Stage
+from searchstore.index.write.writer import Sink
 from searchstore.inspection import statistics
 from searchstore.inspection.explain import explain
 from searchstore.inspection.measuring import experiment
@@ -271,7 +272,7 @@ class SearchStore:
         return forget(self.database, folder)
 
     @contextmanager
-    def writing(self, expected: Iterable[Record] = ()) -> Iterator[Writer]:
+    def writing(self, expected: Iterable[Record] = ()) -> Iterator[Sink]:
         """For the integrations: a writer. The documents that are `expected` are analyzed before it takes the lock."""
         with Stage(self.database, self._embedder, self._read(lambda snapshot: snapshot.state)) as stage:
             stage.expect(expected)

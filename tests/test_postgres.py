@@ -117,7 +117,7 @@ def test_a_store_further_along_the_search_path_is_not_the_tenants(postgres_url):
         with SearchStore(url) as tenant:
             assert not tenant.search("oak")
             fill(tenant, "elm", "oak")
-            run_sql(postgres_url, "DROP TABLE tenant.words")
+            run_sql(postgres_url, "DROP TABLE tenant.words CASCADE")
             assert tenant.check(repair=True).ok
             assert tenant.sql("SELECT count(*) FROM documents") == [(2,)]
             assert (ids(tenant.search("oak elm")), ids(public.search("oak elm"))) == (["1", "2"], ["1"])

@@ -14,13 +14,14 @@ from support import ROOT, SHOP, fill, finished, ids, python
 from support.crashes import documents, with_second_revision
 
 from searchstore import BM25, DatabaseError, DocumentError, SearchStore
-from searchstore.database import migrate
+from searchstore.database import connect, migrate
 from searchstore.index.write import writer
 
 
 def by_hand(store, statement):
     with store.database.writing() as transaction:
-        transaction.execute(statement)
+        cascade = " CASCADE" if statement.startswith("DROP") and store.database.schema.namespace else ""
+        transaction.execute(statement + cascade)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +41,7 @@ def by_hand(store, statement):
         ("UPDATE blocks SET entries = substr(entries, 2)", "blocks differ"),
         ("UPDATE fields SET total_length = 50", "a field's totals"),
         ("UPDATE lengths SET length = 50 WHERE doc_id = 1", "lengths"),
-        ("UPDATE term_lists SET term_ids = '[1]' WHERE doc_id = 1", "term_lists"),
+        ("UPDATE term_lists SET term_ids = word_ids WHERE doc_id = 1", "term_lists"),
         ("DROP VIEW document_terms", "document_terms"),
         ("UPDATE attributes SET number = 1 WHERE key = 'price'", "attributes differ"),
         ("DELETE FROM words WHERE word = 'lamp'", "words lacks a word"),
@@ -182,11 +183,14 @@ def test_copy_moves_documents_settings_and_what_was_synced(shop, tmp_path, postg
             shop.copy(destination, table_prefix="copy_")
 
 
-def test_the_migrations_equal_the_table_definitions(store, target):
+def test_the_migrations_equal_the_table_definitions(target):
+    with closing(connect(target, "", read_only=False, create=True, timeout=5)) as database:
+        with database.migrating() as migration:
+            migrate._upgrade(migration, "base")
+        schema = database.schema
     engine = sa.create_engine(
         target.replace("postgresql:", "postgresql+psycopg:") if "://" in target else f"sqlite:///{target}"
     )
-    schema = store.database.schema
     with engine.connect() as connection:
         assert (
             compare_metadata(

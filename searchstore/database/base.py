@@ -2,10 +2,11 @@
 
 import asyncio
 import os
+import sqlite3
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
@@ -69,11 +70,6 @@ class Database(ABC):
         current = self._own_write(would_wait=self.serial) if self._writes else None
         return nullcontext(current) if current else self._begin(write=False)
 
-    def read[T](self, job: Callable[[Transaction], T]) -> T:
-        """Call a function with one snapshot. It must use nothing else of the connection."""
-        with self.reading() as transaction:
-            return transaction.perform(job)
-
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
         """All or nothing, also when it is nested in another write."""
@@ -133,8 +129,15 @@ class Database(ABC):
     def run_untrusted(self, sql: str, allowance: Allowance) -> Table:
         if not is_storable(sql):
             raise QueryError("a statement cannot hold NUL or a lone surrogate")
-        with self._confinable() as transaction, transaction.explaining_errors():
-            return self.schema.dialect.run_untrusted(transaction.driver, self.schema.namespace, sql, allowance)
+        with self._confinable() as transaction:
+            return self.schema.dialect.run_untrusted(transaction, sql, allowance)
+
+    def backup(self, path: Path) -> None:
+        """Copy the pages of a SQLite database as of one moment."""
+        if self.schema.backend != "sqlite":
+            raise DatabaseError("backup copies a SQLite file; use pg_dump, or copy the store to a file with `copy`")
+        with self._confinable() as transaction, transaction.explaining_errors(), closing(sqlite3.connect(path)) as copy:
+            transaction.driver.backup(copy)
 
     def _confinable(self) -> AbstractContextManager[Transaction]:
         """A read on a connection whose settings are the store's to change."""
@@ -146,9 +149,9 @@ class Database(ABC):
             return self.schema.dialect.is_self_contained and transaction.table_names() <= self.schema.names
 
     def compact(self) -> None:
-        with self.autocommitting() as connection, connection.explaining_errors():
+        with self.autocommitting() as connection:
             tables = [self.schema.quoted(table.name) for table in self.schema.metadata.sorted_tables]
-            self.schema.dialect.compact(connection.driver, tables, self.timeout)
+            self.schema.dialect.compact(connection, tables, self.timeout)
 
     def overwrite_with(self, source: Database) -> bool:
         """Copy another database's pages over these in one step, if that is possible and loses only this store."""

@@ -1,6 +1,6 @@
 """A store inside a transaction that the caller owns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, override
 
@@ -55,17 +55,6 @@ class BorrowedDatabase(Database):
     @override
     def _begin(self, write: bool) -> AbstractContextManager[Transaction]:
         return _in_callers(self._transaction(), write)
-
-    @override
-    def read[T](self, job: Callable[[Transaction], T]) -> T:
-        """Beginning and ending the read are part of the job, which saves aiosqlite two trips."""
-
-        def inside(transaction: Transaction) -> T:
-            with _in_callers(transaction, write=False):
-                return job(transaction)
-                return job(transaction)
-
-        return super().read(job) if self._writes else self._transaction().perform(inside)
 
     @override
     def refuse_if_moved(self) -> None:

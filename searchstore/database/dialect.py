@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -13,11 +13,14 @@ from searchstore.arrays import Ints
 from searchstore.documents import as_number
 from searchstore.errors import DatabaseError
 
+if TYPE_CHECKING:
+    from searchstore.database.transaction import Transaction
+
 type Expression = sa.ColumnElement[Any]
 type Select = "sa.Select[*tuple[Any, ...]]"
 type Columns = Mapping[str, Sequence[Any] | Ints]
 type Driver = Any
-"""A DB-API connection."""
+"""A connection of sqlite3, aiosqlite, psycopg or asyncpg."""
 type Job = Callable[[], object]
 
 OWN_STATEMENT = {"searchstore": True}
@@ -67,8 +70,6 @@ class Merge(NamedTuple):
 
 class Dialect(ABC):
     compiler: sa.Dialect
-    errors: type[Exception]
-    """The base of the driver's exceptions."""
     list_tables: str
     list_indexes: str
     """Both list the names in the namespace that the parameter `namespace` gives."""
@@ -78,6 +79,15 @@ class Dialect(ABC):
     """Whether the driver waits for the first write before it begins a transaction."""
     is_self_contained: bool
     """Whether the tables that `list_tables` names are all that a statement can reach."""
+
+    @property
+    @abstractmethod
+    def errors(self) -> type[Exception]:
+        """The base of the driver's exceptions."""
+
+    def for_driver(self, sql: str, values: dict[str, Any] | None) -> tuple[str, Any]:
+        """A statement and its named values, in the form that the driver takes."""
+        return sql, values or None
 
     # Lists reach a statement as one JSON parameter, so its text does not depend on their lengths.
 
@@ -110,18 +120,18 @@ class Dialect(ABC):
         """An inner join that looks `right` up for each row of `left`."""
 
     @abstractmethod
-    def inserting(self, driver: Driver, table: sa.Table, columns: Columns, merge: Merge) -> Job:
+    def inserting(self, transaction: Transaction, table: sa.Table, columns: Columns, merge: Merge) -> Job:
         """Prepare to insert many rows."""
 
     @abstractmethod
     def in_transaction(self, driver: Driver) -> bool: ...
 
     @abstractmethod
-    def has_failed(self, driver: Driver) -> bool:
+    def has_failed(self, transaction: Transaction) -> bool:
         """Whether an error has ended or doomed the transaction that we began."""
 
     @abstractmethod
-    def autocommits(self, driver: Driver) -> bool: ...
+    def autocommits(self, transaction: Transaction) -> bool: ...
 
     @abstractmethod
     def interrupt(self, driver: Driver) -> None:
@@ -131,11 +141,11 @@ class Dialect(ABC):
     def explain_error(self, error: BaseException, name: str) -> DatabaseError: ...
 
     @abstractmethod
-    def unsupported_encoding(self, driver: Driver) -> str | None:
+    def unsupported_encoding(self, transaction: Transaction) -> str | None:
         """What to tell the user if the database does not keep its text as UTF-8."""
 
     @abstractmethod
-    def run_untrusted(self, driver: Driver, namespace: str | None, sql: str, allowance: Allowance) -> Table:
+    def run_untrusted(self, transaction: Transaction, sql: str, allowance: Allowance) -> Table:
         """Run a user's statement so that it can only read."""
 
     def fractions(self, array: Expression) -> Select:
@@ -159,23 +169,24 @@ class Dialect(ABC):
         """Statements that keep other migrations out, and make this one's tables appear in the namespace."""
         return []
 
+    def after_creating(self, transaction: Transaction) -> list[str]:
+        """Statements that finish a new store's tables."""
+        return []
+
     def after_bulk_load(self, tables: Sequence[str]) -> list[str]:
         return []
 
     @abstractmethod
-    def compact(self, driver: Driver, tables: Sequence[str], timeout: float) -> None:
+    def compact(self, transaction: Transaction, tables: Sequence[str], timeout: float) -> None:
         """Give space back and leave no trace of deleted rows, or raise. No transaction is open."""
 
-    def enforces_foreign_keys(self, driver: Driver) -> bool:
+    def enforces_foreign_keys(self, transaction: Transaction) -> bool:
         """Whether this connection enforces those that the store's tables declare."""
         return False
 
-    def damage(self, driver: Driver) -> list[str]:
+    def damage(self, transaction: Transaction) -> list[str]:
         """What the database's own integrity check finds."""
         return []
-
-    def backup(self, driver: Driver, path: str) -> None:
-        raise DatabaseError("backup copies a SQLite file; use pg_dump, or copy the store to a file with `copy`")
 
 
 def join_parts(join: sa.Join, compiler: Any, options: dict[str, Any]) -> tuple[str, str, str]:

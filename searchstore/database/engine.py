@@ -1,10 +1,8 @@
 """A store on a SQLAlchemy Engine, with transactions of its own."""
 
-import copy
 import os
-import sqlite3
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any, override
@@ -12,7 +10,6 @@ from typing import Any, override
 import sqlalchemy as sa
 from sqlalchemy.util.concurrency import in_greenlet
 
-from searchstore.database.awaited import AwaitedSQLite, driver_of
 from searchstore.database.base import Database, Migration
 from searchstore.database.dialect import OWN_STATEMENT, WRONG_ENCODING
 from searchstore.database.joining import joined
@@ -25,9 +22,11 @@ _RESERVED: weakref.WeakKeyDictionary[sa.Connection, set[str]] = weakref.WeakKeyD
 
 
 class EngineTransaction(Transaction):
+    """Runs statements through a SQLAlchemy Connection, which drives the async drivers and notices a lost server."""
+
     def __init__(self, schema: Schema, connection: sa.Connection, name: str) -> None:
         with explaining_errors(schema, name):
-            super().__init__(schema, driver_of(connection), name)
+            super().__init__(schema, connection.connection.driver_connection, name)
         self.connection = connection
         self._reserved = _RESERVED.setdefault(connection, self._reserved)
 
@@ -37,25 +36,21 @@ class EngineTransaction(Transaction):
         return not self.connection.invalidated and super().is_open
 
     @override
-    def perform[T](self, job: Callable[[Transaction], T]) -> T:
-        """A trip to aiosqlite's thread costs more than most statements, so the whole job goes there at once."""
-        if not isinstance(awaited := self.driver, AwaitedSQLite):
-            return job(self)
-
-        def with_driver(driver: sqlite3.Connection) -> T:
-            direct = copy.copy(self)  # The job goes on with it even if the task that waits here is cancelled.
-            direct.driver = driver
-            return job(direct)
-
-        return awaited.on_its_thread(with_driver)
-
-    @override
     def execute(self, sql: str, values: dict[str, Any] | None = None) -> Rows:
-        if self.connection.dialect.driver != "psycopg":  # psycopg leaves it to the Engine to notice a lost server.
+        if self.connection.dialect.driver == "pysqlite":  # There is nothing to await, and no server to lose.
             return super().execute(sql, values)
         with explaining_errors(self.schema, self.name):
-            result = self.connection.exec_driver_sql(sql, values or None, OWN_STATEMENT)
+            result = self.connection.exec_driver_sql(*self.schema.dialect.for_driver(sql, values), OWN_STATEMENT)
             return [tuple(row) for row in result.all()] if result.returns_rows else []
+
+    @override
+    def send(self, sql: str, values: dict[str, Any]) -> None:
+        self.execute(sql, values)
+
+    @override
+    def send_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        with explaining_errors(self.schema, self.name):
+            self.connection.exec_driver_sql(sql, [*map(tuple, rows)], OWN_STATEMENT)
 
 
 @contextmanager

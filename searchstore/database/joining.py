@@ -11,7 +11,7 @@ def joined(transaction: Transaction, write: bool) -> AbstractContextManager[obje
     dialect = transaction.schema.dialect
     if not transaction.is_open:
         # Nobody else will end a transaction on an autocommitting connection, and a mere read must not leave one open.
-        if dialect.autocommits(transaction.driver) or (dialect.begins_lazily and not write):
+        if dialect.autocommits(transaction) or (dialect.begins_lazily and not write):
             return on_its_own(transaction, write)
         if dialect.begins_lazily:
             transaction.execute(dialect.begin_write)

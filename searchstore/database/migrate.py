@@ -4,11 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 
+import sqlalchemy as sa
+
 from searchstore.database.base import Database, Migration
 from searchstore.database.engine import explaining_errors
 from searchstore.database.transaction import Transaction
 from searchstore.errors import DatabaseError, NoStoreError
-from searchstore.tables import VERSION_TABLE
+from searchstore.tables import VERSION_TABLE, VIEWS
 
 _PACKAGE = Path(__file__).parents[1]
 SCRIPTS = _PACKAGE / "_migrations" if (_PACKAGE / "_migrations").is_dir() else _PACKAGE.parent / "migrations"
@@ -26,6 +28,9 @@ def ensure_current(database: Database, create: bool, rebuild: Callable[[Transact
         raise DatabaseError(f"{database.name} has an older format; {UPGRADE_REMEDY}")
     with database.migrating() as migration:
         if (revision := _revision(migration.transaction, create)) != _known_revisions()[-1]:
+            if revision is None:
+                _create(migration.transaction)
+                return
             with explaining_errors(database.schema, database.name):
                 _upgrade(migration, revision)
             rebuild(migration.transaction)
@@ -34,7 +39,26 @@ def ensure_current(database: Database, create: bool, rebuild: Callable[[Transact
 UPGRADE_REMEDY = "run `searchstore upgrade` on it as a user who may write, or open it once without read_only"
 
 
-def _upgrade(migration: Migration, revision: str | None) -> None:
+def _create(transaction: Transaction) -> None:
+    """Create a store in the current format. A test holds it to what the migrations make."""
+    schema = transaction.schema
+    for table in schema.metadata.sorted_tables:
+        transaction.create(table)
+    for name in VIEWS:
+        transaction.execute(schema.view_definition(name))
+    for statement in schema.dialect.after_creating(transaction):
+        transaction.execute(statement)
+    zeros = dict.fromkeys(("version", "doc_count", "total_length", "last_doc_id", "fields_declared"), 0)
+    transaction.run(schema.store.insert().values(id=1, **zeros))
+    name = schema.prefix + VERSION_TABLE
+    revision = sa.Column("version_num", sa.String(32), nullable=False)
+    key = sa.PrimaryKeyConstraint("version_num", name=f"{name}_pkc")
+    revisions = sa.Table(name, sa.MetaData(schema.namespace), revision, key)
+    transaction.create(revisions)
+    transaction.run(revisions.insert().values(version_num=_known_revisions()[-1]))
+
+
+def _upgrade(migration: Migration, revision: str) -> None:
     """Alembic's own runner keeps `op` and `context` in globals, which an application's migration may be using.
 
     So each revision, freshly loaded, is handed objects of its own under those names.
@@ -46,7 +70,7 @@ def _upgrade(migration: Migration, revision: str | None) -> None:
     prefix, scripts = migration.transaction.schema.prefix, ScriptDirectory(SCRIPTS)
     context = MigrationContext.configure(migration.connection, opts={"version_table": prefix + VERSION_TABLE})
     environment = SimpleNamespace(config=SimpleNamespace(attributes={"table_prefix": prefix}))
-    for script in reversed([*scripts.iterate_revisions("head", revision or "base")]):
+    for script in reversed([*scripts.iterate_revisions("head", revision)]):
         vars(script.module).update(op=Operations(context), context=environment)
         script.module.upgrade()
     context.stamp(scripts, "head")
@@ -59,9 +83,8 @@ def _known_revisions() -> list[str]:
 def _revision(transaction: Transaction, create: bool) -> str | None:
     """The store's format, or None where there is no store yet and one may be created."""
     schema, name = transaction.schema, transaction.name
-    with transaction.explaining_errors():
-        if problem := schema.dialect.unsupported_encoding(transaction.driver):
-            raise DatabaseError(f"{name} {problem}")
+    if problem := schema.dialect.unsupported_encoding(transaction):
+        raise DatabaseError(f"{name} {problem}")
     tables, version_table = transaction.table_names(), schema.prefix + VERSION_TABLE
     if version_table in tables:
         for (revision,) in transaction.execute(f"SELECT version_num FROM {schema.quoted(version_table)}"):

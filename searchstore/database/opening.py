@@ -2,6 +2,7 @@
 
 import os
 import re
+from importlib import import_module
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -19,7 +20,6 @@ from searchstore.extras import extra
 
 type Target = str | os.PathLike[str] | sa.URL | sa.Engine | Database
 
-_BLOCKING_TWINS = {"sqlite+aiosqlite": "sqlite+pysqlite", "postgresql+asyncpg": "postgresql+psycopg"}
 _PREFIX = re.compile(r"(?!sqlite_|pg_)[a-z_][a-z0-9_]{0,39}")
 _NAMESPACE = re.compile(r"[\w.@-]+")
 _URL = re.compile(r"[\w+]{2,}://")
@@ -62,16 +62,17 @@ def _on_server(
     target: sa.URL | sa.Engine, dialect: Dialect, prefix: str, namespace: str | None, read_only: bool, timeout: float
 ) -> Database:
     """Every statement names the schema, so that the search path cannot lead one store to another's tables."""
-    from searchstore.database.postgres import default_namespace, own_engine
+    from searchstore.database.postgres import default_namespace
+    from searchstore.database.postgres_drivers import own_engine
 
     engine = target if isinstance(target, sa.Engine) else own_engine(target, read_only, timeout)
     database = EngineDatabase(engine, get_schema(prefix, dialect, None), read_only, timeout, owned=engine is not target)
     try:
         if namespace is None:
-            with database.reading() as transaction, transaction.explaining_errors():
-                if problem := dialect.unsupported_encoding(transaction.driver):
+            with database.reading() as transaction:
+                if problem := dialect.unsupported_encoding(transaction):
                     raise DatabaseError(f"{database.name} {problem}")
-                namespace = default_namespace(transaction.driver)
+                namespace = default_namespace(transaction)
         if not (isinstance(namespace, str) and _NAMESPACE.fullmatch(namespace) and len(namespace.encode()) < 64):
             raise SettingsError(f"a schema's name is up to 63 bytes of letters, digits and _ - . @; not {namespace!r}")
     except BaseException:
@@ -115,8 +116,11 @@ def _parsed(target: str | sa.URL) -> sa.URL:
 
 
 def _dialect_of(engine: sa.Engine) -> Dialect:
-    driver = f"{engine.name}+{engine.driver}"
-    return dialect_for(_BLOCKING_TWINS.get(driver, driver))
+    if engine.driver == "asyncpg":
+        from searchstore.database.postgres_drivers import ASYNCPG
+
+        return ASYNCPG
+    return SQLITE if engine.driver == "aiosqlite" else dialect_for(f"{engine.name}+{engine.driver}")
 
 
 def dialect_for(driver: str) -> Dialect:
@@ -125,5 +129,7 @@ def dialect_for(driver: str) -> Dialect:
     if driver != "postgresql+psycopg":
         raise DatabaseError(f"{driver} is not supported; use sqlite or postgresql+psycopg, or pass an AsyncEngine")
     with extra("postgres"):
-        from searchstore.database.postgres import POSTGRESQL
-    return POSTGRESQL
+        import_module("psycopg")
+    from searchstore.database.postgres_drivers import PSYCOPG
+
+    return PSYCOPG

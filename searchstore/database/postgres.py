@@ -2,23 +2,21 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from decimal import Decimal
 from functools import partial
-from typing import Any, override
+from typing import Any, cast, override
 
-import psycopg
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 from sqlalchemy.ext.compiler import compiles
 
 from searchstore.database.dialect import (
+    OWN_STATEMENT,
     WRONG_ENCODING,
     Allowance,
     Columns,
     Dialect,
-    Driver,
     Expression,
     Job,
     Merge,
@@ -29,12 +27,30 @@ from searchstore.database.dialect import (
     join_parts,
     on_conflict,
 )
+from searchstore.database.engine import EngineTransaction
+from searchstore.database.statements import json_array
+from searchstore.database.transaction import Transaction
 from searchstore.errors import BusyError, DatabaseError, QueryError
 from searchstore.tables import Column
 
 _MIGRATION_LOCK = 0x5EA2C45702E
 _POLL_SECONDS = 0.05
-_NOT_OWNED = "SELECT relname FROM pg_class WHERE oid = ANY(%s::regclass[]) AND NOT pg_has_role(relowner, 'USAGE')"
+_LOCK_NOT_AVAILABLE, _CANCELLED = "55P03", "57014"
+_BEHIND_POOLER = '; behind PgBouncer, create the Engine with connect_args={"prepare_threshold": None}'
+_REMEDIES = {
+    "42P05": _BEHIND_POOLER,  # A prepared statement exists already,
+    "26000": _BEHIND_POOLER,  # or does not exist.
+    "42501": "; grant that right or, to upgrade the store, run `searchstore upgrade` as the role that owns it",
+}
+_USERS_TEXT = {
+    "documents": ("key", "source", "origin", "body"),
+    "terms": ("term",),
+    "words": ("spelling", "word"),
+    "attributes": ("string", "sort_key", "long_string"),
+}
+_NOT_OWNED = """
+    SELECT relname FROM pg_class WHERE oid = ANY(%(tables)s::text[]::regclass[])
+    AND NOT pg_has_role(relowner, 'USAGE')"""
 _OLDER_READERS = """
     SELECT count(*) FROM (
         SELECT backend_xid FROM pg_stat_activity
@@ -42,7 +58,7 @@ _OLDER_READERS = """
             WHERE pid != pg_backend_pid() AND coalesce(datname, current_database()) = current_database()
         UNION ALL SELECT xmin FROM pg_replication_slots
         UNION ALL SELECT transaction FROM pg_prepared_xacts
-    ) AS held (id) WHERE age(id) > age(%s::text::xid8::xid)"""
+    ) AS held (id) WHERE age(id) > age(%(now)s::text::xid8::xid)"""
 
 
 class _LateralJoin(sa.Join):
@@ -68,7 +84,6 @@ def _compile_column(column: Column, compiler: Any, **options: Any) -> str:
 
 class PostgreSQL(Dialect):
     compiler = PGDialect_psycopg(paramstyle="pyformat")  # type: ignore[no-untyped-call]
-    errors = psycopg.Error
     list_tables = "SELECT table_name FROM information_schema.tables WHERE table_schema = %(namespace)s"
     list_indexes = "SELECT indexname FROM pg_indexes WHERE schemaname = %(namespace)s"
     begin_read = begin_write = "BEGIN"
@@ -109,71 +124,57 @@ class PostgreSQL(Dialect):
         return _LateralJoin(left, right, on) if isinstance(right, sa.Table) else left.join(right, on)
 
     @override
-    def inserting(self, driver: Driver, table: sa.Table, columns: Columns, merge: Merge) -> Job:
-        return partial(self._insert, driver, table, columns, merge)
-
-    def _insert(self, driver: Driver, table: sa.Table, columns: Columns, merge: Merge) -> None:
-        target = f"{self.compiler.identifier_preparer.format_table(table)} ({', '.join(columns)})"
-        values = [as_list(column) for column in columns.values()]
-        with driver.cursor() as cursor:
-            if any(merge):  # COPY cannot update.
-                types = [table.c[name].type.compile(self.compiler).split()[0] for name in columns]
-                arrays = ", ".join(f"%b::{type_}[]" for type_ in types)
-                tail = on_conflict(table, merge, "{} || {}".format)
-                cursor.execute(f"INSERT INTO {target} SELECT * FROM unnest({arrays}){tail}", [*map(list, values)])
-                return
-            with cursor.copy(f"COPY {target} FROM STDIN") as copy:
-                for row in zip(*values, strict=True):
-                    copy.write_row(row)
-
-    @override
-    def in_transaction(self, driver: Driver) -> bool:
-        return not driver.closed and driver.info.transaction_status != psycopg.pq.TransactionStatus.IDLE
-
-    @override
-    def has_failed(self, driver: Driver) -> bool:
-        return bool(driver.closed or driver.info.transaction_status == psycopg.pq.TransactionStatus.INERROR)
-
-    @override
-    def autocommits(self, driver: Driver) -> bool:
-        return bool(driver.autocommit)
-
-    @override
-    def interrupt(self, driver: Driver) -> None:
-        with suppress(psycopg.Error):  # A statement on a server that cannot be reached fails by itself.
-            driver.cancel_safe()
+    def inserting(self, transaction: Transaction, table: sa.Table, columns: Columns, merge: Merge) -> Job:
+        """Each column goes as one JSON array, which every driver can send."""
+        cells, arrays, values = [], [], {}
+        for name, column in columns.items():
+            if isinstance(table.c[name].type, sa.LargeBinary):
+                cells.append(f"decode({name}, 'hex')")
+                column = [each.hex() for each in as_list(column)]
+            else:
+                cells.append(f"{name}::{table.c[name].type.compile(self.compiler).partition(' COLLATE')[0]}")
+            arrays.append(f"json_array_elements_text(%({name})s::text::json)")
+            values[name] = json_array(column)
+        target, names = self.compiler.identifier_preparer.format_table(table), ", ".join(columns)
+        rows = f"SELECT {', '.join(cells)} FROM ROWS FROM ({', '.join(arrays)}) AS given ({names})"
+        sql = f"INSERT INTO {target} ({names}) {rows}{on_conflict(table, merge, '{} || {}'.format)}"
+        return partial(transaction.send, sql, values)
 
     @override
     def explain_error(self, error: BaseException, name: str) -> DatabaseError:
-        if isinstance(error, psycopg.errors.LockNotAvailable):
+        code = getattr(error, "sqlstate", None) or ""
+        if code == _LOCK_NOT_AVAILABLE:
             return BusyError(f"{name} is held by another writer; try again, or raise the timeout")
-        pooled = isinstance(error, psycopg.errors.DuplicatePreparedStatement | psycopg.errors.InvalidSqlStatementName)
-        hint = '; behind PgBouncer, create the Engine with connect_args={"prepare_threshold": None}' if pooled else ""
-        if isinstance(error, psycopg.errors.InsufficientPrivilege):
-            hint = "; grant that right or, to upgrade the store, run `searchstore upgrade` as the role that owns it"
-        return DatabaseError(f"{name}: {str(error).strip().splitlines()[0]}{hint}")
+        return DatabaseError(f"{name}: {_first_line(error)}{_REMEDIES.get(code, '')}")
 
     @override
-    def unsupported_encoding(self, driver: Driver) -> str | None:
-        names = (driver.info.parameter_status(name) for name in ("server_encoding", "client_encoding"))
-        found = {name.upper().replace("-", "") for name in names} - {"UTF8"}  # A pooler repeats the client's spelling.
+    def unsupported_encoding(self, transaction: Transaction) -> str | None:
+        (names,) = transaction.execute("SELECT current_setting('server_encoding'), current_setting('client_encoding')")
+        # psycopg gives bytes under SQL_ASCII.
+        found = {name.decode() if isinstance(name, bytes) else name for name in names} - {"UTF8", "UNICODE"}
         return WRONG_ENCODING.format(found.pop()) if found else None
 
     @override
-    def run_untrusted(self, driver: Driver, namespace: str | None, sql: str, allowance: Allowance) -> Table:
+    def run_untrusted(self, transaction: Transaction, sql: str, allowance: Allowance) -> Table:
+        connection = cast(EngineTransaction, transaction).connection
+        options = {**OWN_STATEMENT, "no_parameters": True}
+        transaction.execute("SAVEPOINT searchstore_confined")
         try:
-            with driver.transaction(force_rollback=True), driver.cursor("searchstore") as cursor:
-                driver.execute(
-                    f"SET LOCAL transaction_read_only = on; SET LOCAL statement_timeout = {_ms(allowance.seconds)};"
-                    f'SET LOCAL search_path = "{namespace}"'
-                )
-                cursor.execute(sql)  # A named cursor takes one query and nothing else.
-                names = [column.name for column in cursor.description or ()]
-                return first_rows(names, cursor.fetchmany(allowance.rows + 1), allowance)
-        except psycopg.errors.QueryCanceled:
-            raise QueryError(f"the statement ran past the time limit of {allowance.seconds:g} s") from None
-        except psycopg.Error as error:
-            raise QueryError(f"{error.diag.message_primary or error} (one SELECT is allowed)") from None
+            transaction.execute("SET LOCAL transaction_read_only = on")
+            transaction.execute(f"SET LOCAL statement_timeout = {_ms(allowance.seconds)}")
+            transaction.execute(f'SET LOCAL search_path = "{transaction.schema.namespace}"')
+            # A cursor is declared for one query and nothing else. psycopg declares one to stream, and asyncpg does not.
+            if connection.dialect.driver == "asyncpg":
+                connection.exec_driver_sql(f"DECLARE searchstore CURSOR FOR {sql}", None, options)
+            with connection.exec_driver_sql(sql, None, options | {"stream_results": True}) as result:
+                return first_rows([*result.keys()], map(tuple, result), allowance)
+        except (sa.exc.DBAPIError, self.errors) as failure:
+            error = getattr(failure, "orig", failure)
+            if getattr(error, "sqlstate", None) == _CANCELLED:
+                raise QueryError(f"the statement ran past the time limit of {allowance.seconds:g} s") from None
+            raise QueryError(f"{_first_line(error)} (one SELECT is allowed)") from None
+        finally:
+            transaction.execute("ROLLBACK TO SAVEPOINT searchstore_confined")
 
     @override
     def number(self, value: float) -> Any:
@@ -182,8 +183,13 @@ class PostgreSQL(Dialect):
     @override
     def settings_for(self, write: bool, timeout: float) -> list[str]:
         if write:  # Writers queue on the row of `store`, and each must then see what the last one committed.
-            return [f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {_ms(timeout)}"]
-        return ["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL jit = off"]
+            return self.in_one_trip(
+                "SET TRANSACTION ISOLATION LEVEL READ COMMITTED", f"SET LOCAL lock_timeout = {_ms(timeout)}"
+            )
+        return self.in_one_trip("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY", "SET LOCAL jit = off")
+
+    def in_one_trip(self, *statements: str) -> list[str]:
+        return ["; ".join(statements)]
 
     @override
     def before_migrating(self, namespace: str | None) -> list[str]:
@@ -196,49 +202,43 @@ class PostgreSQL(Dialect):
         ]
 
     @override
+    def after_creating(self, transaction: Transaction) -> list[str]:
+        """The planner's samples would keep deleted text. Citus refuses to turn them off for a table it has placed."""
+        prefix = transaction.schema.quoted(transaction.schema.prefix)
+        ((has_citus,),) = transaction.execute("SELECT to_regclass('pg_dist_partition') IS NOT NULL")
+        placed = f"SELECT 1 FROM pg_dist_partition WHERE logicalrelid = '{prefix}documents'::regclass"
+        if has_citus and transaction.execute(placed):
+            return []
+        return [
+            f"ALTER TABLE {prefix}{table} {', '.join(f'ALTER {name} SET STATISTICS 0' for name in columns)}"
+            for table, columns in _USERS_TEXT.items()
+        ]
+
+    @override
     def after_bulk_load(self, tables: Sequence[str]) -> list[str]:
         return [f"ANALYZE {', '.join(tables)}"]
 
     @override
-    def compact(self, driver: Driver, tables: Sequence[str], timeout: float) -> None:
+    def compact(self, transaction: Transaction, tables: Sequence[str], timeout: float) -> None:
         """VACUUM succeeds without a word where it skips a table, or keeps rows that an older transaction can see."""
-        if foreign := driver.execute(_NOT_OWNED, [list(tables)]).fetchone():
-            raise DatabaseError(f"only the role that owns the table {foreign[0]} can compact the store")
-        (now,), deadline = driver.execute("SELECT pg_current_xact_id()::text").fetchone(), time.monotonic() + timeout
-        while driver.execute(_OLDER_READERS, [now]).fetchone()[0]:
+        if foreign := transaction.execute(_NOT_OWNED, {"tables": list(tables)}):
+            raise DatabaseError(f"only the role that owns the table {foreign[0][0]} can compact the store")
+        ((now,),) = transaction.execute("SELECT pg_current_xact_id()::text")
+        deadline = time.monotonic() + timeout
+        while transaction.execute(_OLDER_READERS, {"now": now})[0][0]:
             if time.monotonic() > deadline:
                 raise BusyError("an open transaction or a standby can still see deleted rows; compact again later")
             time.sleep(_POLL_SECONDS)
         try:
-            driver.execute(f"SET lock_timeout = {_ms(timeout)}")
-            driver.execute(f"VACUUM (FULL, ANALYZE) {', '.join(tables)}")
+            transaction.execute(f"SET lock_timeout = {_ms(timeout)}")
+            transaction.execute(f"VACUUM (FULL, ANALYZE) {', '.join(tables)}")
         finally:
-            driver.execute("RESET lock_timeout")
+            transaction.execute("RESET lock_timeout")
 
 
-def own_engine(url: sa.URL, read_only: bool, timeout: float) -> sa.Engine:
-    """Of several hosts, a store that may write takes the one that is the primary at the time."""
-    several_hosts = "," in (url.host or "") + ",".join(url.normalized_query.get("host", ()))
-    if several_hosts and not read_only and "target_session_attrs" not in url.query:
-        url = url.update_query_dict({"target_session_attrs": "read-write"})
-    try:
-        engine = sa.create_engine(url, max_overflow=40, pool_timeout=timeout, client_encoding="utf8")
-    except sa.exc.ArgumentError:
-        raise DatabaseError("cannot read the database URL's host or port") from None
-    sa.event.listen(engine, "connect", _prepare_only_if_direct, insert=True)
-    return engine
-
-
-def _prepare_only_if_direct(driver: Driver, _: object) -> None:
-    """A pooler gives a process id of its own, and may run each transaction where our statements are not prepared."""
-    if driver.execute("SELECT pg_backend_pid()").fetchone()[0] != driver.info.backend_pid:
-        driver.prepare_threshold = None
-    driver.rollback()
-
-
-def default_namespace(driver: Driver) -> str:
+def default_namespace(transaction: Transaction) -> str:
     """The first schema of the search path. PostgreSQL passes over one that is missing, to what may be another's."""
-    current, path = driver.execute("SELECT current_schema(), current_setting('search_path')").fetchone()
+    ((current, path),) = transaction.execute("SELECT current_schema(), current_setting('search_path')")
     first = path.partition(",")[0].strip()
     first = first.strip('"') if first.startswith('"') else first.lower()
     if current is None or first not in (current, "$user"):
@@ -246,8 +246,10 @@ def default_namespace(driver: Driver) -> str:
     return str(current)
 
 
+def _first_line(error: BaseException) -> str:
+    """SQLAlchemy wraps an error of asyncpg's in one of its own."""
+    return str(error.__cause__ or error).strip().partition("\n")[0]
+
+
 def _ms(seconds: float) -> int:
     return max(1, min(round(seconds * 1000), 2**31 - 1))
-
-
-POSTGRESQL = PostgreSQL()

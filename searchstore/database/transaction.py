@@ -1,6 +1,6 @@
 """Statements inside one open transaction."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -68,9 +68,12 @@ class Transaction:
             raise self.schema.dialect.explain_error(error, self.name) from error
         return rows
 
-    def perform[T](self, job: Callable[[Transaction], T]) -> T:
-        """Call a function that runs several statements here, wherever that is quickest."""
-        return job(self)
+    def send(self, sql: str, values: dict[str, Any]) -> None:
+        """Hand a statement to the driver, without waiting for the changes that are on their way."""
+        self.driver.execute(sql, values)
+
+    def send_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        self.driver.executemany(sql, rows)
 
     def table_names(self) -> set[str]:
         return {name for (name,) in self.execute(self.schema.dialect.list_tables, {"namespace": self.schema.namespace})}
@@ -82,14 +85,14 @@ class Transaction:
     def change(self, builder: Builder, /, *shape: Any, **values: Any) -> None:
         """Run a statement whose result nobody waits for. Like an insert, it goes straight to the driver."""
         sql, constants = self.schema.compiled(builder, *shape)
-        self._in_order(lambda: self.driver.execute(sql, constants | values))
+        self._in_order(lambda: self.send(sql, constants | values))
 
     def insert(
         self, table: sa.Table, columns: Columns, add_to: tuple[str, ...] = (), replace: tuple[str, ...] = ()
     ) -> None:
         """Where a row exists already, the columns in `add_to` grow, and those in `replace` take the new values."""
         if len(next(iter(columns.values()))):
-            self._in_order(self.schema.dialect.inserting(self.driver, table, columns, Merge(add_to, replace)))
+            self._in_order(self.schema.dialect.inserting(self, table, columns, Merge(add_to, replace)))
 
     def create(self, table: sa.Table) -> None:
         """Create whatever is missing of a table and its indexes."""
@@ -116,7 +119,7 @@ class Transaction:
 
     def ensure_open(self) -> None:
         """After an error that the caller has caught, a commit could keep part of the transaction, or none of it."""
-        if self.schema.dialect.has_failed(self.driver):
+        if self.schema.dialect.has_failed(self):
             raise DatabaseError(f"{self.name}: an earlier error rolled this transaction back; start it again")
 
     @contextmanager

@@ -78,12 +78,12 @@ class Reader:
         self._cache: Cache | None = None
 
     def run[T](self, database: Database, job: Callable[[Snapshot], T]) -> T:
-        def on_snapshot(transaction: Transaction) -> T:
-            return job(self._snapshot(transaction)) if transaction.stable else self._unless_changed(transaction, job)
-
         for _ in range(_ATTEMPTS):
             try:
-                return database.read(on_snapshot)
+                with database.reading() as transaction:
+                    if transaction.stable:
+                        return job(self._snapshot(transaction))
+                    return self._unless_changed(transaction, job)
             except ChangedError:
                 self.forget()  # Some of it may have come from after the change.
         raise ChangedError("the store kept changing during the search; use REPEATABLE READ, or search outside of it")

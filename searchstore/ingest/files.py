@@ -10,7 +10,7 @@ from typing import Any
 from searchstore.database import Database
 from searchstore.documents import Record
 from searchstore.errors import DocumentError, InputError
-from searchstore.index.write import Writer, Writing
+from searchstore.index.write.writer import Sink, Writing
 from searchstore.ingest.census import KeyCensus
 from searchstore.ingest.follow import follow
 from searchstore.passages import prepare
@@ -78,7 +78,7 @@ class Import:
             if str(Path(path).resolve()) in self._database.files:
                 raise InputError(f"{path} is the store's own file")
 
-    def _add(self, writer: Writer, rows: Iterable[Row], census: KeyCensus) -> None:
+    def _add(self, writer: Sink, rows: Iterable[Row], census: KeyCensus) -> None:
         rules = writer.state.rules
         for row in rows:
             try:
@@ -101,7 +101,7 @@ class Import:
         except DocumentError as error:
             raise InputError(f"{row.place}: {error}") from None
 
-    def _note_mistyped_fields(self, writer: Writer, path: str | Path) -> None:
+    def _note_mistyped_fields(self, writer: Sink, path: str | Path) -> None:
         keys = self._census.keys
         for field in writer.state.rules.declared or ():
             alike = [] if field in keys else get_close_matches(field, keys - writer.state.fields.keys(), 1, 0.75)
@@ -110,9 +110,9 @@ class Import:
                     f"{path}: no document has the searched field {field!r}; {alike[0]!r} is not searched"
                 )
 
-    def _counted(self, writer: Writer) -> ImportReport:
+    def _counted(self, writer: Sink) -> ImportReport:
         report = self._report
-        report.replaced += writer.replaced_count
+        report.replaced += writer.locked().replaced_count
         report.new = report.added - report.replaced
         report.searched, report.unsearched = self._census.searched, self._census.unsearched
         return report

@@ -8,9 +8,8 @@ from searchstore.database import Database
 from searchstore.documents import PASSAGE, Document
 from searchstore.errors import DocumentError, InputError
 from searchstore.index.stored import NO_KEYS, Origin, decoded, holders_of, parts_of
-from searchstore.index.write import Writer
 from searchstore.index.write.inversion import refuse_costly
-from searchstore.index.write.writer import refuse_taking
+from searchstore.index.write.writer import Sink, refuse_taking
 from searchstore.ingest.census import KeyCensus
 from searchstore.ingest.mounts import unmounted
 from searchstore.ingest.sources import Source, is_within
@@ -33,7 +32,7 @@ class Mirror:
         database: Database,
         source: Source,
         known: dict[str, Origin],
-        writer: Callable[[], Writer] | None,
+        writer: Callable[[], Sink] | None,
         force: bool,
         progress: Progress,
     ) -> None:

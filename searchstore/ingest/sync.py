@@ -17,7 +17,7 @@ from typing import Any
 from searchstore.database import Database
 from searchstore.errors import DocumentError, InputError, MissingExtraError
 from searchstore.index.stored import Origin
-from searchstore.index.write import Writer, Writing
+from searchstore.index.write.writer import Sink, Writing
 from searchstore.ingest.folders import FolderSync
 from searchstore.ingest.mirror import Mirror
 from searchstore.ingest.moving import move, moved_path, moved_source, origin_of
@@ -87,20 +87,20 @@ class Sync:
         with ExitStack() as transaction:
 
             @cache
-            def writer() -> Writer:
+            def writer() -> Sink:
                 return transaction.enter_context(self.writing())
 
             if old and not self.dry_run:
-                move(writer(), old, origin)
+                move(writer().locked(), old, origin)
             mirror = Mirror(self.database, source, known, None if self.dry_run else writer, self.force, self.progress)
             if source.is_folder:
                 FolderSync(mirror, path, is_narrowed="glob" in given).run()
             else:
                 TableSync(mirror, path).run()
             if not self.dry_run and (stamp or source != before):
-                writer().flush()
+                writer().locked().flush()
                 source.stamp = stamp and self._counted(stamp, origin)
-                save_source(writer().transaction, source)
+                save_source(writer().locked().transaction, source)
         return mirror.report
 
     def _source_now(

@@ -16,7 +16,6 @@ from sqlalchemy.orm import Mapper, Session
 from sqlalchemy.util import greenlet_spawn
 
 from searchstore.asynchronous import AsyncSearchStore
-from searchstore.database.awaited import driver_of
 from searchstore.database.borrowed import PENDING_UPDATES
 from searchstore.database.dialect import OWN_STATEMENT
 from searchstore.errors import SettingsError
@@ -24,6 +23,7 @@ from searchstore.integrations.mapped import Builder, MappedRows
 from searchstore.integrations.rows import Key, Mirror
 from searchstore.integrations.triggers import ChangeLog
 from searchstore.repository import SearchStore
+from searchstore.database.engine import EngineTransaction
 
 _WRITES = re.compile(
     r"\b(?:(?:INSERT|REPLACE|MERGE)\s+(?:OR|INTO)|DELETE\s+FROM)\b|^\s*(?:TRUNCATE|CALL|DO)\b|(?<!FOR )\bUPDATE\s+\S",
@@ -223,5 +223,5 @@ class Tracker:
             writes(connection)
 
     def _has_committed(self, connection: sa.Connection) -> bool:
-        driver = driver_of(connection)
+        driver = connection.connection.driver_connection
         return self._dialect.autocommits(driver) and not self._dialect.in_transaction(driver)

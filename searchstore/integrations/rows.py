@@ -35,7 +35,7 @@ class Mirror(NamedTuple):
         """
         written = 0
         with store.writing(self._expected(store, changed, read)) as writer:
-            transaction = writer.transaction  # A writer that puts off taking the lock takes it here.
+            transaction = writer.locked().transaction
             keys = changed(True)
             held = (
                 {key: each.stamp for key, each in owned_by(transaction, self.origin).items()}

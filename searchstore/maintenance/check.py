@@ -34,8 +34,8 @@ def find_problems(database: Database) -> list[str]:
     counts: Counter[str] = Counter()
     failure = []
     try:
-        with database.reading() as transaction, transaction.explaining_errors():
-            if damage := transaction.schema.dialect.damage(transaction.driver):
+        with database.reading() as transaction:
+            if damage := transaction.schema.dialect.damage(transaction):
                 return [f"the database file is damaged: {line}" for line in damage]
             for problem, example in _Audit(transaction).problems():
                 counts[problem] += 1

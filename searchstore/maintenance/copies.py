@@ -63,8 +63,7 @@ def backup(database: Database, given: str | Path) -> None:
     try:
         # The copy is no more readable to others than the store is.
         partial.touch(database.path.stat().st_mode & 0o666 | 0o200 if database.path else 0o666)
-        with database.reading() as transaction, transaction.explaining_errors():
-            database.schema.dialect.backup(transaction.driver, str(partial))
+        database.backup(partial)
         partial.rename(path)
     except OSError as error:
         raise DatabaseError(f"cannot write {path}: {error.strerror}") from error
@@ -85,8 +84,8 @@ def restore(database: Database, given: str | Path, progress: Progress = unwatche
         with closing(connect(staged, prefix, read_only=False, create=False, timeout=0)) as source:
             source.name = str(given)
             upgrade(source, create=False)
-            with source.writing() as transaction, transaction.explaining_errors():
-                if damage := source.schema.dialect.damage(transaction.driver):
+            with source.writing() as transaction:
+                if damage := source.schema.dialect.damage(transaction):
                     raise DatabaseError(f"{given} is damaged, so nothing was restored: {damage[0]}")
                 count = begin_change(transaction).doc_count
                 begin_epoch(transaction)

@@ -41,7 +41,8 @@ def entries_in(data: bytes) -> Iterator[Entry]:
 
 
 def term_ids_in(data: bytes) -> list[int]:
-    return [int(digits) for digits in data.hex().removesuffix("f").split("a") if digits]
+    listed = data.hex().removesuffix("f").split("a")
+    return [int(digits) if digits.isdecimal() else 0 for digits in listed if digits]  # No term has the id 0.
 
 
 def word_ids_in(data: bytes) -> list[int]:

@@ -46,8 +46,8 @@ def upgrade(database: Database, create: bool) -> None:
 def _index_enforced_key(database: Database) -> None:
     """Without this index, enforcement would read every posting for each document that is added or deleted."""
     postings, name = database.schema.postings, "postings_by_document"
-    with database.reading() as transaction, transaction.explaining_errors():
-        enforced = postings.c.doc_id.foreign_keys and database.schema.dialect.enforces_foreign_keys(transaction.driver)
+    with database.reading() as transaction:
+        enforced = postings.c.doc_id.foreign_keys and database.schema.dialect.enforces_foreign_keys(transaction)
         if not enforced or name in transaction.index_names() or postings.name not in transaction.table_names():
             return
     with database.writing() as transaction:

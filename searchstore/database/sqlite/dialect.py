@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Sequence
-from contextlib import closing
 from typing import Any, override
 
 import sqlalchemy as sa
@@ -23,6 +22,7 @@ from searchstore.database.dialect import (
 )
 from searchstore.database.sqlite.insertions import insertions
 from searchstore.database.sqlite.sandbox import run_sandboxed
+from searchstore.database.transaction import Transaction
 from searchstore.errors import BusyError, DatabaseError
 
 _HIGHEST_POWER = 2**62
@@ -48,13 +48,17 @@ def _compile_cross_join(join: _CrossJoin, compiler: Any, **options: Any) -> str:
 
 class SQLite(Dialect):
     compiler = sqlite.dialect(paramstyle="named")
-    errors = sqlite3.Error
     list_tables = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND substr(name, 1, 7) != 'sqlite_'"
     list_indexes = "SELECT name FROM sqlite_master WHERE type = 'index'"
     begin_read = "BEGIN"
     begin_write = "BEGIN IMMEDIATE"  # A transaction that reads first would fail instead of waiting for the lock.
     begins_lazily = True
     is_self_contained = True
+
+    @property
+    @override
+    def errors(self) -> type[Exception]:
+        return sqlite3.Error
 
     @override
     def elements(self, array: Expression, type_: Any, name: str | None = None) -> tuple[sa.FromClause, Expression]:
@@ -107,20 +111,26 @@ class SQLite(Dialect):
         return _CrossJoin(left, right, on)
 
     @override
-    def inserting(self, driver: Driver, table: sa.Table, columns: Columns, merge: Merge) -> Job:
-        statements = insertions(table, columns, merge, driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER))
-        return lambda: [driver.executemany(*statement) for statement in statements]
+    def inserting(self, transaction: Transaction, table: sa.Table, columns: Columns, merge: Merge) -> Job:
+        statements = insertions(table, columns, merge)
+
+        def insert() -> None:
+            for statement in statements:
+                transaction.send_many(*statement)
+
+        return insert
 
     @override
     def in_transaction(self, driver: Driver) -> bool:
         return bool(driver.in_transaction)
 
     @override
-    def has_failed(self, driver: Driver) -> bool:
-        return not driver.in_transaction
+    def has_failed(self, transaction: Transaction) -> bool:
+        return not transaction.driver.in_transaction
 
     @override
-    def autocommits(self, driver: Driver) -> bool:
+    def autocommits(self, transaction: Transaction) -> bool:
+        driver = transaction.driver
         return driver.isolation_level is None or getattr(driver, "autocommit", None) is True
 
     @override
@@ -135,38 +145,33 @@ class SQLite(Dialect):
         return DatabaseError(f"{name}: {error}" + (f"; {_REMEDIES[code]}" if code in _REMEDIES else ""))
 
     @override
-    def unsupported_encoding(self, driver: Driver) -> str | None:
-        if driver.execute("PRAGMA encoding").fetchone()[0] == "UTF-8":
+    def unsupported_encoding(self, transaction: Transaction) -> str | None:
+        if transaction.execute("PRAGMA encoding") == [("UTF-8",)]:
             return None
         return "keeps its text as UTF-16, and a store needs UTF-8; convert it with `sqlite3 OLD .dump | sqlite3 NEW`"
 
     @override
-    def run_untrusted(self, driver: Driver, namespace: str | None, sql: str, allowance: Allowance) -> Table:
-        return run_sandboxed(driver, sql, allowance)
+    def run_untrusted(self, transaction: Transaction, sql: str, allowance: Allowance) -> Table:
+        return run_sandboxed(transaction.driver, sql, allowance)
 
     @override
-    def compact(self, driver: Driver, tables: Sequence[str], timeout: float) -> None:
-        mapped = driver.execute("PRAGMA mmap_size").fetchone() or (0,)
+    def compact(self, transaction: Transaction, tables: Sequence[str], timeout: float) -> None:
+        mapped = transaction.execute("PRAGMA mmap_size") or [(0,)]
         try:
-            driver.execute("PRAGMA mmap_size = 0")  # Windows cannot shrink a file that is mapped.
-            driver.execute("VACUUM")
-            if driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            transaction.execute("PRAGMA mmap_size = 0")  # Windows cannot shrink a file that is mapped.
+            transaction.execute("VACUUM")
+            if transaction.execute("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
                 raise BusyError("a long read keeps old pages in the store's log; compact again later")
         finally:
-            driver.execute(f"PRAGMA mmap_size = {mapped[0]}")
+            transaction.execute(f"PRAGMA mmap_size = {mapped[0][0]}")
 
     @override
-    def enforces_foreign_keys(self, driver: Driver) -> bool:
-        return bool(driver.execute("PRAGMA foreign_keys").fetchone()[0])
+    def enforces_foreign_keys(self, transaction: Transaction) -> bool:
+        return bool(transaction.execute("PRAGMA foreign_keys")[0][0])
 
     @override
-    def damage(self, driver: Driver) -> list[str]:
-        return [line for (line,) in driver.execute("PRAGMA integrity_check(10)") if line != "ok"]
-
-    @override
-    def backup(self, driver: Driver, path: str) -> None:
-        with closing(sqlite3.connect(path)) as copy:
-            driver.backup(copy)
+    def damage(self, transaction: Transaction) -> list[str]:
+        return [line for (line,) in transaction.execute("PRAGMA integrity_check(10)") if line != "ok"]
 
 
 SQLITE = SQLite()

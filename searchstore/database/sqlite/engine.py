@@ -16,7 +16,7 @@ from searchstore.database.joining import inside_callers
 from searchstore.database.sqlite.file import FileDatabase
 from searchstore.database.statements import Schema
 from searchstore.database.transaction import Transaction
-from searchstore.errors import BusyError
+from searchstore.errors import BusyError, DatabaseError
 
 
 class SQLiteEngineDatabase(EngineDatabase):
@@ -43,7 +43,10 @@ class SQLiteEngineDatabase(EngineDatabase):
 
     def _begin_or_join(self, write: bool) -> AbstractContextManager[Transaction]:
         if self._is_in_use():  # Checking the one connection out and in again would end what is open on it.
-            return inside_callers(Transaction(self.schema, self._only_driver, self.name), write)
+            user = next((each for each in self._connections if each.in_transaction()), None)
+            if user is None:
+                return inside_callers(Transaction(self.schema, self._only_driver, self.name), write)
+            return inside_callers(EngineTransaction(self.schema, user, self.name), write)
         return super()._begin(write)
 
     @contextmanager
@@ -68,7 +71,7 @@ class SQLiteEngineDatabase(EngineDatabase):
         """Whether the application has a transaction open on the one connection to a database in memory."""
         if self._closed or self._only_driver is None or not self._only_driver.in_transaction:
             return False
-        always_in_transaction = self._only_driver.autocommit is False
+        always_in_transaction = getattr(self._only_driver, "autocommit", None) is False
         return not always_in_transaction or any(each.in_transaction() for each in self._connections)
 
     @contextmanager
@@ -77,6 +80,8 @@ class SQLiteEngineDatabase(EngineDatabase):
         if self.path:
             with closing(FileDatabase(self.path, self.schema, False, self.timeout)) as own, own.reading() as reading:
                 yield reading
+        elif self.awaits:
+            raise DatabaseError("aiosqlite cannot copy a database that is in memory; keep it in a file")
         else:
             with self.reading() as source, closing(sqlite3.connect(":memory:")) as copy:
                 copy.deserialize(source.driver.serialize())

@@ -18,11 +18,12 @@ type Insertion = tuple[str, Sequence[Sequence[Any]]]
 """The arguments of `executemany`."""
 
 _MAX_PARAMETERS = 32_766
+"""What SQLite allows by default."""
 _FEW_ROWS = 500
 _PACKED_ROWS = 200_000
 
 
-def insertions(table: sa.Table, columns: Columns, merge: Merge, most_parameters: int) -> list[Insertion]:
+def insertions(table: sa.Table, columns: Columns, merge: Merge) -> list[Insertion]:
     head, row, tail = _clauses(table, tuple(columns), merge)
     values = [*columns.values()]
     if len(values[0]) < _FEW_ROWS:
@@ -30,7 +31,7 @@ def insertions(table: sa.Table, columns: Columns, merge: Merge, most_parameters:
     arrays = [column for column in values if isinstance(column, np.ndarray)]
     if len(arrays) == len(values) and not any(merge) and (packed := _packed(head, arrays)):
         return [packed]
-    pieces = _pieces(values, min(_MAX_PARAMETERS, most_parameters) // len(values))
+    pieces = _pieces(values, _MAX_PARAMETERS // len(values))
     return [(f"{head} VALUES {','.join([row] * rows)}{tail}", parameters) for rows, parameters in pieces]
 
 

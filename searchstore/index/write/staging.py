@@ -14,7 +14,7 @@ from searchstore.index.state import State
 from searchstore.index.stored import Origin
 from searchstore.index.write.embedding import AT_ONCE, IN_MEMORY_BYTES, Vectors
 from searchstore.index.write.vocabulary import Vocabulary
-from searchstore.index.write.writer import Writer, open_writer
+from searchstore.index.write.writer import Sink, Writer, open_writer
 from searchstore.semantic.embedder import Embedder, text_of
 
 AHEAD_DOCUMENTS, AHEAD_CHARACTERS = 1_000, 2_000_000
@@ -56,16 +56,16 @@ class Stage:
             record.embedded = embedded
 
     @contextmanager
-    def writing(self) -> Iterator[Writer]:
+    def writing(self) -> Iterator[Sink]:
         """A writer for a user's documents."""
         if self.vectors is None:
             with self.locked() as writer:
                 yield writer
         else:
             with ExitStack() as stack:
-                staged: Any = _EmbeddingWriter(self, stack)
+                staged = _EmbeddingSink(self, stack)
                 yield staged
-                staged.writer()
+                staged.locked()
 
     @contextmanager
     def locked(self) -> Iterator[Writer]:
@@ -79,11 +79,8 @@ class Stage:
             yield writer
 
 
-class _EmbeddingWriter:
-    """Takes documents as a Writer does, and keeps them with their vectors in a temporary file.
-
-    It takes the lock only when it is asked for more than that, or at the end.
-    """
+class _EmbeddingSink:
+    """Keeps documents with their vectors in a temporary file, so that no model runs under the lock."""
 
     def __init__(self, stage: Stage, stack: ExitStack) -> None:
         self.state, self._stage, self._stack = stage.known, stage, stack
@@ -99,11 +96,7 @@ class _EmbeddingWriter:
         if len(self._waiting) >= AT_ONCE:
             self._embed()
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.writer(), name)
-
-    def writer(self) -> Writer:
-        """The real one, with all that has been put so far."""
+    def locked(self) -> Writer:
         if self._waiting:
             self._embed()
         if self._writer is None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from itertools import chain
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import sqlalchemy as sa
@@ -16,7 +16,7 @@ from searchstore.errors import BusyError, DatabaseError, DocumentError, InputErr
 from searchstore.fields import MOST_NESTED_FIELDS, NAMING_WEIGHT, is_naming
 from searchstore.index.postings import OPEN
 from searchstore.index.settings import Settings, insert_field, write_settings
-from searchstore.index.state import begin_change, read_state
+from searchstore.index.state import State, begin_change, read_state
 from searchstore.index.stored import NO_KEYS, Origin, holders_of
 from searchstore.index.write.apply import Batch, Changes
 from searchstore.index.write.attributes import Attributes
@@ -42,6 +42,19 @@ def open_writer(transaction: Transaction, vocabulary: Vocabulary | None = None) 
         writer = Writer(transaction, cleanup, vocabulary)
         yield writer
         writer.finish()
+
+
+class Sink(Protocol):
+    """Takes a user's documents. It may gather them first, and take the writers' lock later."""
+
+    state: State
+
+    def put(
+        self, key: str, records: Sequence[Record], origin: Origin | None = None, expected: Origin | None = None
+    ) -> None: ...
+
+    def locked(self) -> Writer:
+        """Take the lock, and return the writer with all that has been put."""
 
 
 class Writer:
@@ -110,6 +123,9 @@ class Writer:
                 self._begin_bulk()
             self._limit = min(2 * self._limit, BATCH_BYTES)
             self.flush()
+
+    def locked(self) -> Writer:
+        return self
 
     def remove(self, ids: Iterable[int]) -> None:
         for batch in self._in_batches(sorted(ids)):
@@ -208,7 +224,7 @@ class Writer:
             make_room()
 
 
-type Writing = Callable[[], AbstractContextManager[Writer]]
+type Writing = Callable[[], AbstractContextManager[Sink]]
 """Opens a write of a user's documents, with whatever the store does to those before it takes the lock."""
 
 
