@@ -11,6 +11,7 @@ from searchstore.errors import (
     MissingExtraError,
     NoStoreError,
     QueryError,
+    ScopeError,
     SearchStoreError,
     SettingsError,
 )
@@ -41,6 +42,7 @@ __all__ = [
     "QueryError",
     "Recency",
     "Results",
+    "ScopeError",
     "SearchStore",
     "SearchStoreError",
     "SettingsError",

@@ -5,96 +5,51 @@ import contextvars
 import copy
 import threading
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, nullcontext
+from dataclasses import dataclass, field
 from functools import partial, wraps
-from itertools import islice
+from itertools import batched
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Any, Concatenate, Self, Unpack, cast
 
+import orjson
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, AsyncSession
-from sqlalchemy.util import await_, greenlet_spawn
 
-from searchstore.database import Target
+from searchstore.database import Database, Target
 from searchstore.documents import Document
-from searchstore.errors import DatabaseError
+from searchstore.errors import BusyError, DatabaseError
 from searchstore.index.write.staging import AHEAD_DOCUMENTS
-from searchstore.passages import with_neighbours
+from searchstore.lanes import InGreenlets, Lane, OnThreads, Runner, finished, taking_turn
+from searchstore.query.filters import Where
 from searchstore.repository import Id, SearchStore
 from searchstore.results import ImportReport, Results
 from searchstore.search.options import SearchOptions
 
 _EXPORT_PAGE = 500
-_THREADS = ThreadPoolExecutor(40, "searchstore")
-"""Writers that wait for the lock each hold a thread, so asyncio's own few would leave searches none."""
-
-_TRANSACTIONS: contextvars.ContextVar[Mapping[SearchStore, _Lane]] = contextvars.ContextVar("searchstore_lanes")
-
-
-class _OnThreads:
-    """For a store of its own. The event loop does none of the work."""
-
-    def start[T](self, job: Callable[[], T]) -> asyncio.Future[T]:
-        return asyncio.get_running_loop().run_in_executor(_THREADS, contextvars.copy_context().run, job)
-
-    def wait[T](self, step: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop) -> T:
-        return asyncio.run_coroutine_threadsafe(step, loop).result()
+_EXPORT_BYTES_IN_MEMORY = 1_000_000
+_WRITERS = 4
+"""Only this many writes wait for the store's lock. The others hold no thread and no connection, which reads need."""
 
 
-class _InGreenlets:
-    """For an async driver, which belongs to the event loop. The loop runs on whenever the database is waited for."""
+@dataclass
+class _Block:
+    """An `async with store.transaction()` that is under way."""
 
-    def start[T](self, job: Callable[[], T]) -> asyncio.Future[T]:
-        return asyncio.ensure_future(greenlet_spawn(job))
-
-    def wait[T](self, step: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop) -> T:
-        return await_(step)
-
-
-async def _finished[T](work: asyncio.Future[T]) -> T:
-    """A cancelled caller waits for the work to end, so that it is never left half done on a connection in use."""
-    try:
-        return await asyncio.shield(work)
-    except asyncio.CancelledError:
-        while not work.done():
-            try:
-                await asyncio.wait([work])
-            except asyncio.CancelledError:
-                continue
-        raise
+    lane: Lane
+    outer: _Block | None
+    turns: asyncio.Semaphore = field(default_factory=asyncio.Semaphore)
+    """Held by a write, or by a nested block, whose rollback must undo nothing but its own writes."""
+    has_inner: bool = False
+    is_open: bool = True
 
 
-class _Lane:
-    """Runs jobs in turn as one piece of blocking code, which can keep a transaction open between them."""
+_BLOCKS: contextvars.ContextVar[Mapping[Database, _Block]] = contextvars.ContextVar("searchstore_blocks")
 
-    def __init__(self, runner: _OnThreads | _InGreenlets) -> None:
-        self._loop, self._runner = asyncio.get_running_loop(), runner
-        self._jobs: asyncio.Queue[tuple[Callable[[], Any], asyncio.Future[Any]] | None] = asyncio.Queue()
-        self._worker = runner.start(self._work)
-        self.is_open = True
-
-    def start[T](self, job: Callable[[], T]) -> asyncio.Future[T]:
-        self._jobs.put_nowait((job, outcome := self._loop.create_future()))
-        return outcome
-
-    async def close(self, last_job: Callable[[], object]) -> None:
-        self.is_open, outcome = False, self.start(last_job)
-        self._jobs.put_nowait(None)
-        await _finished(self._worker)
-        await outcome
-
-    def _work(self) -> None:
-        while waiting := self._runner.wait(self._jobs.get(), self._loop):
-            job, outcome = waiting
-            try:
-                self._loop.call_soon_threadsafe(outcome.set_result, job())
-            except BaseException as error:
-                self._loop.call_soon_threadsafe(outcome.set_exception, error)
+type _Awaited[**P, T] = Callable[Concatenate[AsyncSearchStore, P], Coroutine[Any, Any, T]]
 
 
-def _awaited[**P, T](
-    method: Callable[Concatenate[SearchStore, P], T],
-) -> Callable[Concatenate[AsyncSearchStore, P], Coroutine[Any, Any, T]]:
+def _awaited[**P, T](method: Callable[Concatenate[SearchStore, P], T]) -> _Awaited[P, T]:
     @wraps(method)
     async def call(store: AsyncSearchStore, /, *arguments: P.args, **options: P.kwargs) -> T:
         return await store.run_sync(method, *arguments, **options)
@@ -102,17 +57,34 @@ def _awaited[**P, T](
     return call
 
 
+def _awaited_write[**P, T](method: Callable[Concatenate[SearchStore, P], T]) -> _Awaited[P, T]:
+    @wraps(method)
+    async def call(store: AsyncSearchStore, /, *arguments: P.args, **options: P.kwargs) -> T:
+        async with store._turn_to_write():
+            return await store.run_sync(method, *arguments, **options)
+
+    return call
+
+
 class AsyncSearchStore:
-    """It takes the arguments of SearchStore, or an AsyncEngine. `async with` or `await` opens it."""
+    """A search store for asyncio. It takes the arguments of SearchStore, or an AsyncEngine.
+
+    `async with` or `await` opens it, also after it has been closed.
+    """
 
     def __init__(self, database: Target | AsyncEngine, *arguments: Any, **options: Any) -> None:
         target = database.sync_engine if isinstance(database, AsyncEngine) else database
-        self._runner = _InGreenlets() if isinstance(database, AsyncEngine) else _OnThreads()
+        self._runner: Runner = InGreenlets() if isinstance(database, AsyncEngine) else OnThreads()
         self._open = partial(SearchStore, target, *arguments, **options)
         self._store: SearchStore | None = None
+        self._is_open = False
+        self._writers: asyncio.Semaphore | None = None
 
     async def __aenter__(self) -> Self:
-        self._store = self._store if self._store is not None else await _finished(self._runner.start(self._open))
+        if not self._is_open:
+            self._store = await finished(self._runner.start(self._open))
+            self._writers = asyncio.Semaphore(_WRITERS)
+            self._is_open = True
         return self
 
     async def __aexit__(self, *error: object) -> None:
@@ -120,6 +92,10 @@ class AsyncSearchStore:
 
     def __await__(self) -> Any:
         return self.__aenter__().__await__()
+
+    async def close(self) -> None:
+        self._is_open = False
+        await self.run_sync(SearchStore.close)
 
     @property
     def sync_store(self) -> SearchStore:
@@ -133,89 +109,106 @@ class AsyncSearchStore:
         if inner is None:
             raise DatabaseError(f"using() takes an AsyncSession or an open AsyncConnection, not {connection!r}")
         view = copy.copy(self)
-        view._store, view._runner = self.sync_store.using(inner), _InGreenlets()
+        view._store, view._runner = self.sync_store.using(inner), InGreenlets()
+        view._writers = None  # The caller may hold the lock that all the other writers are waiting for.
+        return view
+
+    def scoped(self, where: Where) -> Self:
+        """The same store, in which only the documents that pass a filter exist, for reading and for writing."""
+        view = copy.copy(self)
+        view._store = self.sync_store.scoped(where)
         return view
 
     async def run_sync[**P, T](
         self, job: Callable[Concatenate[SearchStore, P], T], /, *arguments: P.args, **options: P.kwargs
     ) -> T:
         """Call a function with the blocking store as its first argument, as for `len` or to assign `synonyms`."""
-        runner = self._open_lane() or self._runner
-        return await _finished(runner.start(partial(job, self.sync_store, *arguments, **options)))
+        return await finished(self._start(partial(job, self.sync_store, *arguments, **options)))
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Self]:
         """Several writes by the code inside the block, and one commit. Other tasks do not see them before that."""
-        block, outer = ExitStack(), self._open_lane()
-        lane = outer or _Lane(self._runner)
-        token = _TRANSACTIONS.set({**_TRANSACTIONS.get({}), self.sync_store: lane})
-        failure: BaseException | None = None
+        outer = self._block()
+        if outer and outer.has_inner:
+            raise BusyError("another task has a nested transaction open in this one; run the two one after the other")
+        async with self._turn_to_write():
+            block, stack = _Block(outer.lane if outer else Lane(self._runner), outer), ExitStack()
+            token = _BLOCKS.set({**_BLOCKS.get({}), self.sync_store._database: block})
+            failure: BaseException | None = None
 
-        def end() -> None:
-            block.__exit__(type(failure) if failure else None, failure, failure.__traceback__ if failure else None)
+            def end() -> None:
+                stack.__exit__(type(failure) if failure else None, failure, failure.__traceback__ if failure else None)
 
-        try:
-            await _finished(lane.start(lambda: block.enter_context(self.sync_store.transaction())))
-            yield self
-        except BaseException as error:
-            failure = error
-            raise
-        finally:
-            _TRANSACTIONS.reset(token)
-            await (_finished(lane.start(end)) if lane is outer else lane.close(end))
+            try:
+                if outer:
+                    outer.has_inner = True
+                await finished(block.lane.start(lambda: stack.enter_context(self.sync_store.transaction())))
+                yield self
+            except BaseException as error:
+                failure = error
+                raise
+            finally:
+                _BLOCKS.reset(token)
+                block.is_open = False
+                if outer:
+                    outer.has_inner = False
+                await (finished(block.lane.start(end)) if outer else block.lane.close(end))
 
     async def add_many(
         self, documents: Iterable[Mapping[str, Any]] | AsyncIterable[Mapping[str, Any]], *, chunk: int | None = None
     ) -> int:
         """Add all of them or none. If it is cancelled while there are more to read, that is none."""
-        loop, cancelled = asyncio.get_running_loop(), cast(asyncio.Task[Any], asyncio.current_task()).cancelling
-        before = cancelled()
+        cancelled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        is_short = isinstance(documents, Sequence) and len(documents) <= AHEAD_DOCUMENTS  # All is read before the lock.
+        feed = cast(Sequence[Mapping[str, Any]], documents) if is_short else self._until(cancelled, documents)
+        async with self._turn_to_write():
+            work = self._start(partial(self.sync_store.add_many, feed, chunk=chunk), lasting=not is_short)
+            return await finished(work, on_cancel=cancelled.cancel)
 
-        async def following(source: AsyncIterator[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
-            async for document in source:
-                return [document]
-            return []
+    def _until[T](self, cancelled: asyncio.Future[None], items: Iterable[T] | AsyncIterable[T]) -> Iterator[T]:
+        """The items for blocking code, and an error as soon as the caller is cancelled."""
 
-        def read() -> Iterator[Mapping[str, Any]]:
-            if not isinstance(documents, AsyncIterable):
-                yield from documents
-                return
-            source = aiter(documents)
-            while one := self._runner.wait(following(source), loop):
+        async def following(source: AsyncIterator[T]) -> list[T]:
+            step = asyncio.ensure_future(anext(source))
+            await asyncio.wait(cast(Any, [step, cancelled]), return_when=asyncio.FIRST_COMPLETED)
+            if step.cancel():
+                return []
+            return [] if isinstance(step.exception(), StopAsyncIteration) else [step.result()]
+
+        def awaited(source: AsyncIterator[T]) -> Iterator[T]:
+            while one := self._runner.wait(following(source), cancelled.get_loop()):
                 yield from one
 
-        def until_cancelled() -> Iterator[Mapping[str, Any]]:
-            for document in read():
-                if cancelled() > before:
-                    raise DatabaseError("the write was cancelled, and is undone")
-                yield document
-
-        if isinstance(documents, Sequence) and len(documents) <= AHEAD_DOCUMENTS:  # They are all read before the lock.
-            return await self.run_sync(SearchStore.add_many, documents, chunk=chunk)
-        return await self.run_sync(SearchStore.add_many, until_cancelled(), chunk=chunk)
+        for item in awaited(aiter(items)) if isinstance(items, AsyncIterable) else items:
+            if cancelled.done():
+                break
+            yield item
+        if cancelled.done():
+            raise DatabaseError("the write was cancelled, and is undone")
 
     async def follow(self, path: str | Path, *, stop: threading.Event | None = None, **options: Any) -> ImportReport:
         """Only cancelling it sets `stop`. What it has committed by then stays."""
         stop = stop or threading.Event()
-        following = asyncio.ensure_future(self.run_sync(SearchStore.follow, path, stop=stop, **options))
-        try:
-            return await asyncio.shield(following)
-        except asyncio.CancelledError:
-            stop.set()
-            await _finished(following)
-            raise
+        work = self._start(partial(self.sync_store.follow, path, stop=stop, **options), lasting=True)
+        return await finished(work, on_cancel=stop.set)
 
     async def export(self) -> AsyncIterator[Document]:
-        """Every document as of one moment, the oldest first."""
-        documents: Any = self.sync_store.export()
-        outer = self._open_lane()
-        lane = outer or _Lane(self._runner)
-        try:
-            while page := await _finished(lane.start(lambda: [*islice(documents, _EXPORT_PAGE)])):
-                for document in page:
+        """Every document as of one moment, the oldest first.
+
+        They are copied to a temporary file, so that a slow loop over them holds no thread and no connection.
+        """
+        with SpooledTemporaryFile(_EXPORT_BYTES_IN_MEMORY) as spool:
+
+            def copy_all(store: SearchStore) -> None:
+                for page in batched(store.export(), _EXPORT_PAGE, strict=False):
+                    spool.write(orjson.dumps(page) + b"\n")
+
+            await self.run_sync(copy_all)
+            spool.seek(0)
+            for line in spool:
+                for document in orjson.loads(line):
                     yield document
-        finally:
-            await (_finished(lane.start(documents.close)) if lane is outer else lane.close(documents.close))
+                await asyncio.sleep(0)
 
     __aiter__ = export
 
@@ -225,30 +218,44 @@ class AsyncSearchStore:
     async def similar(self, id: Id, **options: Unpack[SearchOptions]) -> Results:
         return await self.run_sync(lambda store: self._detached(store.similar(id, **options)))
 
-    def _open_lane(self) -> _Lane | None:
-        """That of the transaction which the running code is inside. A task may outlive the one that it began in."""
-        lane = _TRANSACTIONS.get({}).get(self.sync_store)
-        return lane if lane and lane.is_open else None
+    def _start[T](self, job: Callable[[], T], lasting: bool = False) -> asyncio.Future[T]:
+        block = self._block()
+        return (block.lane if block else self._runner).start(job, lasting)
+
+    def _block(self) -> _Block | None:
+        """The transaction that the running code is inside. A task may outlive the one that it began in."""
+        block = _BLOCKS.get({}).get(self.sync_store._database)
+        while block and not block.is_open:
+            block = block.outer
+        return block
+
+    def _turn_to_write(self) -> AbstractAsyncContextManager[None]:
+        block = self._block()
+        turns = block.turns if block else self._writers
+        return nullcontext() if turns is None else taking_turn(turns, self.sync_store._database.timeout)
 
     def _detached(self, results: Results) -> Results:
         """Reading the results must not block, so the suggestion is worked out now, and `hit.context()` is awaited."""
         _ = results.suggestion
-        context: Any = partial(self.run_sync, lambda store, *hit: with_neighbours(store.get_many, *hit))
-        return results.with_context(context)
+        for hit in results:
+            hit._awaiting = self._awaiting
+        return results
 
-    add = _awaited(SearchStore.add)
-    add_files = _awaited(SearchStore.add_files)
+    async def _awaiting[T](self, job: Callable[[], T]) -> T:
+        return await finished(self._start(job))
+
+    add = _awaited_write(SearchStore.add)
+    add_files = _awaited_write(SearchStore.add_files)
     analyze = _awaited(SearchStore.analyze)
     backup = _awaited(SearchStore.backup)
     check = _awaited(SearchStore.check)
-    close = _awaited(SearchStore.close)
-    compact = _awaited(SearchStore.compact)
-    configure = _awaited(SearchStore.configure)
+    compact = _awaited_write(SearchStore.compact)
+    configure = _awaited_write(SearchStore.configure)
     copy = _awaited(SearchStore.copy)
-    delete = _awaited(SearchStore.delete)
-    delete_folder = _awaited(SearchStore.delete_folder)
-    delete_many = _awaited(SearchStore.delete_many)
-    delete_where = _awaited(SearchStore.delete_where)
+    delete = _awaited_write(SearchStore.delete)
+    delete_folder = _awaited_write(SearchStore.delete_folder)
+    delete_many = _awaited_write(SearchStore.delete_many)
+    delete_where = _awaited_write(SearchStore.delete_where)
     evaluate = _awaited(SearchStore.evaluate)
     explain = _awaited(SearchStore.explain)
     facet_keys = _awaited(SearchStore.facet_keys)
@@ -256,15 +263,15 @@ class AsyncSearchStore:
     get_many = _awaited(SearchStore.get_many)
     has_key = _awaited(SearchStore.has_key)
     matrix = _awaited(SearchStore.matrix)
-    reindex = _awaited(SearchStore.reindex)
-    restore = _awaited(SearchStore.restore)
+    reindex = _awaited_write(SearchStore.reindex)
+    restore = _awaited_write(SearchStore.restore)
     search_sql = _awaited(SearchStore.search_sql)
     selectable = _awaited(SearchStore.selectable)
     sql = _awaited(SearchStore.sql)
     stats = _awaited(SearchStore.stats)
     suggest = _awaited(SearchStore.suggest)
-    sync = _awaited(SearchStore.sync)
+    sync = _awaited_write(SearchStore.sync)
     term = _awaited(SearchStore.term)
     tokens = _awaited(SearchStore.tokens)
     tune = _awaited(SearchStore.tune)
-    update = _awaited(SearchStore.update)
+    update = _awaited_write(SearchStore.update)

@@ -21,6 +21,9 @@ type Scalar = str | int | float | bool | None
 PASSAGE = "_passage"
 """The key under which a passage names its source."""
 SOURCE = f"{PASSAGE}.source"
+LARGE_KEYS = f"{PASSAGE}.large"
+"""Derived for a first passage: the keys whose values the other passages of its source may not repeat."""
+LARGE_BYTES = 2_000
 FILE = "_file"
 """The key that marks a document as a file."""
 PAGE_BREAK = "\f"
@@ -113,6 +116,16 @@ def as_time(text: str) -> float | None:
         return None
 
 
+def in_utc(text: str) -> str | None:
+    """An ISO time of day in one spelling, by which times sort as instants."""
+    if len(text) <= len("2027-01-31") or (seconds := as_time(text)) is None:
+        return None
+    try:
+        return (datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=seconds)).isoformat("t")
+    except OverflowError:
+        return None
+
+
 def is_storable(text: str) -> bool:
     """Whether a database can hold the text: NUL and lone surrogates it cannot."""
     return "\0" not in text and (text.isascii() or text.encode(errors="ignore").decode() == text)
@@ -122,7 +135,14 @@ def flatten(document: Mapping[str, Any]) -> dict[str, list[Any]]:
     """The scalars under each dotted key. Lists dissolve, and a key that holds none has an empty list."""
     values: dict[str, list[Any]] = {}
     _collect(document, "", values, 1)
+    if SOURCE in values and document.get("id") == f"{next(iter(values[SOURCE]), None)}#1":
+        large = [name for name, value in document.items() if size_of(value) > LARGE_BYTES]
+        values |= {LARGE_KEYS: large} if large else {}
     return values
+
+
+def size_of(value: object) -> int:
+    return len(orjson.dumps(value, default=as_scalar))
 
 
 def _within_limit(count: int) -> int:

@@ -17,6 +17,10 @@ class QueryError(SearchStoreError):
     """A query, a filter or an option is not valid."""
 
 
+class ScopeError(DocumentError, QueryError):
+    """A call would reach beyond the scope of a store that `scoped` returned."""
+
+
 class SettingsError(SearchStoreError):
     """The fields or the analyzer are not valid, or are not the store's."""
 

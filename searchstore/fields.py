@@ -6,7 +6,8 @@ from hashlib import blake2b
 from typing import Any
 
 from searchstore.analysis.folding import folded
-from searchstore.documents import FILE, FILE_NAME, HEADINGS, PASSAGE
+from searchstore.documents import FILE, FILE_NAME, HEADINGS, PASSAGE, in_utc
+from searchstore.tables import SORTED_CHARACTERS
 
 NAMING_WEIGHT = 3.0
 """What a title or a name weighs among the default fields."""
@@ -73,3 +74,8 @@ def digest(text: str) -> int:
         data = (text if text.isascii() else folded(text)).encode().translate(_LOWER_AND_SPACED, b"'")
         data = b" ".join(data.split()).rstrip(b".")
     return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
+
+
+def sort_key(text: str) -> str:
+    """What a string is sorted by: its beginning without case or accents or, for a time, its instant."""
+    return in_utc(text) or folded(text[:SORTED_CHARACTERS])

@@ -1,18 +1,15 @@
 """Splits long documents into passages, at the largest natural break that fits."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import orjson
-
 from searchstore import limits
-from searchstore.documents import FILE, PAGE_BREAK, PASSAGE, Document, Record, as_scalar, record
-from searchstore.errors import DocumentError, QueryError, SettingsError
+from searchstore.documents import FILE, LARGE_BYTES, PAGE_BREAK, PASSAGE, Document, Record, record, size_of
+from searchstore.errors import DocumentError, SettingsError
 from searchstore.headings import Heading, headings_of
 from searchstore.tables import is_long
 
-_LARGE_BYTES = 2_000
 _HEADING_CHARACTERS = 200
 _BREAKS = [
     re.compile(pattern)
@@ -62,27 +59,6 @@ def cut_key(document: Document) -> str | None:
     return max(sizes, key=lambda key: (sizes[key] == size, sizes[key]), default=None)
 
 
-def with_neighbours(
-    fetch: Callable[[list[str]], Sequence[Document | None]], id_: str, document: Document, before: int, after: int
-) -> str:
-    """The text of a passage between that of its neighbours, with a blank line between each two."""
-    if not (
-        isinstance(before, int) and isinstance(after, int) and 0 <= before <= limits.HITS and 0 <= after <= limits.HITS
-    ):
-        raise QueryError(f"before and after are numbers of passages, not {before!r} and {after!r}")
-    key, (source, _, number) = cut_key(document), id_.rpartition("#")
-    passages: Sequence[Document | None] = [document]
-    if number.isdecimal() and _source_of(document) == source:
-        passages = fetch([f"{source}#{n}" for n in range(max(1, int(number) - before), int(number) + after + 1)])
-    return "\n\n".join(
-        each.get(key, "") for each in passages if key and each and _source_of(each) == _source_of(document)
-    )
-
-
-def _source_of(document: Document) -> object:
-    return passage.get("source") if isinstance(passage := document.get(PASSAGE), dict) else None
-
-
 class _Outline:
     """The headings in force at ever later places of a text."""
 
@@ -100,9 +76,9 @@ class _Outline:
 def _shared(key: str, rest: Document) -> Document:
     """What every passage repeats of its source. The first passage alone keeps the large values."""
     shared = _without_large(rest)
-    if _size(shared) > limits.SHARED_BYTES:
+    if size_of(shared) > limits.SHARED_BYTES:
         raise DocumentError(
-            f"document {key!r}: each of its passages would repeat {_size(shared):,} bytes of its other keys, and the "
+            f"document {key!r}: each of its passages would repeat {size_of(shared):,} bytes of its other keys, and the "
             f"limit is {limits.SHARED_BYTES:,}; add it whole, or with less beside its text"
         )
     return shared
@@ -113,19 +89,15 @@ def _without_large(members: Document) -> Document:
     return {
         name: _without_large(value) if isinstance(value, dict) else value
         for name, value in members.items()
-        if isinstance(value, dict) or _size(value) <= _LARGE_BYTES or _is_list_of_labels(value)
+        if isinstance(value, dict) or size_of(value) <= LARGE_BYTES or _is_list_of_labels(value)
     }
 
 
 def _is_list_of_labels(value: object) -> bool:
     return isinstance(value, list | tuple) and not any(
-        isinstance(item, float) or (isinstance(item, str) and is_long(item)) or _size(item) > _LARGE_BYTES
+        isinstance(item, float) or (isinstance(item, str) and is_long(item)) or size_of(item) > LARGE_BYTES
         for item in value
     )
-
-
-def _size(value: object) -> int:
-    return len(orjson.dumps(value, default=as_scalar))
 
 
 def check_chunk(chunk: object) -> None:

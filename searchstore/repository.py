@@ -4,7 +4,7 @@ import copy
 import json
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -15,18 +15,20 @@ import sqlalchemy as sa
 from searchstore import limits
 from searchstore.analysis import Token, forget_words
 from searchstore.arrays import as_ids
-from searchstore.database import Target, connect
+from searchstore.database import Database, Target, connect
 from searchstore.database.borrowed import BorrowedDatabase
 from searchstore.database.dialect import Allowance, Table
+from searchstore.deferred import Deferred
 from searchstore.documents import Document, Record, as_key
-from searchstore.errors import InputError
+from searchstore.errors import DatabaseError, InputError, ScopeError
 from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation, Grid, Tuning
 from searchstore.evaluation.metrics import DEFAULT_METRICS
 from searchstore.index import Snapshot
 from searchstore.index.cache import Cache
+from searchstore.index.scope import visible
 from searchstore.index.settings import FieldChoice, Settings, configure, write_model, write_synonyms, write_tuned
 from searchstore.index.snapshot import Reader
-from searchstore.index.state import begin_change
+from searchstore.index.state import State, begin_change
 from searchstore.index.stored import decoded, find, find_bodies, holders_of, parts_of, require, stored_pages
 from searchstore.index.write import Writer, embedding, open_writer, updates
 from searchstore.index.write.staging import AHEAD_DOCUMENTS, Stage
@@ -36,8 +38,9 @@ from searchstore.inspection.explain import explain
 from searchstore.inspection.measuring import experiment
 from searchstore.maintenance import copies, rebuild, reindexing
 from searchstore.models import Model
-from searchstore.passages import check_chunk, prepare, with_neighbours
-from searchstore.query.filters import Where, checked_key, parse_filter, parse_narrowing_filter
+from searchstore.passages import check_chunk, prepare
+from searchstore.query.filters import Filter, Where, checked_key, parse_filter, parse_narrowing_filter
+from searchstore.query.logic import all_of
 from searchstore.results import (
     CheckReport,
     ImportReport,
@@ -52,9 +55,17 @@ from searchstore.results import (
 from searchstore.search import execute
 from searchstore.search.context import Search, prepare_search
 from searchstore.search.exhaustive import standalone
-from searchstore.search.filtering import DocumentFilter, filter_for, has_key, refuse_mistyped
+from searchstore.search.filtering import (
+    FilterScope,
+    count_in_scope,
+    documents_to_delete,
+    filter_for,
+    has_key,
+)
+from searchstore.search.neighbours import Neighbours
 from searchstore.search.options import SearchOptions, checked_count, checked_options
 from searchstore.search.pages import first_rows
+from searchstore.search.plan import QueryWord
 from searchstore.search.scoring_sql import LEGEND
 from searchstore.search.similar import similar_to
 from searchstore.search.spelling import suggestions
@@ -92,18 +103,21 @@ class SearchStore:
         create = create and not read_only
         Settings.checked(fields, analyzer, unindexed)  # Bad settings must not leave an empty store behind.
         self._embedder = Embedder(embedder)
-        self.database = connect(database, table_prefix, schema, read_only=read_only, create=create, timeout=timeout)
+        self._database = connect(database, table_prefix, schema, read_only=read_only, create=create, timeout=timeout)
         self._reader = Reader()
+        self._scope: FilterScope | None = None
         try:
-            rebuild.upgrade(self.database, create)
+            rebuild.upgrade(self._database, create)
             self.configure(fields, analyzer, unindexed, embedder)
         except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
-        self.database.close()
-        if not isinstance(self.database, BorrowedDatabase):
+        """Release the store's connections. Results that it has given stay usable."""
+        self._database.pending.settle()
+        self._database.close()
+        if not isinstance(self._database, BorrowedDatabase):
             self._reader.forget()
             self._embedder.forget()
             forget_words()
@@ -116,20 +130,46 @@ class SearchStore:
 
     @override
     def __repr__(self) -> str:
-        return f"SearchStore({self.database.name!r})"
+        return f"SearchStore({self._database.name!r})"
 
     def using(self, connection: sa.Connection | Session) -> Self:
         """The same store inside the caller's transaction, which it shares the fate of."""
         view = copy.copy(self)
-        view.database = BorrowedDatabase(self.database, connection)
+        view._database = BorrowedDatabase(self._database, connection)
         return view
+
+    def scoped(self, where: Where) -> Self:
+        """The same store, in which only the documents that pass a filter exist, for reading and for writing."""
+        tree = parse_narrowing_filter(where)
+        view = copy.copy(self)
+        view._scope = FilterScope(all_of([self._scope.tree, tree]) if self._scope else tree)
+        return view
+
+    # Every method reaches the database through one of the next four, so a scope confines it or refuses it.
+
+    @property
+    def database(self) -> Database:
+        """The whole database, for the integrations. A scoped store refuses."""
+        if self._scope:
+            raise ScopeError("this cannot be confined to a scope; call it on the store that `scoped` was called on")
+        return self._database
+
+    def _read_whole[T](self, job: Callable[[Snapshot], T]) -> T:
+        return self._reader.run(self.database, job, None)
+
+    def _read[T](self, job: Callable[[Snapshot], T]) -> T:
+        """Run a job that finds documents only through `filter_for` or with `snapshot.scope`."""
+        return self._reader.run(self._database, job, self._scope)
+
+    def _stage(self, known: State) -> Stage:
+        return Stage(self._database, self._embedder, known, self._scope)
 
     # Writing
 
     @contextmanager
     def transaction(self) -> Iterator[Self]:
         """Several writes by the code inside the block, and one commit."""
-        with self.database.writing():
+        with self._database.writing():
             yield self
 
     def configure(
@@ -177,7 +217,7 @@ class SearchStore:
         from searchstore.ingest.files import Import
 
         check_chunk(chunk)
-        return Import(self.database, self.writing, options, chunk, skip_bad, progress).of_files(paths)
+        return Import(self._database, self.writing, options, chunk, skip_bad, progress).of_files(paths)
 
     def follow(
         self,
@@ -194,7 +234,7 @@ class SearchStore:
         from searchstore.ingest.files import Import
 
         check_chunk(chunk)
-        return Import(self.database, self.writing, options, chunk, skip_bad, progress).of_feed(
+        return Import(self._database, self.writing, options, chunk, skip_bad, progress).of_feed(
             path, stop or threading.Event()
         )
 
@@ -239,8 +279,8 @@ class SearchStore:
     def update(self, id: Id, changes: Mapping[str, Any]) -> None:
         """Set some keys of a document, and keep the others."""
         key = as_key(id)
-        state, parts = self._read(lambda snapshot: (snapshot.state, parts_of(snapshot.transaction, key)))
-        with Stage(self.database, self._embedder, state) as stage:
+        state, parts = self._read(lambda snapshot: (snapshot.state, parts_of(snapshot.transaction, key, self._scope)))
+        with self._stage(state) as stage:
             updates.update(stage, key, changes, parts)
 
     def delete(self, id: Id) -> bool:
@@ -251,7 +291,7 @@ class SearchStore:
         """Returns those of the ids that were in the store."""
         keys = {as_key(id_) for id_ in ([ids] if isinstance(ids, str) else ids)}
         with self._deleting() as target:
-            held = holders_of(target.transaction, keys)
+            held = visible(target.transaction, self._scope, holders_of(target.transaction, keys))
             target.remove(each.id for each in held)
         return keys & {name for each in held for name in (each.key, each.source)}
 
@@ -259,9 +299,7 @@ class SearchStore:
         """Remove the documents that pass a filter, and return how many there were."""
         tree = parse_narrowing_filter(where)
         with self._deleting() as target:
-            if target.state.doc_count:
-                refuse_mistyped(target.transaction, tree)
-            ids = DocumentFilter(Snapshot(target.transaction, Cache(target.state)), tree).everything().tolist()
+            ids = documents_to_delete(Snapshot(target.transaction, Cache(target.state), self._scope), tree)
             target.remove(ids)
         return len(ids)
 
@@ -274,46 +312,47 @@ class SearchStore:
     @contextmanager
     def writing(self, expected: Iterable[Record] = ()) -> Iterator[Sink]:
         """For the integrations: a writer. The documents that are `expected` are analyzed before it takes the lock."""
-        with Stage(self.database, self._embedder, self._read(lambda snapshot: snapshot.state)) as stage:
+        with self._stage(self._read(lambda snapshot: snapshot.state)) as stage:
             stage.expect(expected)
             with stage.writing() as target:
                 yield target
 
     @contextmanager
     def _deleting(self) -> Iterator[Writer]:
-        with self.database.writing() as transaction, open_writer(transaction) as target:
+        with self._database.writing() as transaction, open_writer(transaction, scope=self._scope) as target:
             yield target
 
     # Reading
 
     def get(self, id: Id) -> Document | None:
-        stored = self._read(lambda snapshot: find(snapshot.transaction, id))
+        stored = self._read(lambda snapshot: find(snapshot.transaction, id, self._scope))
         return decoded(stored.body) if stored else None
 
     def get_many(self, ids: Iterable[Id]) -> list[Document | None]:
         """The documents as of one moment, in the order of the ids, with None for each that is missing."""
         keys = [as_key(id_) for id_ in ([ids] if isinstance(ids, str) else ids)]
-        bodies = self._read(lambda snapshot: find_bodies(snapshot.transaction, keys))
+        bodies = self._read(lambda snapshot: find_bodies(snapshot.transaction, keys, self._scope))
         return [decoded(bodies[key]) if key in bodies else None for key in keys]
 
     def __getitem__(self, id: Id) -> Document:
         """Like `get`, but a missing document is an error."""
-        return decoded(self._read(lambda snapshot: require(snapshot.transaction, id)).body)
+        return decoded(self._read(lambda snapshot: require(snapshot.transaction, id, self._scope)).body)
 
     def __iter__(self) -> Iterator[Document]:
         return self.export()
 
     def __contains__(self, id: object) -> bool:
-        return self._read(lambda snapshot: find(snapshot.transaction, id)) is not None
+        return self._read(lambda snapshot: find(snapshot.transaction, id, self._scope)) is not None
 
     def __len__(self) -> int:
-        return self._read(lambda snapshot: snapshot.state.doc_count)
+        return self._read(count_in_scope)
 
     def export(self) -> Iterator[Document]:
         """Every document as of one moment, the oldest first."""
-        with self.database.reading() as transaction:
-            bodies: Iterable[str] = (stored.body for page in stored_pages(transaction) for stored in page)
-            if not self.database.serial:
+        self._read(lambda snapshot: None)  # A scope that cannot be applied is refused here.
+        with self._database.reading() as transaction:
+            bodies: Iterable[str] = (stored.body for page in stored_pages(transaction, self._scope) for stored in page)
+            if not self._database.serial:
                 yield from map(decoded, bodies)
                 return
             bodies = list(bodies)
@@ -324,23 +363,20 @@ class SearchStore:
 
         def run(snapshot: Snapshot) -> Results:
             results, search = execute.results(snapshot, query, checked, self._embedder)
-            words, where = search.plan.words, search.where
-            if suggestions.may_respell(snapshot, words, where):
-                results.respell = lambda: self._read(
-                    lambda later: suggestions.respell(later, query, words, filter_for(later, where))
-                )
-            return self._with_context(results)
+            return self._completed(results, search, search.where)
 
         return self._read(run)
 
     def similar(self, id: Id, **options: Unpack[SearchOptions]) -> Results:
         """The documents most like this one. It takes the options of `search`."""
         checked = checked_options(options)
-        return self._read(
-            lambda snapshot: self._with_context(
-                execute.results_of(similar_to(snapshot, require(snapshot.transaction, id), checked))
-            )
-        )
+        where = None if checked["where"] is None else parse_filter(checked["where"])
+
+        def run(snapshot: Snapshot) -> Results:
+            search = similar_to(snapshot, require(snapshot.transaction, id, self._scope), checked)
+            return self._completed(execute.results_of(search), search, where)
+
+        return self._read(run)
 
     def suggest(self, prefix: str, limit: int = 10, *, where: Where | None = None) -> list[str]:
         """Real words that complete the prefix, the most frequent first."""
@@ -368,11 +404,27 @@ class SearchStore:
             begin_change(transaction)
             write_synonyms(transaction, groups)
 
-    def _with_context(self, results: Results) -> Results:
-        return results.with_context(partial(with_neighbours, self.get_many))
+    def _completed(self, results: Results, search: Search, where: Filter | None) -> Results:
+        """Give the hits their neighbours, and the results their suggestion, both as of the search's snapshot."""
+        snapshot = search.snapshot
+        if snapshot.scope:
+            where = snapshot.scope.tree if where is None else all_of([snapshot.scope.tree, where])
+        neighbours = Neighbours(snapshot, results, where, self._read)
+        for hit in results:
+            hit._neighbours = neighbours
+        if search.plan.words and suggestions.may_respell(snapshot, search.plan.words, search.filter):
+            respell = partial(_respelled, snapshot.state.version, search.plan.query, search.plan.words, search.where)
+            if not snapshot.transaction.committed:  # What this transaction sees may be gone when it ends.
+                results.suggestion = respell(snapshot)
+            else:
+                results._respell = deferred = Deferred(partial(self._read_if_possible, respell))
+                self._database.pending.add(deferred)
+        return results
 
-    def _read[T](self, job: Callable[[Snapshot], T]) -> T:
-        return self._reader.run(self.database, job)
+    def _read_if_possible[T](self, job: Callable[[Snapshot], T]) -> T | None:
+        with suppress(DatabaseError):
+            return self._read(job)
+        return None
 
     def _search[T](self, query: str, options: Mapping[str, Any], use: Callable[[Search], T]) -> T:
         checked = checked_options(options)
@@ -394,7 +446,7 @@ class SearchStore:
         checked = checked_options(options)
 
         def run(snapshot: Snapshot) -> ScoreExplanation:
-            stored = require(snapshot.transaction, id)
+            stored = require(snapshot.transaction, id, self._scope)
             return explain(
                 execute.search_finding(as_ids([stored.id]), snapshot, query, checked, self._embedder), stored
             )
@@ -412,18 +464,20 @@ class SearchStore:
     def term(self, word: str, limit: int = 100) -> Term:
         """A word's df and idf, and its `limit` postings of highest frequency."""
         checked_count("limit", limits.HITS, limit)
-        return self._read(lambda snapshot: statistics.term(snapshot, word, limit))
+        return self._read_whole(lambda snapshot: statistics.term(snapshot, word, limit))
 
     def stats(self) -> dict[str, Any]:
         from searchstore.ingest.sources import describe_sources
 
-        return self._read(
-            lambda snapshot: statistics.stats(snapshot) | {"sources": describe_sources(snapshot.transaction)}
-        )
+        def run(snapshot: Snapshot) -> dict[str, Any]:
+            sources = [] if self._scope else describe_sources(snapshot.transaction)
+            return statistics.stats(snapshot) | {"sources": sources}
+
+        return self._read(run)
 
     def has_key(self, key: str) -> bool:
         """Whether any document has this key, which tells a filter that passes nothing from a mistyped one."""
-        return self._read(lambda snapshot: has_key(snapshot.transaction, checked_key(key)))
+        return self._read(lambda snapshot: has_key(snapshot, checked_key(key)))
 
     def facet_keys(self) -> list[str]:
         """Keys that look worth a facet."""
@@ -431,7 +485,7 @@ class SearchStore:
 
     def matrix(self, model: Model | None = None) -> Matrix:
         """The term-document matrix, of counts or of a model's scores."""
-        return self._read(lambda snapshot: statistics.matrix(snapshot, model))
+        return self._read_whole(lambda snapshot: statistics.matrix(snapshot, model))
 
     def sql(
         self, select: str, *, seconds: float = 10, max_rows: int = limits.HITS, max_bytes: int = limits.FILE_BYTES
@@ -439,6 +493,10 @@ class SearchStore:
         """Run one statement that can only read."""
         checked_count("max_rows", 2**31 - 2, max_rows)
         return self.database.run_untrusted(select, Allowance(seconds, max_rows, max_bytes))
+
+    def _has_console(self) -> bool:
+        """Whether strangers may be given `sql`, because it could read nothing that a search does not."""
+        return self._scope is None and self._database.holds_only_the_store()
 
     # Measuring
 
@@ -480,10 +538,10 @@ class SearchStore:
         save: bool = False,
         **options: Any,
     ) -> Tuning:
-        """Try every combination of the values given. `save` keeps the best in the store."""
+        """Try every combination of the values given. `save` keeps the best in the store, unless it is worse."""
         grid = Grid(k1, b, weights or {}, meaning)
         tuning = experiment(self._read, self._embedder, queries, qrels).tune(self._with_model(options), metric, grid)
-        if save:
+        if save and tuning.is_better:
             with self.database.writing() as transaction:
                 write_tuned(transaction, tuning.model, tuning.weights, tuning.meaning)
         return tuning
@@ -549,10 +607,20 @@ class SearchStore:
         progress: Progress = unwatched,
     ) -> int:
         """Copy the documents and settings into a new store. Returns how many documents there were."""
-        prefix = self.database.schema.prefix if table_prefix is None else table_prefix
+        database = self.database
+        prefix = database.schema.prefix if table_prefix is None else table_prefix
         with (
             SearchStore(destination, table_prefix=prefix, schema=schema) as target,
             target.database.writing() as written,
-            self.database.reading() as source,
+            database.reading() as source,
         ):
             return copies.copy(source, written, progress)
+
+
+def _respelled(
+    version: int, query: str, words: Sequence[QueryWord], where: Filter | None, later: Snapshot
+) -> str | None:
+    """None if another connection has changed the store since the search."""
+    if later.state.version != version:
+        return None
+    return suggestions.respell(later, query, words, filter_for(later, where))

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, overload, override
+from typing import Any, NamedTuple, cast, overload, override
 
 from searchstore.documents import FILE, PAGE_BREAK, PASSAGE, Document, Scalar
-from searchstore.errors import DatabaseError
 from searchstore.highlight import SNIPPET_CHARACTERS, Highlighter, Snippet
 
 Progress = Callable[[int], object]
@@ -34,8 +33,8 @@ class Place(NamedTuple):
         return str(self.number) if self.unit == "line" else f"{self.unit} {self.number}"
 
 
-def _without_store(*_: object) -> str:
-    raise DatabaseError("this hit is a copy, and has no store to read its neighbours from")
+type Neighbours = Callable[[str, Document, int, int], dict[str, str]]
+"""Gives the texts of a hit and of a number of passages before and after it, by id."""
 
 
 @dataclass(init=False)
@@ -43,7 +42,8 @@ class Hit:
     id: str
     score: float
     document: Document
-    _context = staticmethod(_without_store)
+    _awaiting = cast("Callable[[Callable[[], str]], object] | None", None)
+    """Makes `context` awaitable, for a hit of an async store."""
 
     def __init__(
         self,
@@ -53,6 +53,7 @@ class Hit:
         coverage: Callable[[], float],
         highlighter: Callable[[], Highlighter],
     ) -> None:
+        self._neighbours: Neighbours
         self.id, self.score, self.document = id, score, document
         self._coverage, self._highlighter = coverage, highlighter  # They are no fields, so `asdict` gives plain data.
 
@@ -81,8 +82,16 @@ class Hit:
         return Place(unit, self._passage.get("page", 1) + str(self.document.get("text")).count(PAGE_BREAK, 0, before))
 
     def context(self, before: int = 1, after: int = 1) -> str:
-        """The text of a passage with that of its neighbours. They are read now, so the store must be open."""
-        return self._context(self.id, self.document, before, after)
+        """The text of a passage between those of its neighbours that pass the search's filter."""
+
+        def joined() -> str:
+            return "\n\n".join(self._neighbours(self.id, self.document, before, after).values())
+
+        return cast(str, self._awaiting(joined)) if self._awaiting else joined()
+
+    @override
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_awaiting"}
 
     @property
     def _passage(self) -> dict[str, int]:
@@ -92,11 +101,6 @@ class Hit:
             if isinstance(passage, dict)
             else {}
         )
-
-    @override
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickled copy has no store to ask later."""
-        return {name: value for name, value in vars(self).items() if name != "_context"}
 
     def marks(self, size: int = SNIPPET_CHARACTERS) -> dict[str, list[Snippet]]:
         """For each key whose values hold a word of the query, a snippet of each such value."""
@@ -125,22 +129,17 @@ class Results(Sequence[Hit]):
     """For each facet that holds numbers, the lowest and the highest."""
     total_is_exact: bool = True
     """False if a half-typed word had too many completions to try. The total and the facets are then lower bounds."""
-    respell: Callable[[], str | None] = field(default=lambda: None, repr=False)
+    _respell: Callable[[], str | None] = field(default=lambda: None, repr=False)
 
     @cached_property
     def suggestion(self) -> str | None:
-        """The query with its unknown words respelled. It is worked out when first read, so the store must be open."""
-        return self.respell()
-
-    def with_context(self, context: Callable[[str, Document, int, int], str]) -> Results:
-        for hit in self.hits:
-            vars(hit)["_context"] = context
-        return self
+        """The query with its unknown words respelled, if that finds something."""
+        return self._respell()
 
     @override
     def __getstate__(self) -> dict[str, Any]:
         """A pickled copy has no store to ask later."""
-        return {**vars(self), "suggestion": self.suggestion, "respell": None}
+        return {**vars(self), "suggestion": self.suggestion, "_respell": None}
 
     @overload
     def __getitem__(self, index: int) -> Hit: ...

@@ -178,7 +178,8 @@ def tune(location: Location, as_json: bool, **given: Any) -> None:
     others = [f"{name} = {value:g}" for name, value in varied.items()]
     print_lines(
         [
-            f"Best: {', '.join([describe(tuning.model), *others])}" + (" (saved)" if given["save"] else ""),
+            f"Best: {', '.join([describe(tuning.model), *others])}"
+            + ("" if not given["save"] else " (saved)" if tuning.is_better else " (not saved: the store's is better)"),
             f"{tuning.metric} by cross-validation: {tuning.cross_validated:.4f}, "
             f"against {tuning.baseline:.4f} for {describe(before)} ({tuning.gain:+.4f})",
             *(f"The best value of {name} is at the grid's edge; try values beyond it." for name in tuning.at_edge),

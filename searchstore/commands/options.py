@@ -11,6 +11,7 @@ from typing import Any, override
 import click
 
 from searchstore.errors import NoStoreError
+from searchstore.query.filters import parse_expressions
 from searchstore.query.written import parse_weights
 from searchstore.repository import SearchStore
 from searchstore.search.options import MODEL_PARAMETERS, Parameter, parameters_of
@@ -40,6 +41,11 @@ class Location:
             self.db, table_prefix=self.table_prefix, schema=self.schema, timeout=self.timeout, create=create, **options
         )
         return click.get_current_context().with_resource(store)
+
+    def open_scoped(self, where: Iterable[str]) -> SearchStore:
+        """The store for reading, confined to the documents that pass the filters."""
+        store, scope = self.open(read_only=True), parse_expressions(where)
+        return store if scope is None else store.scoped(scope)
 
     def preview(self) -> SearchStore:
         """The store or, if there is none yet, an empty one in memory."""
@@ -87,6 +93,9 @@ _LOCATION = stacked(
 )
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+scope = click.option(
+    "--where", metavar="EXPR", multiple=True, help="Only the documents that pass this filter exist. Repeatable."
+)
 chunk = click.option("--chunk", metavar="N", type=int, help="Split long documents into passages of N characters.")
 settings = stacked(
     click.option(

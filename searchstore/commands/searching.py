@@ -147,9 +147,7 @@ def _print_results(
     checked = checked_options(chosen)
     sorts = [key.removeprefix("-") for key in checked["sort"]]
     keys = [*sorts, checked["collapse"], *(each.key for each in (*checked["facets"], *checked["boost"]))]
-    with store.database.reading() as transaction:
-        warnings = key_warnings(transaction, checked["where"], filter(None, keys))
-    for warning in warnings:
+    for warning in store._read(lambda snapshot: key_warnings(snapshot, checked["where"], filter(None, keys))):
         tell(warning)
     if as_json:
         print_json(results.as_json(marks))

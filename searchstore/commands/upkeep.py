@@ -109,11 +109,12 @@ def copy(location: Location, destination: str, to_table_prefix: str | None, to_s
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any address but loopback needs a token.")
 @click.option("--port", default=8000, type=click.IntRange(0, 65535), show_default=True, help="0 takes a free one.")
 @click.option("--token", envvar="SEARCHSTORE_TOKEN", help="What clients must send. Default: $SEARCHSTORE_TOKEN.")
-def serve(location: Location, host: str, port: int, token: str | None) -> None:
+@options.scope
+def serve(location: Location, host: str, port: int, token: str | None, where: tuple[str, ...]) -> None:
     """Serve a read-only search page and a JSON API."""
     from searchstore.web import serve
 
-    serve(location.open(read_only=True), host, port, token, lambda url: tell(f"Serving on {url} (Ctrl-C stops it)"))
+    serve(location.open_scoped(where), host, port, token, lambda url: tell(f"Serving on {url} (Ctrl-C stops it)"))
 
 
 COMMANDS = [check, reindex, compact, backup, restore, upgrade, copy, serve]

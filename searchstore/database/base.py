@@ -16,6 +16,7 @@ import sqlalchemy as sa
 from searchstore.database.dialect import Allowance, Table
 from searchstore.database.statements import Schema
 from searchstore.database.transaction import Transaction
+from searchstore.deferred import Pending
 from searchstore.documents import is_storable
 from searchstore.errors import BusyError, DatabaseError, QueryError
 
@@ -58,6 +59,8 @@ class Database(ABC):
         self.timeout = timeout
         self._writes: dict[tuple[int, object], _OpenWrite] = {}
         """By process and thread. A forked child inherits its parent's entries, and must not use them."""
+        self.pending = Pending()
+        """What earlier results have yet to read. It is read before the store is changed or closed."""
         self._inode: tuple[int, int] | None = None
 
     @property
@@ -73,6 +76,8 @@ class Database(ABC):
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
         """All or nothing, also when it is nested in another write."""
+        if self.pending:
+            self.pending.settle()
         if current := self._own_write(would_wait=True):
             current.refuse_if_reserved("write to")
             with current.savepoint():

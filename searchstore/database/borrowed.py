@@ -27,7 +27,7 @@ class BorrowedDatabase(Database):
         self.path, self.application_engine = home.path, home.application_engine
         self._home = home
         self._borrowed = borrowed
-        self.awaits = home.awaits
+        self.awaits, self.pending = home.awaits, home.pending
 
     def _connection(self) -> sa.Connection:
         if isinstance(session := self._borrowed, sa.Connection):

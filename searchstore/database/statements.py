@@ -81,8 +81,12 @@ def constant(value: int) -> Expression:
 
 
 def json_array(values: Any) -> str:
-    """A list or an array as a parameter for `Schema.among`. orjson leaves an array with a stride to `default`."""
-    return orjson.dumps(values, default=lambda array: array.tolist(), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    """A list or an array as a parameter for `Schema.among`. orjson leaves ranges, and arrays with a stride, to `default`."""
+    return orjson.dumps(values, default=_listed, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+def _listed(values: Any) -> Any:
+    return list(values) if isinstance(values, range) else values.tolist()
 
 
 def with_values[Statement: sa.ClauseElement](statement: Statement, values: Mapping[str, Any]) -> Statement:

@@ -96,6 +96,11 @@ class Tuning:
     """The settings whose best value is the lowest or the highest that was tried, so that a better may lie beyond."""
 
     @property
+    def is_better(self) -> bool:
+        """Whether the best setting scores at least what the store's own does, on all the queries."""
+        return max(self.grid.values()) >= self.baseline
+
+    @property
     def gain(self) -> float:
         return self.cross_validated - self.baseline
 

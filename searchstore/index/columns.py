@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from searchstore.analysis.folding import folded
 from searchstore.arrays import Floats, Ints, Mask, distinct, from_text, lookup, ranges, run_starts, union
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Expression
 from searchstore.database.statements import constant, json_array
 from searchstore.documents import as_number, as_time
+from searchstore.fields import sort_key
 from searchstore.index.edits import KEPT_EDITS, edited_since, last_edit
 from searchstore.index.snapshot import Snapshot
 from searchstore.index.values import values_under
-from searchstore.tables import SORTED_CHARACTERS, ValueType
+from searchstore.tables import ValueType
 
 LOOKUP_SHARE = 10
 """Documents are looked up one by one until that has been done for one in so many. Then the whole column is read."""
@@ -218,7 +218,7 @@ def _seen_as(view: View, value: Value) -> Value | None:
     if view is View.EXACT:
         return value if type_ != ValueType.NOTHING else None
     if view is View.ORDER and type_ == ValueType.STRING:
-        return Value(type_, 0, folded(string[:SORTED_CHARACTERS]))
+        return Value(type_, 0, sort_key(string))
     if view is View.TIME and (time := as_time(string)) is not None:
         return Value(ValueType.NUMBER, time, "")
     if view is View.ORDER and type_ == ValueType.BOOLEAN:

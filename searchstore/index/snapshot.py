@@ -6,6 +6,7 @@ from searchstore.database import Database, Transaction
 from searchstore.errors import ChangedError, DatabaseError
 from searchstore.index.cache import Cache
 from searchstore.index.postings import PostingList, read_lists
+from searchstore.index.scope import Scope, refuse_unindexed
 from searchstore.index.state import read_state, read_version
 
 ANY_LENGTH = 2**31 - 1
@@ -44,8 +45,11 @@ class _Lists(dict[str, PostingList]):
 
 
 class Snapshot:
-    def __init__(self, transaction: Transaction, cache: Cache) -> None:
+    def __init__(self, transaction: Transaction, cache: Cache, scope: Scope | None = None) -> None:
         self.transaction = transaction
+        self.scope = scope
+        if scope and cache.state.rules.unindexed:
+            refuse_unindexed(scope, cache.state.rules)
         self.cache = cache
         self.state = cache.state
         self.lists = _Lists(transaction, cache)
@@ -77,13 +81,13 @@ class Reader:
     def __init__(self) -> None:
         self._cache: Cache | None = None
 
-    def run[T](self, database: Database, job: Callable[[Snapshot], T]) -> T:
+    def run[T](self, database: Database, job: Callable[[Snapshot], T], scope: Scope | None) -> T:
         for _ in range(_ATTEMPTS):
             try:
                 with database.reading() as transaction:
                     if transaction.stable:
-                        return job(self._snapshot(transaction))
-                    return self._unless_changed(transaction, job)
+                        return job(Snapshot(transaction, self._current(transaction), scope))
+                    return self._unless_changed(transaction, job, scope)
             except ChangedError:
                 self.forget()  # Some of it may have come from after the change.
         raise ChangedError("the store kept changing during the search; use REPEATABLE READ, or search outside of it")
@@ -91,23 +95,23 @@ class Reader:
     def forget(self) -> None:
         self._cache = None
 
-    def _snapshot(self, transaction: Transaction) -> Snapshot:
+    def _current(self, transaction: Transaction) -> Cache:
         """Every write draws a new version, so what is cached under one is right even if that write is rolled back."""
         cache = self._cache
         if transaction.is_reserved:
             cache = Cache(read_state(transaction))
         elif cache is None or cache.state.version != read_version(transaction):
             cache = self._cache = Cache(read_state(transaction), cache)
-        return Snapshot(transaction, cache)
+        return cache
 
-    def _unless_changed[T](self, transaction: Transaction, job: Callable[[Snapshot], T]) -> T:
+    def _unless_changed[T](self, transaction: Transaction, job: Callable[[Snapshot], T], scope: Scope | None) -> T:
         """Under READ COMMITTED each statement may see a newer store. So the job gets a cache of its own."""
         shared = self._cache
         if shared is None or shared.state.version != read_version(transaction):
             shared = Cache(read_state(transaction), shared)
         own = shared.private()
         try:
-            result = job(Snapshot(transaction, own))
+            result = job(Snapshot(transaction, own, scope))
         except DatabaseError, LookupError, ValueError, ZeroDivisionError:
             if read_version(transaction) == own.state.version:
                 raise

@@ -11,6 +11,7 @@ from searchstore.database import Schema, Select, Transaction
 from searchstore.database.statements import json_array
 from searchstore.documents import Document, as_key
 from searchstore.errors import BusyError, DatabaseError, DocumentError, QueryError
+from searchstore.index.scope import Scope, visible
 from searchstore.index.state import read_version
 
 _PAGE_DOCUMENTS = 2_000
@@ -72,16 +73,17 @@ def read_sources(transaction: Transaction, ids: list[int]) -> dict[int, str | No
     return dict(transaction.rows(_select_column, "source", ids=json_array(ids)))
 
 
-def find(transaction: Transaction, id_: object) -> Stored | None:
+def find(transaction: Transaction, id_: object, scope: Scope | None = None) -> Stored | None:
     try:
-        rows = transaction.rows(_select_by_key, key=as_key(id_))
+        rows = visible(transaction, scope, transaction.rows(_select_by_key, key=as_key(id_)))
     except DocumentError:
         return None
     return Stored(*rows[0]) if rows else None
 
 
-def find_bodies(transaction: Transaction, keys: list[str]) -> dict[str, str]:
-    return dict(transaction.rows(_select_bodies, keys=json_array(keys)))
+def find_bodies(transaction: Transaction, keys: list[str], scope: Scope | None) -> dict[str, str]:
+    rows = transaction.rows(_select_bodies, keys=json_array(keys))
+    return {key: body for _, key, body in visible(transaction, scope, rows)}
 
 
 def holders_of(transaction: Transaction, keys: Iterable[str]) -> list[Holder]:
@@ -91,33 +93,33 @@ def holders_of(transaction: Transaction, keys: Iterable[str]) -> list[Holder]:
     ]
 
 
-def parts_of(transaction: Transaction, key: str) -> list[Stored]:
+def parts_of(transaction: Transaction, key: str, scope: Scope | None = None) -> list[Stored]:
     """The document with this id or, if it was split, its passages."""
-    if whole := find(transaction, key):
+    if whole := find(transaction, key, scope):
         return [whole]
-    ids = [id_ for (id_,) in transaction.rows(_select_passages, source=key)]
+    ids = [id_ for (id_,) in visible(transaction, scope, transaction.rows(_select_passages, source=key))]
     return [stored for page in pages_of(transaction, ids) for stored in page]
 
 
-def is_split(transaction: Transaction, id_: object) -> bool:
+def is_split(transaction: Transaction, id_: object, scope: Scope | None = None) -> bool:
     """Whether the document with this id is stored as several passages."""
-    first = find(transaction, f"{id_}#1")
+    first = find(transaction, f"{id_}#1", scope)
     return first is not None and first.source == str(id_)
 
 
-def require(transaction: Transaction, id_: object) -> Stored:
-    if stored := find(transaction, id_):
+def require(transaction: Transaction, id_: object, scope: Scope | None = None) -> Stored:
+    if stored := find(transaction, id_, scope):
         return stored
-    hint = f"; it is stored as passages, from {f'{id_}#1'!r} on" if is_split(transaction, id_) else ""
+    hint = f"; it is stored as passages, from {f'{id_}#1'!r} on" if is_split(transaction, id_, scope) else ""
     raise QueryError(f"there is no document with the id {id_!r}{hint}")
 
 
-def stored_pages(transaction: Transaction) -> Iterator[list[Stored]]:
+def stored_pages(transaction: Transaction, scope: Scope | None = None) -> Iterator[list[Stored]]:
     """All the documents that exist now, in order and in bounded memory."""
     version, ((last,),) = None if transaction.stable else read_version(transaction), transaction.rows(_select_last_id)
     after = 0
     while sizes := transaction.rows(_select_sizes_after, after=after, last=last or 0):
-        yield from _pages(transaction, sizes)
+        yield from _pages(transaction, visible(transaction, scope, sizes))
         after = sizes[-1][0]
     if not transaction.stable and read_version(transaction) != version:
         raise BusyError("the store changed while it was read; use REPEATABLE READ, or read outside the transaction")
@@ -158,7 +160,7 @@ def _select_passages(schema: Schema) -> Select:
 
 def _select_bodies(schema: Schema) -> Select:
     document = schema.documents.c
-    return sa.select(document.key, document.body).select_from(schema.looked_up(document.key, "keys"))
+    return sa.select(document.id, document.key, document.body).select_from(schema.looked_up(document.key, "keys"))
 
 
 def _select_by_key(schema: Schema) -> Select:

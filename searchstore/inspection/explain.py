@@ -31,6 +31,8 @@ class _Posting(NamedTuple):
 
 def explain(search: Search, stored: Stored) -> ScoreExplanation:
     doc, scorer, min_score = np.array([stored.id], np.int64), search.scorer, search.options["min_score"]
+    if search.filter and not len(search.filter.passing(doc)):
+        return ScoreExplanation(0.0, f"score of {stored.key!r}", reasons=("it does not pass the filter",))
     parts = sorted(_term_parts(search, stored), key=lambda each: -each[0].score)
     terms = tuple(contribution for contribution, _ in parts)
     signals = tuple(signal_parts(search, doc, sum(each.score for each in terms)))
@@ -45,8 +47,6 @@ def explain(search: Search, stored: Stored) -> ScoreExplanation:
     reasons = list(_unmet(search, search.plan.condition, doc)) if search.plan.condition is not None else []
     if search.asks_nothing:
         reasons.append("the query has no words to look for")
-    if search.filter and not len(search.filter.passing(doc)):
-        reasons.append("it does not pass the filter")
     if not reasons and min_score is not None and score < min_score:
         reasons.append(f"its score of {score:.6g} is below min_score")
 
@@ -126,23 +126,30 @@ def _unmet(search: Search, condition: Condition, doc: Ints) -> Iterator[str]:
         for operand in condition.operands:
             yield from _unmet(search, operand, doc)
     elif isinstance(condition, Not):
-        yield f"it holds {_described(condition.operand)}, which is excluded"
+        yield f"it holds {_described(search, condition.operand)}, which is excluded"
     else:
-        yield f"it does not hold {_described(condition)}"
+        yield f"it does not hold {_described(search, condition)}"
 
 
-def _described(condition: Condition) -> str:
+def _described(search: Search, condition: Condition) -> str:
     if isinstance(condition, And | Or):
-        return f"({(' and ' if isinstance(condition, And) else ' or ').join(map(_described, condition.operands))})"
+        operands = dict.fromkeys(_described(search, each) for each in condition.operands)
+        return f"({(' and ' if isinstance(condition, And) else ' or ').join(operands)})"
     if isinstance(condition, AtLeast):
         return f"{condition.count} of the query's {len(condition.operands)} words"
     if isinstance(condition, Not):
-        return f"not {_described(condition.operand)}"
+        return f"not {_described(search, condition.operand)}"
     if isinstance(condition, Among):
         return condition.description
     where = "" if condition.fields is None else " in the fields searched for it"
+    terms = (
+        condition.terms if isinstance(condition, AnyTerm) else [each.term for word in condition.words for each in word]
+    )
+    if search.filter and not {*terms} <= search.typed_terms:  # The others may be words of hidden documents.
+        typed = {slot.word: None for slot in search.plan.slots if any(each.term in terms for each in slot.choices)}
+        return (" or ".join(f"a form of {word!r}" for word in typed) or "a word of the query") + where
     if isinstance(condition, AnyTerm):
-        return " or ".join(map(repr, condition.terms[:10])) + (" or …" if condition.terms[10:] else "") + where
+        return " or ".join(map(repr, terms[:10])) + (" or …" if terms[10:] else "") + where
     words = " ".join("+".join({token.term: None for token in word}) for word in condition.words)
     return f'"{words}"{f"~{condition.slop}" if condition.slop else ""}{where}'
 

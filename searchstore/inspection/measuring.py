@@ -23,8 +23,10 @@ def experiment(
 
     texts, judgments = read_queries(queries), read_qrels(qrels)
     judged = {id_ for each in judgments.values() for id_ in each}
-    split = read(lambda snapshot: {id_ for id_ in judged if is_split(snapshot.transaction, id_)})
-    stored = read(lambda snapshot: {id_ for id_ in judged if id_ in split or find(snapshot.transaction, id_)})
+    split = read(lambda snapshot: {id_ for id_ in judged if is_split(snapshot.transaction, id_, snapshot.scope)})
+    stored = read(
+        lambda snapshot: {id_ for id_ in judged if id_ in split or find(snapshot.transaction, id_, snapshot.scope)}
+    )
 
     def rank(query: str, given: Mapping[str, Any], depth: int) -> Ranked:
         options = checked_options({"collapse": SOURCE if split else None, "limit": depth, **given})

@@ -15,6 +15,7 @@ from searchstore.kernel import IS_COMPILED
 from searchstore.models import Model, as_json
 from searchstore.query.syntax import cleaned
 from searchstore.results import Matrix, Posting, Term
+from searchstore.search.filtering import count_in_scope
 from searchstore.search.weights import weighting_for
 from searchstore.tables import ValueType
 
@@ -28,7 +29,7 @@ def stats(snapshot: Snapshot) -> dict[str, Any]:
     )
     ((terms, postings),) = snapshot.transaction.run(sa.select(*counts))
     return {
-        "documents": state.doc_count,
+        "documents": count_in_scope(snapshot),
         "terms": terms,
         "postings": postings,
         "average_length": state.statistics.average_length,
@@ -46,7 +47,7 @@ def facet_keys(snapshot: Snapshot) -> list[str]:
     kinds = sa.func.count(row.number.distinct()) + sa.func.count(row.string.distinct()) - 1
     found = (
         sa.select(row.key)
-        .where(is_sampled(snapshot.transaction), row.type.between(int(ValueType.BOOLEAN), int(ValueType.STRING)))
+        .where(is_sampled(snapshot), row.type.between(int(ValueType.BOOLEAN), int(ValueType.STRING)))
         .group_by(row.key)
         .having(kinds <= _FACET_VALUES, 3 * kinds <= 2 * sa.func.count())
         .order_by(kinds, row.key)

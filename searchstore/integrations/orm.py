@@ -23,7 +23,6 @@ from searchstore.integrations.mapped import Builder, MappedRows
 from searchstore.integrations.rows import Key, Mirror
 from searchstore.integrations.triggers import ChangeLog
 from searchstore.repository import SearchStore
-from searchstore.database.engine import EngineTransaction
 
 _WRITES = re.compile(
     r"\b(?:(?:INSERT|REPLACE|MERGE)\s+(?:OR|INTO)|DELETE\s+FROM)\b|^\s*(?:TRUNCATE|CALL|DO)\b|(?<!FOR )\bUPDATE\s+\S",

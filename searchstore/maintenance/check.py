@@ -11,8 +11,8 @@ from typing import Any
 import orjson
 import sqlalchemy as sa
 
+from searchstore import fields
 from searchstore.analysis import spelling
-from searchstore.analysis.folding import folded
 from searchstore.database import Database, Transaction
 from searchstore.documents import SOURCE, as_time, flatten
 from searchstore.errors import SearchStoreError
@@ -242,8 +242,7 @@ def _described(value: Any, searched: bool) -> tuple[object, ...]:
     """The value, whether it is a truth value, and the digest, sort key and time that its row should have."""
     if not isinstance(value, str):
         return value, isinstance(value, bool), digest(str(value)) if searched and type(value) in (int, float) else None
-    start = value[:SORTED_CHARACTERS]
-    return value, digest(value) if searched or is_long(value) else None, folded(start), as_time(value)
+    return value, digest(value) if searched or is_long(value) else None, fields.sort_key(value), as_time(value)
 
 
 def _decoded(body: str, type_: int, number: Any, string: str, *optional: Any) -> tuple[object, ...]:

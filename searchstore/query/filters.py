@@ -3,11 +3,14 @@
 import json
 import math
 import re
+import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import date, timedelta
 from typing import Any, NamedTuple
 
 from searchstore import limits
-from searchstore.documents import INTEGERS, Scalar, as_scalar, is_storable
+from searchstore.documents import INTEGERS, Scalar, as_scalar, as_time, is_storable
 from searchstore.errors import QueryError
 from searchstore.query.logic import And, Not, Or, all_of, any_of, leaves
 
@@ -17,23 +20,37 @@ type Where = Mapping[str, Any]
 class Test(NamedTuple):
     """True where any one value under `key` passes.
 
-    `$in` takes any number of operands, and `$exists` none. `$range` takes one for each of its `comparisons`.
+    `$in` takes any number of operands, `$contains` one, and `$exists` none. `$range` takes one for each of its
+    `comparisons`, and so does `$time`, whose operands are seconds since 1970.
     """
 
     key: str
     operator: str
     operands: tuple[Scalar, ...] = ()
     comparisons: tuple[str, ...] = ()
+    inherited: bool = False
+    """Whether a passage that lacks the key counts as having the values of its source's first passage."""
 
 
 type Filter = And | Or | Not | Test
 
 _RANGES = ("$gt", "$gte", "$lt", "$lte")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_END_OF_DAY = "U"
-"""After a date, this sorts behind every time of that day, which follows a T or a space."""
-_SYMBOLS = {"!=": "$nin", "<=": "$lte", ">=": "$gte", "==": "$in", "=": "$in", "<": "$lt", ">": "$gt"}
-_EXPRESSION = re.compile(rf"([^=!<>]+)({'|'.join(_SYMBOLS)})(.*)", re.DOTALL)
+_DAY_SECONDS = 86_400
+_MOST_INSTANTS = 20
+_AFTER_SURROGATES = "\ue000"
+_SYMBOLS = {
+    "^=": "$prefix",
+    "*=": "$contains",
+    "!=": "$nin",
+    "<=": "$lte",
+    ">=": "$gte",
+    "==": "$in",
+    "=": "$in",
+    "<": "$lt",
+    ">": "$gt",
+}
+_EXPRESSION = re.compile(rf"([^=!<>]+?)({'|'.join(map(re.escape, _SYMBOLS))})(.*)", re.DOTALL)
 _MUDDLED = re.compile(r'^[^"].*[<>=]|^[$€£₩]\d|^\d+,[\d,.]+$')
 _LITERAL = re.compile(r'-?(0|[1-9]\d{0,18})(\.\d+)?([eE][-+]?\d{1,2})?|true|false|null|"[^"\\]*"')
 
@@ -88,15 +105,58 @@ def _object(where: object, key: str | None, depth: int) -> Filter:
 
 
 def _range(key: str, bounds: Mapping[str, object]) -> Test:
-    """The bounds hold for one and the same value of a list. A date stands for all of its day."""
-    operands = []
+    """The bounds hold for one and the same value of a list."""
     for name, value in bounds.items():
         if value is None or isinstance(value, bool):
             raise QueryError(f"{name} compares numbers or strings, not {value!r}")
-        operand = _operand(key, value)
-        is_last_day = name in ("$lte", "$gt") and isinstance(operand, str) and _DATE.fullmatch(operand)
-        operands.append(f"{operand}{_END_OF_DAY}" if is_last_day else operand)
-    return Test(key, "$range", tuple(operands), tuple(bounds))
+    operands = [_operand(key, value) for value in bounds.values()]
+    if key == "id" or any(_instant(each) is None for each in operands):
+        return Test(key, "$range", tuple(operands), tuple(bounds))
+    instants: dict[str, float] = {}
+    for name, instant in map(_time_bound, bounds, operands):
+        tighter = max if name in ("$gt", "$gte") else min
+        instants[name] = tighter(instant, instants.get(name, instant))
+    return Test(key, "$time", tuple(instants.values()), tuple(instants))
+
+
+def _time_bound(comparison: str, operand: Scalar) -> tuple[str, float]:
+    """A date stands for all of its day, in UTC."""
+    start = _instant(operand) or 0.0
+    if comparison in ("$lte", "$gt") and _DATE.fullmatch(str(operand)):
+        return "$lt" if comparison == "$lte" else "$gte", start + _DAY_SECONDS
+    return comparison, start
+
+
+def _instant(operand: Scalar) -> float | None:
+    return as_time(operand) if isinstance(operand, str) else None
+
+
+def _equal_to_any(key: str, operands: list[Scalar]) -> Filter:
+    """A time of day equals every spelling of its instant. In a long list, each equals only its own spelling."""
+    exact = Test(key, "$in", tuple(operands))
+    if key == "id" or len(operands) > _MOST_INSTANTS:
+        return exact
+    instants = [_instant(each) for each in operands if not _DATE.fullmatch(str(each))]
+    return any_of([exact, *(Test(key, "$time", (at, at), ("$gte", "$lte")) for at in instants if at is not None)])
+
+
+def _starting_with(key: str, prefix: str) -> Test:
+    """The strings from the prefix up to its successor, which the index of values finds as a range."""
+    if not (stem := prefix.rstrip(chr(sys.maxunicode))):
+        return Test(key, "$range", (prefix,), ("$gte",))
+    following = chr(ord(stem[-1]) + 1)
+    successor = stem[:-1] + (following if is_storable(following) else _AFTER_SURROGATES)
+    return Test(key, "$range", (prefix, successor), ("$gte", "$lt"))
+
+
+def written_bounds(test: Test) -> dict[str, str]:
+    """Bounds on the text of the times that pass a `$time` test. No zone is more than a day from UTC."""
+    bounds = {"$gte": "0", "$lt": ":"}  # Every time begins with a digit.
+    for comparison, seconds in zip(test.comparisons, test.operands, strict=True):
+        name, days = ("$gte", -1) if comparison in ("$gt", "$gte") else ("$lt", 2)
+        with suppress(OverflowError):
+            bounds[name] = (date(1970, 1, 1) + timedelta(days, float(seconds or 0))).isoformat()
+    return bounds
 
 
 def _member(name: str, value: object, key: str | None, depth: int) -> Filter:
@@ -110,21 +170,26 @@ def _member(name: str, value: object, key: str | None, depth: int) -> Filter:
     if key is not None:
         if name in ("$eq", "$ne", "$in", "$nin"):
             given = _listed(name, value) if name.endswith("in") else [value]
-            test = Test(key, "$in", tuple(_operand(key, item) for item in given))
+            test = _equal_to_any(key, [_operand(key, item) for item in given])
             return Not(test) if name.startswith("$n") else test
+        if name in ("$prefix", "$contains"):
+            if not isinstance(value, str):
+                raise QueryError(f"{name} takes a string, not {value!r}")
+            text = str(_operand(key, value))
+            return Test(key, name, (text,)) if name == "$contains" and text else _starting_with(key, text)
         if name == "$exists":
             if not isinstance(value, bool):
                 raise QueryError(f"$exists takes true or false, not {value!r}")
             return Test(key, name) if value else Not(Test(key, name))
     raise QueryError(
-        f"unknown operator {name!r}; a key takes $eq $ne $gt $gte $lt $lte $in $nin $exists, filters combine with "
-        "$and $or $not, and a nested key is written a.b"
+        f"unknown operator {name!r}; a key takes $eq $ne $gt $gte $lt $lte $in $nin $exists $prefix $contains, "
+        "filters combine with $and $or $not, and a nested key is written a.b"
     )
 
 
 def _condition(key: str, value: object, depth: int) -> Filter:
     if not isinstance(value, Mapping):
-        return Test(key, "$in", (_operand(key, value),))
+        return _equal_to_any(key, [_operand(key, value)])
     if not value:
         raise QueryError(f"the condition on {key!r} is empty")
     return _object(value, key, depth)
@@ -174,6 +239,8 @@ def _expression(text: str) -> Where:
     if not (match := _EXPRESSION.fullmatch(text)):
         raise QueryError(f"cannot read the filter {text!r}; write it like price<=200 or tags=audio, or as JSON")
     key, operator, written = match[1].strip(), _SYMBOLS[match[2]], match[3].strip()
+    if operator in ("$prefix", "$contains"):
+        return {key: {operator: json.loads(written) if re.fullmatch(r'"[^"\\]*"', written) else written}}
     if written.startswith(("=", "<", ">")) or (operator in _RANGES and _MUDDLED.search(written)):
         raise QueryError(
             f"cannot read the filter {text!r}; give one of = != < <= > >= for each filter, write numbers plainly, "

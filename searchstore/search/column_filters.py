@@ -7,11 +7,12 @@ import sqlalchemy as sa
 
 from searchstore.arrays import Ints, Mask
 from searchstore.database import Schema, Select
-from searchstore.documents import Scalar, as_number
+from searchstore.documents import Scalar, as_number, as_time
 from searchstore.index import Snapshot
 from searchstore.index.columns import Column, Value, View, column_for, is_in_memory, is_worth_reading
-from searchstore.query.filters import Filter, Test
+from searchstore.query.filters import Filter, Test, written_bounds
 from searchstore.query.logic import And, Not, leaves
+from searchstore.search.predicates import COMPARISONS
 from searchstore.tables import ValueType
 
 _SAMPLED_ROWS = 2_000
@@ -21,7 +22,8 @@ _MOST_SAMPLED_VALUES = 400
 
 def have_columns(snapshot: Snapshot, tree: Filter) -> bool:
     return all(
-        test.operator != "$exists"
+        test.operator not in ("$exists", "$contains")
+        and not test.inherited
         and test.key != "id"
         and is_worth_reading(snapshot, test.key, View.EXACT)
         and (is_in_memory(snapshot, test.key, View.EXACT) or _has_few_values(snapshot, test.key))
@@ -47,6 +49,12 @@ def _passing_codes(column: Column, test: Test) -> Mask:
     if test.operator == "$in":
         for operand in operands:
             passing[bisect_left(values, operand) : bisect_right(values, operand)] = True
+    elif test.operator == "$time":
+        start, end = (bisect_left(values, _as_value(bound)) for bound in written_bounds(test).values())
+        times = np.array([as_time(value.string) for value in values[start:end]], np.float64)
+        passing[start:end] = True
+        for comparison, instant in zip(test.comparisons, test.operands, strict=True):
+            passing[start:end] &= COMPARISONS[comparison](times, instant)
     elif len({operand.type for operand in operands}) == 1:
         start, end = column.span_of(ValueType(operands[0].type))
         for comparison, operand in zip(test.comparisons, operands, strict=True):

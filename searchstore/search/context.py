@@ -83,6 +83,11 @@ class Search:
         return make_scorer(self.snapshot, self.first_plan, self.options)
 
     @cached_property
+    def typed_terms(self) -> set[str]:
+        """The terms of the query as it was typed, which tell nothing of any document."""
+        return {token.term for token in self.snapshot.state.analyzer.analyze(self.plan.query)}
+
+    @cached_property
     def lists(self) -> Lists:
         """The posting lists of the plan's terms, as far as they concern documents that may match."""
         condition, within = self.plan.condition, self.narrowed

@@ -31,8 +31,8 @@ def exhaustive(search: Search, rewarded: Ints | None = None) -> tuple[Ranking, d
         tests.append(Or(()))
     elif search.plan.condition is not None and not search.scoring_is_matching:
         tests.append(mapped(search.plan.condition, leaf))
-    if search.where is not None:
-        tests.append(parameters.filter(search.where))
+    if search.filter:
+        tests.append(parameters.filter(search.filter.tree))
     if rewarded is None:
         rewarded = search.matches() if scorer.has_signals else NO_IDS
     ranking, values = search.ranking(None, scorer.signal_rows(search.lists, rewarded))

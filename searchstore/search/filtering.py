@@ -1,16 +1,21 @@
 """Applies a `where` filter: to all documents, or as a check on candidates."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
 import numpy as np
 import sqlalchemy as sa
 
 from searchstore.arrays import Ints, intersection, union
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.statements import json_array
+from searchstore.documents import LARGE_KEYS, SOURCE
 from searchstore.errors import QueryError
 from searchstore.index import Snapshot
 from searchstore.index.columns import View, note_lookups
 from searchstore.query.filters import Filter, Test
-from searchstore.query.logic import And, Not, Or, leaves
+from searchstore.query.logic import And, Not, Or, all_of, leaves, mapped
 from searchstore.search.column_filters import have_columns, passes
 from searchstore.search.predicates import Compare, Parameters, Shape, fetch_ids, holds_for, select_ids, select_passing
 from searchstore.tables import ValueType
@@ -24,7 +29,7 @@ CHECK_COST = 10
 
 class DocumentFilter:
     def __init__(self, snapshot: Snapshot, tree: Filter) -> None:
-        self._snapshot, self._tree = snapshot, tree
+        self._snapshot, self.tree = snapshot, tree
         self._transaction, self._doc_count = snapshot.transaction, snapshot.state.doc_count
         self._most = max(NARROW, self._doc_count // NARROW_SHARE)
         parameters = Parameters(snapshot.transaction.schema)
@@ -51,12 +56,12 @@ class DocumentFilter:
 
     def _passing_of_many(self, docs: Ints | None) -> Ints:
         """None stands for every document. The keys' columns take over once SQL has spent as much as they cost."""
-        if have_columns(snapshot := self._snapshot, self._tree):
+        if have_columns(snapshot := self._snapshot, self.tree):
             docs = all_documents(snapshot) if docs is None else docs
-            return docs.take(passes(snapshot, self._tree, docs).nonzero()[0])
+            return docs.take(passes(snapshot, self.tree, docs).nonzero()[0])
         builder = _select_narrow if isinstance(self._shape, Compare) else _select_all
         passing = fetch_ids(self._transaction, builder, self._shape, **self._values)
-        for key in {test.key for test in leaves(self._tree)}:
+        for key in {test.key for test in leaves(self.tree)}:
             note_lookups(snapshot, key, View.EXACT, len(passing) // CHECK_COST)
         return passing if docs is None else intersection(docs, passing)
 
@@ -84,8 +89,43 @@ class DocumentFilter:
         return fetch_ids(self._transaction, _select_narrow, shape, **self._values)
 
 
+@dataclass(frozen=True)
+class FilterScope:
+    """The scope that a filter makes."""
+
+    tree: Filter
+
+    def passing(self, transaction: Transaction, ids: Sequence[int]) -> set[int]:
+        parameters = Parameters(transaction.schema)
+        shape = parameters.filter(_for_passages(self.tree, _large_keys(transaction)))
+        return set(fetch_ids(transaction, _select_among, shape, docs=json_array(ids), **parameters.values).tolist())
+
+
 def filter_for(snapshot: Snapshot, tree: Filter | None) -> DocumentFilter | None:
-    return None if tree is None or tree == And(()) else DocumentFilter(snapshot, tree)
+    """What a user's filter means in this snapshot, whose scope it can only narrow."""
+    if snapshot.scope:
+        tree = snapshot.scope.tree if tree is None else all_of([snapshot.scope.tree, tree])
+    if tree is None or tree == And(()):
+        return None
+    large_keys = snapshot.remembered(("large keys",), lambda: ([_large_keys(snapshot.transaction)], 0), of_values=True)
+    return DocumentFilter(snapshot, _for_passages(tree, large_keys[0]))
+
+
+def _for_passages(tree: Filter, large_keys: list[str] | None) -> Filter:
+    """Make a filter treat each passage as its source, which has another id and may have more values."""
+
+    def changed(test: Test) -> Filter:
+        if test.key == "id" and test.operator == "$in":
+            return Or((test, test._replace(key=SOURCE)))
+        return test._replace(inherited=any(f"{test.key}.".startswith(f"{key}.") for key in large_keys or ()))
+
+    return tree if large_keys is None else cast(Filter, mapped(tree, changed))
+
+
+def _large_keys(transaction: Transaction) -> list[str] | None:
+    """The keys that some first passage may hold alone, or None if the store has no passages."""
+    found = [key for (key,) in transaction.rows(_select_large_keys)]
+    return [*filter(None, found)] if found else None
 
 
 def all_documents(snapshot: Snapshot) -> Ints:
@@ -97,17 +137,46 @@ def all_documents(snapshot: Snapshot) -> Ints:
     return snapshot.remembered(("all",), lambda: (ids := read(), ids.nbytes))
 
 
-def has_key(transaction: Transaction, key: str) -> bool:
-    row = transaction.schema.attributes.c
-    return key == "id" or bool(transaction.run(sa.select(row.key).where(row.key == key).limit(1)))
+def documents_in_scope(snapshot: Snapshot) -> Ints:
+    filter_ = filter_for(snapshot, None)
+    return filter_.everything() if filter_ else all_documents(snapshot)
 
 
-def refuse_mistyped(transaction: Transaction, tree: Filter) -> None:
+def count_in_scope(snapshot: Snapshot) -> int:
+    return len(documents_in_scope(snapshot)) if snapshot.scope else snapshot.state.doc_count
+
+
+def has_key(snapshot: Snapshot, key: str) -> bool:
+    if key == "id":
+        return True
+    if snapshot.scope and (filter_ := filter_for(snapshot, Test(key, "$exists"))):
+        return bool(len(filter_.everything()))
+    row = snapshot.transaction.schema.attributes.c
+    return bool(snapshot.transaction.run(sa.select(row.key).where(row.key == key).limit(1)))
+
+
+def documents_to_delete(snapshot: Snapshot, tree: Filter) -> list[int]:
     """Every document differs from a value under a key that none has, which is not what a delete ever means."""
     for operand in tree.operands if isinstance(tree, And) else (tree,):
-        test = operand.operand if isinstance(operand, Not) else None
-        if isinstance(test, Test) and test.operator == "$in" and not has_key(transaction, test.key):
-            raise QueryError(f"no document has the key {test.key!r}, so all differ from its value; nothing was deleted")
+        for test in leaves(operand)[:1] if isinstance(operand, Not) and _is_equality(operand.operand) else ():
+            if count_in_scope(snapshot) and not has_key(snapshot, test.key):
+                raise QueryError(
+                    f"no document has the key {test.key!r}, so all differ from its value; nothing was deleted"
+                )
+    filter_ = filter_for(snapshot, tree)
+    return filter_.everything().tolist() if filter_ else []
+
+
+def _is_equality(tree: Filter) -> bool:
+    tests = leaves(tree)
+    return bool(tests) and tests[0].operator == "$in" and len({test.key for test in tests}) == 1
+
+
+def _select_large_keys(schema: Schema) -> sa.CompoundSelect[Any]:
+    """The keys, and an empty string if there is any passage."""
+    row, source = schema.attributes.c, schema.documents.c.source
+    any_passage = sa.select(sa.literal_column("''")).where(sa.exists().where(source.is_not(None)))
+    return sa.union(sa.select(row.string).where(row.key == LARGE_KEYS), any_passage)
 
 
 def _select_among(schema: Schema, shape: Shape) -> Select:

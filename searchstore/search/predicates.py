@@ -20,11 +20,11 @@ from searchstore.documents import Scalar, as_number
 from searchstore.errors import QueryError
 from searchstore.fields import digest
 from searchstore.index.values import values_under
-from searchstore.query.filters import Filter, Test
+from searchstore.query.filters import Filter, Test, written_bounds
 from searchstore.query.logic import And, AtLeast, Not, Or, any_of, depth, mapped
 from searchstore.tables import ValueType, is_long
 
-_COMPARISONS = {"=": operator.eq, "$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
+COMPARISONS = {"=": operator.eq, "$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _STRINGS = (ValueType.STRING, ValueType.LONG_STRING)
 _OPERANDS_PER_GROUP = 100  # SQLite refuses expressions more than 1,000 operators deep.
 
@@ -54,7 +54,13 @@ class IsAmong(NamedTuple):
     n: int
 
 
-type Shape = And | Or | AtLeast | Not | Compare | HasTerm | IsAmong
+class OfFirstPassage(NamedTuple):
+    """The document is a passage, and the first passage of its source passes."""
+
+    inner: Shape
+
+
+type Shape = And | Or | AtLeast | Not | Compare | HasTerm | IsAmong | OfFirstPassage
 
 
 class Parameters:
@@ -75,6 +81,14 @@ class Parameters:
         return IsAmong(self._bind("", json_array(docs)))
 
     def _test(self, test: Test) -> Shape:
+        if test.inherited:
+            own = self._test(test._replace(inherited=False))
+            return Or((own, And((Not(self._compare(test.key, None)), OfFirstPassage(own)))))
+        if test.operator == "$contains":
+            return any_of([self._compare(test.key, type_, {"$contains": test.operands[0]}) for type_ in _STRINGS])
+        if test.operator == "$time":
+            instants = {f"time{name}": each for name, each in zip(test.comparisons, test.operands, strict=True)}
+            return self._compare(test.key, ValueType.STRING, written_bounds(test) | instants)
         if test.operator == "$exists":
             return self._compare(test.key, None)
         if test.operator == "$in":
@@ -150,6 +164,10 @@ def holds_for(schema: Schema, shape: Shape, doc_id: Expression, probing: bool) -
         return _sum([sa.case((each, constant(1)), else_=constant(0)) for each in held]) >= constant(shape.count)
     if isinstance(shape, Not):
         return sa.not_(holds_for(schema, shape.operand, doc_id, probing))
+    if isinstance(shape, OfFirstPassage):
+        passage, first = schema.documents.alias(), schema.documents.alias()
+        pairs = sa.select(first.c.id).join_from(passage, first, first.c.key == passage.c.source + "#1")
+        return pairs.where(passage.c.id == doc_id, holds_for(schema, shape.inner, first.c.id, True)).exists()
     if isinstance(shape, IsAmong):
         return schema.among(doc_id, f"value{shape.n}_0")
     if isinstance(shape, HasTerm):
@@ -178,11 +196,16 @@ def select_passing(schema: Schema, leaf: Compare, probing: bool = False) -> Sele
         parameter = f"value{leaf.n}_{place}"
         if name in ("$in", "$digest"):
             found = found.where(schema.among(column if name == "$in" else values.digest, parameter))
+        elif name == "$contains":
+            found = found.where(sa.func.replace(column, sa.bindparam(parameter, type_=sa.Text), "") != column)
+        elif name.startswith("time"):
+            instant = sa.bindparam(parameter, type_=sa.Double)
+            found = found.where(COMPARISONS[name.removeprefix("time")](values.time, instant))
         elif name == "$fractions":
             found = found.where(column.in_(schema.dialect.fractions(sa.bindparam(parameter, type_=sa.Text))))
         else:
             type_ = sa.Text() if leaf.type >= ValueType.STRING else sa.types.NullType()
-            found = found.where(_COMPARISONS[name](column, sa.bindparam(parameter, type_=type_)))
+            found = found.where(COMPARISONS[name](column, sa.bindparam(parameter, type_=type_)))
     return found
 
 

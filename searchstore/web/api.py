@@ -10,7 +10,6 @@ import orjson
 from fastapi import Body, FastAPI, HTTPException, Query, Response
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from searchstore.index.state import read_state, read_version
 from searchstore.inspection.keys import describe_keys, key_warnings
 from searchstore.models import MODEL_NAMES, as_json
 from searchstore.query.filters import Where, parse_expressions
@@ -73,8 +72,7 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
         return document
 
     def warnings(where: Where | None) -> list[str]:
-        with store.database.reading() as transaction:
-            return key_warnings(transaction, where)
+        return store._read(lambda snapshot: key_warnings(snapshot, where))
 
     @app.get("/api/search")
     def search(given: SearchParameters) -> Response:
@@ -121,29 +119,28 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
     @app.get("/api/setup")
     def setup() -> Response:
         """What the page needs before its first search."""
-        database = store.database
-        with database.reading() as transaction:
-            state, keys = read_state(transaction), describe_keys(transaction)
+        database = store._database
+        state, keys = store._read(lambda snapshot: (snapshot.state, describe_keys(snapshot)))
         return reply(
             {
                 "name": Path(database.name).name,
                 "version": str(state.version),
-                "documents": state.doc_count,
+                "documents": len(store),
                 "model": as_json(state.model),
                 "has_embedder": state.embedder is not None,
                 "keys": keys,
                 "models": MODEL_NAMES,
                 "facets": store.facet_keys(),
                 "table_prefix": database.schema.prefix,
-                "console": database.holds_only_the_store(),
+                "console": store._has_console(),
+                "scoped": store._scope is not None,
             }
         )
 
     @app.get("/api/page/version")
     def version() -> Response:
         """A string that changes with every commit."""
-        with store.database.reading() as transaction:
-            return reply(str(read_version(transaction)))
+        return reply(str(store._read(lambda snapshot: snapshot.state.version)))
 
     @app.get("/api/page/results")
     def page_results(given: SearchParameters) -> Response:
@@ -184,7 +181,7 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
     @app.post("/api/sql")
     def sql(sql: Annotated[str, Body(embed=True)]) -> Response:
         """Run one statement that can only read, for 3 seconds and 1,000 rows at most."""
-        if not store.database.holds_only_the_store():
+        if not store._has_console():
             raise HTTPException(404, "there is no console, because it could read more than the store")
         table = store.sql(sql, seconds=CONSOLE_SECONDS, max_rows=CONSOLE_ROWS, max_bytes=CONSOLE_BYTES)
         return reply({"columns": table.columns, "rows": table.plain(), "truncated": table.truncated})

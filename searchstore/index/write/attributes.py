@@ -6,10 +6,9 @@ from typing import Any
 
 import orjson
 
-from searchstore.analysis.folding import folded
 from searchstore.database.dialect import Columns
 from searchstore.documents import as_number, as_time
-from searchstore.fields import digest
+from searchstore.fields import digest, sort_key
 from searchstore.tables import LOCATOR_BASE, SORTED_CHARACTERS, SURELY_SHORT, ValueType, is_long
 
 type Values = dict[str, list[Any]]
@@ -48,10 +47,11 @@ class Attributes:
                 if kind is not str:
                     cells += doc_id, key, item, _NULL if value is None else _BOOLEAN, int(bool(value)), "", None
                     continue
-                if not value.isascii() and (sort_key := _sort_key(value)) is not None:
-                    self._rare["sort_key"][len(cells)] = sort_key
+                may_be_time = value[4:5] == "-"
+                if (may_be_time or not value.isascii()) and (sorted_by := _sort_key(value)) is not None:
+                    self._rare["sort_key"][len(cells)] = sorted_by
                 if len(value) <= SURELY_SHORT or not is_long(value):
-                    if value[4:5] == "-" and (time := as_time(value)) is not None:
+                    if may_be_time and (time := as_time(value)) is not None:
                         self._rare["time"][len(cells)] = time
                     cells += doc_id, key, item, _STRING, 0, value, digest(value) if key in searched else None
                     continue
@@ -81,5 +81,5 @@ def _locator(value: str, body: str) -> int:
 
 def _sort_key(text: str) -> str | None:
     """None where SQL's lower(), which knows only ASCII, gives the same."""
-    key = folded(start := text[:SORTED_CHARACTERS])
-    return None if key.encode() == start.encode().lower() else key
+    key = sort_key(text)
+    return None if key.encode() == text[:SORTED_CHARACTERS].encode().lower() else key

@@ -10,6 +10,7 @@ from typing import Any, Self
 from searchstore.database import Database
 from searchstore.documents import Record
 from searchstore.errors import BusyError
+from searchstore.index.scope import Scope
 from searchstore.index.state import State
 from searchstore.index.stored import Origin
 from searchstore.index.write.embedding import AT_ONCE, IN_MEMORY_BYTES, Vectors
@@ -24,8 +25,8 @@ AHEAD_DOCUMENTS, AHEAD_CHARACTERS = 1_000, 2_000_000
 class Stage:
     """What one write has worked out beforehand. `known` is the state of the store as it was last read."""
 
-    def __init__(self, database: Database, embedder: Embedder, known: State) -> None:
-        self.database, self.known = database, known
+    def __init__(self, database: Database, embedder: Embedder, known: State, scope: Scope | None) -> None:
+        self.database, self.known, self.scope = database, known, scope
         self.vectors = Vectors(database, embedder, known.embedder) if known.embedder else None
         self.vocabulary: Vocabulary | None = None
 
@@ -70,7 +71,7 @@ class Stage:
     @contextmanager
     def locked(self) -> Iterator[Writer]:
         vocabulary, self.vocabulary = self.vocabulary, None
-        with self.database.writing() as transaction, open_writer(transaction, vocabulary) as writer:
+        with self.database.writing() as transaction, open_writer(transaction, vocabulary, self.scope) as writer:
             now, then = writer.state, self.known
             if _identity(now.embedder) != _identity(then.embedder) or (now.embedder and now.rules != then.rules):
                 raise BusyError(

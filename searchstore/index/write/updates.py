@@ -12,6 +12,7 @@ from searchstore.documents import PASSAGE, Record, flatten, record
 from searchstore.errors import DocumentError
 from searchstore.fields import FieldRules
 from searchstore.index.edits import note_edits
+from searchstore.index.scope import refuse_outside
 from searchstore.index.state import begin_change
 from searchstore.index.stored import Stored, decoded, parts_of, require
 from searchstore.index.write.apply import delete_by_document
@@ -35,8 +36,9 @@ def update(stage: Stage, key: str, changes: Mapping[str, Any], last_seen: list[S
 
 
 def _update(transaction: Transaction, stage: Stage, key: str, changes: Mapping[str, Any]) -> None:
-    rules, parts = begin_change(transaction).rules, parts_of(transaction, key) or [require(transaction, key)]
-    rewritten = []
+    rules = begin_change(transaction).rules
+    parts = parts_of(transaction, key, stage.scope) or [require(transaction, key, stage.scope)]
+    in_place, rewritten = [], []
     for stored in parts:
         before = decoded(stored.body)
         if stored.key != key and cut_key(before) in changes:
@@ -45,8 +47,10 @@ def _update(transaction: Transaction, stage: Stage, key: str, changes: Mapping[s
         stored = _with_added_keys(stored, changes)
         if (texts := rules.texts(after.values)) == rules.texts(flatten(before)):
             _rewrite(transaction, stored, after, rules, {name for name, _ in texts})
+            in_place.append(stored.id)
         else:
             rewritten.append((after, stored.owner))
+    refuse_outside(transaction, stage.scope, in_place, "the changes would take the document out of the scope")
     if rewritten:
         with stage.writing() as writer:
             for after, origin in rewritten:

@@ -15,6 +15,7 @@ from searchstore.documents import Record
 from searchstore.errors import BusyError, DatabaseError, DocumentError, InputError
 from searchstore.fields import MOST_NESTED_FIELDS, NAMING_WEIGHT, is_naming
 from searchstore.index.postings import OPEN
+from searchstore.index.scope import Scope, refuse_outside, refuse_unindexed
 from searchstore.index.settings import Settings, insert_field, write_settings
 from searchstore.index.state import State, begin_change, read_state
 from searchstore.index.stored import NO_KEYS, Origin, holders_of
@@ -36,10 +37,12 @@ _MULTIBYTE_WEIGHT = 4
 
 
 @contextmanager
-def open_writer(transaction: Transaction, vocabulary: Vocabulary | None = None) -> Iterator[Writer]:
+def open_writer(
+    transaction: Transaction, vocabulary: Vocabulary | None = None, scope: Scope | None = None
+) -> Iterator[Writer]:
     """What the writer is given takes effect by the end of the block."""
     with transaction.reserved(), ExitStack() as cleanup:
-        writer = Writer(transaction, cleanup, vocabulary)
+        writer = Writer(transaction, cleanup, vocabulary, scope)
         yield writer
         writer.finish()
 
@@ -58,18 +61,25 @@ class Sink(Protocol):
 
 
 class Writer:
-    def __init__(self, transaction: Transaction, cleanup: ExitStack, vocabulary: Vocabulary | None) -> None:
+    def __init__(
+        self, transaction: Transaction, cleanup: ExitStack, vocabulary: Vocabulary | None, scope: Scope | None
+    ) -> None:
         self.state = begin_change(transaction)
         if self.state.analyzer_name is None:
             write_settings(transaction, self.state, Settings())
             self.state = read_state(transaction)
         self.transaction = transaction
         self._cleanup = cleanup
+        self._scope = scope
+        if scope:
+            refuse_unindexed(scope, self.state.rules)
         self._changes = Changes(transaction, self.state, vocabulary)
         self._field_ids = {name: field.id for name, field in self.state.fields.items()}
         self._last_doc_id = self.state.last_doc_id
         self._limit = FIRST_BATCH_BYTES
         self._bulk = False
+        self._unchecked: list[int] = []
+        """The ids of the documents that have been written under a scope."""
         self.replaced_count = 0
         """How many calls to `put` have replaced something."""
         self._start_batch()
@@ -128,13 +138,18 @@ class Writer:
         return self
 
     def remove(self, ids: Iterable[int]) -> None:
-        for batch in self._in_batches(sorted(ids)):
+        ids = sorted(ids)
+        refuse_outside(self.transaction, self._scope, ids, "a document is outside the scope")
+        for batch in self._in_batches(ids):
             self._changes.remove(batch)
             self._changes.bound_memory()
 
     def finish(self) -> None:
         self.flush()
         self._changes.finish(self._last_doc_id)
+        if self._unchecked:  # A later document of this write may have replaced one of them.
+            kept = [id_ for id_, _ in self.transaction.rows(_select_lengths, ids=json_array(self._unchecked))]
+            refuse_outside(self.transaction, self._scope, kept, "a document does not pass the scope's filter")
 
     def _in_batches(self, ids: list[int]) -> Iterator[list[int]]:
         batch, size = [], 0
@@ -202,6 +217,9 @@ class Writer:
 
         def make_room() -> None:
             held = holders_of(self.transaction, replaced | claimed.keys())
+            refuse_outside(
+                self.transaction, self._scope, [each.id for each in held], "an id is taken outside the scope"
+            )
             self.replaced_count += len(replaced & {name for each in held for name in (each.key, each.source)})
             for each in held:
                 if each.origin and (taker := takers.get(each.key) or takers.get(each.source or "")):
@@ -220,6 +238,7 @@ class Writer:
             self._changes.add(batch, make_room)
             if self.state.embedder:
                 insert_vectors(self.transaction, ((id_, embedded) for id_, *_, embedded in pending.values()))
+            self._unchecked += batch.rows["id"] if self._scope else ()
         elif replaced:
             make_room()
 

@@ -50,13 +50,13 @@ def suggest(snapshot: Snapshot, text: str, limit: int, filter_: DocumentFilter |
     return [text[: words[-1].start()].lstrip() + shelf.words[n] for n in best.tolist()]
 
 
-def may_respell(snapshot: Snapshot, words: Sequence[QueryWord], where: object) -> bool:
+def may_respell(snapshot: Snapshot, words: Sequence[QueryWord], filter_: DocumentFilter | None) -> bool:
     """False where the search that has just run shows that every word finds something."""
     lists = snapshot.lists
     for word in words:
         if len(word.path) > 1 or word.path[0].term not in lists or not lists[word.path[0].term].doc_freq:
             return True
-    return where is not None
+    return filter_ is not None
 
 
 def respell(snapshot: Snapshot, query: str, words: Sequence[QueryWord], filter_: DocumentFilter | None) -> str | None:
