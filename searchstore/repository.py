@@ -4,18 +4,19 @@ import copy
 import json
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, override
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, Unpack, override
 
 import sqlalchemy as sa
 
 from searchstore import limits
 from searchstore.analysis import Token, forget_words
 from searchstore.arrays import as_ids
-from searchstore.database import Database, Target, connect
+from searchstore.changes.log import tracking_problems
+from searchstore.database import Database, Select, Target, connect
 from searchstore.database.borrowed import BorrowedDatabase
 from searchstore.database.dialect import Allowance, Table
 from searchstore.deferred import Deferred
@@ -54,7 +55,7 @@ from searchstore.results import (
 )
 from searchstore.search import execute
 from searchstore.search.context import Search, prepare_search
-from searchstore.search.exhaustive import standalone
+from searchstore.search.exhaustive import materialized, standalone
 from searchstore.search.filtering import (
     FilterScope,
     count_in_scope,
@@ -77,6 +78,14 @@ if TYPE_CHECKING:
     from searchstore.readers.judgments import Qrels, Queries
 
 Id = str | int
+
+
+class Follower(Protocol):
+    """A tracker, as its store knows it."""
+
+    def caught_up(self, store: SearchStore) -> AbstractContextManager[None]: ...
+
+    def stop(self) -> None: ...
 
 
 class SearchStore:
@@ -106,6 +115,8 @@ class SearchStore:
         self._database = connect(database, table_prefix, schema, read_only=read_only, create=create, timeout=timeout)
         self._reader = Reader()
         self._scope: FilterScope | None = None
+        self._followers: dict[object, Follower] = {}
+        """The trackers of this store, by model."""
         try:
             rebuild.upgrade(self._database, create)
             self.configure(fields, analyzer, unindexed, embedder)
@@ -118,6 +129,8 @@ class SearchStore:
         self._database.pending.settle()
         self._database.close()
         if not isinstance(self._database, BorrowedDatabase):
+            for follower in [*self._followers.values()]:
+                follower.stop()
             self._reader.forget()
             self._embedder.forget()
             forget_words()
@@ -155,14 +168,32 @@ class SearchStore:
         return self._database
 
     def _read_whole[T](self, job: Callable[[Snapshot], T]) -> T:
-        return self._reader.run(self.database, job, None)
+        database = self.database
+        with self._caught_up():
+            return self._reader.run(database, job, None)
 
     def _read[T](self, job: Callable[[Snapshot], T]) -> T:
         """Run a job that finds documents only through `filter_for` or with `snapshot.scope`."""
-        return self._reader.run(self._database, job, self._scope)
+        if not self._followers:
+            return self._reader.run(self._database, job, self._scope)
+        with self._caught_up():
+            return self._reader.run(self._database, job, self._scope)
 
     def _stage(self, known: State) -> Stage:
         return Stage(self._database, self._embedder, known, self._scope)
+
+    def _state(self) -> State:
+        return self._reader.run(self._database, lambda snapshot: snapshot.state, self._scope)
+
+    @contextmanager
+    def _caught_up(self) -> Iterator[None]:
+        """Inside the block, the index holds the changes of every tracked model."""
+        whole = copy.copy(self)
+        whole._scope = None
+        with ExitStack() as stack:
+            for follower in [*self._followers.values()]:
+                stack.enter_context(follower.caught_up(whole))
+            yield
 
     # Writing
 
@@ -312,7 +343,7 @@ class SearchStore:
     @contextmanager
     def writing(self, expected: Iterable[Record] = ()) -> Iterator[Sink]:
         """For the integrations: a writer. The documents that are `expected` are analyzed before it takes the lock."""
-        with self._stage(self._read(lambda snapshot: snapshot.state)) as stage:
+        with self._stage(self._state()) as stage:
             stage.expect(expected)
             with stage.writing() as target:
                 yield target
@@ -349,10 +380,10 @@ class SearchStore:
 
     def export(self) -> Iterator[Document]:
         """Every document as of one moment, the oldest first."""
-        self._read(lambda snapshot: None)  # A scope that cannot be applied is refused here.
-        with self._database.reading() as transaction:
+        self._state()  # A scope that cannot be applied is refused here.
+        with self._caught_up(), self._database.reading() as transaction:
             bodies: Iterable[str] = (stored.body for page in stored_pages(transaction, self._scope) for stored in page)
-            if not self._database.serial:
+            if not (self._database.serial or transaction.provisional):
                 yield from map(decoded, bodies)
                 return
             bodies = list(bodies)
@@ -387,11 +418,13 @@ class SearchStore:
     def selectable(self, query: str = "", **options: Unpack[SearchOptions]) -> sa.Subquery:
         """A search as a subquery of (key, score) to join with. It has all the matches unless `limit` is given."""
         checked = checked_options(options)
-        return self._read(
-            lambda snapshot: standalone(
-                prepare_search(snapshot, query, checked, self._embedder, capping=False), None, options.get("limit")
-            )
-        ).subquery()
+
+        def run(snapshot: Snapshot) -> Select:
+            search = prepare_search(snapshot, query, checked, self._embedder, capping=False)
+            statement = standalone(search, None, options.get("limit"))
+            return materialized(snapshot.transaction, statement) if snapshot.transaction.provisional else statement
+
+        return self._read(run).subquery()
 
     @property
     def synonyms(self) -> list[list[str]]:
@@ -492,7 +525,8 @@ class SearchStore:
     ) -> Table:
         """Run one statement that can only read."""
         checked_count("max_rows", 2**31 - 2, max_rows)
-        return self.database.run_untrusted(select, Allowance(seconds, max_rows, max_bytes))
+        with self._caught_up():
+            return self.database.run_untrusted(select, Allowance(seconds, max_rows, max_bytes))
 
     def _has_console(self) -> bool:
         """Whether strangers may be given `sql`, because it could read nothing that a search does not."""
@@ -555,14 +589,20 @@ class SearchStore:
         """Recount everything from the documents. `repair` rebuilds the index from them if anything is wrong."""
         from searchstore.maintenance.check import find_problems
 
+        with self.database.reading() as transaction:
+            untracked = tracking_problems(transaction)
         problems = find_problems(self.database)
         if not (problems and repair):
-            return CheckReport(problems)
+            return self._after_catching_up(problems, untracked) if repair else CheckReport(problems + untracked)
         with self.database.writing() as transaction:
             problems += rebuild.repair(transaction)
         if any(problem.startswith("vectors") for problem in find_problems(self.database)):
             self.reindex()
-        return CheckReport(find_problems(self.database), repaired=problems)
+        return self._after_catching_up(find_problems(self.database), problems + untracked)
+
+    def _after_catching_up(self, problems: list[str], before: list[str]) -> CheckReport:
+        problems = problems + self._read_whole(lambda snapshot: tracking_problems(snapshot.transaction))
+        return CheckReport(problems, repaired=[each for each in before if each not in problems])
 
     def reindex(
         self,

@@ -42,7 +42,7 @@ class Hit:
     id: str
     score: float
     document: Document
-    _awaiting = cast("Callable[[Callable[[], str]], object] | None", None)
+    _awaiting = cast(Any, None)
     """Makes `context` awaitable, for a hit of an async store."""
 
     def __init__(

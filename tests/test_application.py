@@ -240,14 +240,6 @@ def test_bulk_statements_never_leave_the_index_stale(store, engine, change):
     assert_in_step(store, engine)
 
 
-def test_a_row_that_cannot_be_indexed_stops_the_commit(store, engine):
-    track(store, Product, ["name"], id_prefix="x" * 3_000)
-    with Session(engine) as session, pytest.raises(DocumentError):
-        session.add(Product(name="lamp"))
-        session.commit()
-    assert names(engine) == {}
-
-
 def test_backfill_indexes_what_is_there_and_leaves_other_documents(store, engine):
     with engine.begin() as connection:
         connection.execute(sa.insert(Product), [{"name": f"lamp {n}"} for n in range(1_200)])
@@ -260,6 +252,7 @@ def test_backfill_indexes_what_is_there_and_leaves_other_documents(store, engine
     assert (tracker.backfill(), ids(store.search(sort="id"))) == (1_199, ["by hand", "product:1"])
     with pytest.raises(SettingsError, match="no column 'nmae'"):
         track(store, Product, ["nmae"])
+    track(store, Product, ["name"], id_prefix="product:")
     with pytest.raises(SettingsError, match="same ids"):
         track(store, Shop, id_prefix="product:")
 

@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from support import SHOP, ids
 from support.catalogue import Base, Brand, Item, as_document
 
-from searchstore import AsyncSearchStore, DatabaseError, Facet, InputError, QueryError, Recency, SearchStore, TfIdf
+from searchstore import AsyncSearchStore, DatabaseError, Facet, InputError, QueryError, Recency, SearchStore
 from searchstore.integrations.orm import track
 
 
@@ -189,54 +189,6 @@ async def test_a_feed_that_ends_by_itself_does_not_stop_the_others(tmp_path):
         with pytest.raises(InputError):
             await store.follow(tmp_path / "feed.jsonl", stop=stop)
     assert not stop.is_set()
-
-
-async def test_a_search_on_aiosqlite_leaves_the_event_loop_free(tmp_path):
-    """It fails if aiosqlite drops the private `_execute` or `_conn`, by which a search runs on its thread."""
-    threads = set()
-
-    class Watched:
-        def idf(self, doc_freq, doc_count):
-            threads.add(threading.current_thread())
-            return 1.0
-
-        def gain(self, tf, length, average_length):
-            return tf
-
-    engine = create_async_engine(f"sqlite+aiosqlite:///{tmp_path}/app.db")
-    async with AsyncSearchStore(engine, table_prefix="search_") as store, AsyncSession(engine) as session:
-        await store.add({"id": "committed", "text": "oak"})
-        await store.using(session).add({"id": "pending", "text": "oak oak"})
-        assert ids(await store.using(session).search("oak", model=Watched())) == ["pending", "committed"]
-        await session.rollback()
-        assert ids(await store.search("oak", model=Watched())) == ["committed"]
-    await engine.dispose()
-    assert threads and threading.current_thread() not in threads
-
-
-async def test_a_search_that_is_cancelled_on_aiosqlites_thread_still_ends_its_transaction(tmp_path):
-    begun, released = threading.Event(), threading.Event()
-
-    class Slow(TfIdf):
-        def idf(self, doc_freq, doc_count):
-            begun.set()
-            return float(released.wait(5))
-
-    engine = create_async_engine(f"sqlite+aiosqlite:///{tmp_path}/app.db")
-    async with AsyncSearchStore(engine) as store, AsyncSession(engine) as session:
-        await store.add({"id": "first", "text": "oak"})
-        searching = asyncio.create_task(
-            session.run_sync(lambda s: store.sync_store.using(s).search("oak", model=Slow()))
-        )
-        await asyncio.to_thread(begun.wait, 5)
-        searching.cancel()
-        with pytest.raises(asyncio.CancelledError):
-            await searching
-        released.set()
-        await session.execute(sa.text("SELECT 1"))
-        await store.add({"id": "second", "text": "oak"})
-        assert ids(await store.using(session).search("oak")) == ["first", "second"]
-    await engine.dispose()
 
 
 async def test_tasks_take_turns_on_an_aiosqlite_database_in_memory():

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+from contextlib import aclosing
 
 import pytest
 from sqlalchemy.ext.asyncio import create_async_engine
@@ -95,8 +96,8 @@ async def test_a_thousand_mixed_tasks_with_cancellations_all_finish(store):
                 await store.add({"id": f"{n}{part}", "text": "pair"})
 
     async def first(n):
-        async for document in store:
-            return await store.get(document["id"])
+        async with aclosing(store.export()) as documents:
+            return await store.get((await anext(documents))["id"])
 
     reads = [lambda n: store.search("oak"), lambda n: store.get(0), lambda n: store.suggest("l"), first]
     chance = random.Random(0)

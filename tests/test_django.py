@@ -12,21 +12,22 @@ pytestmark = pytest.mark.slow
 
 
 def run(*arguments, **environment):
-    paths = os.pathsep.join([str(ROOT), str(ROOT / "tests/django_site")])
+    paths = os.pathsep.join([str(ROOT), str(ROOT / "tests"), str(ROOT / "tests/django_site")])
     environment = os.environ | environment | {"PYTHONPATH": paths}
     done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout[-6000:] + done.stderr
     return done
 
 
-def test_a_project_passes_under_djangos_test_runner(target):
-    database = {"ENGINE": "django.db.backends.sqlite3", "NAME": target}
+def test_a_project_passes_under_pytest_django(target):
+    database = {"ENGINE": "django.db.backends.sqlite3", "NAME": target, "TEST": {"NAME": target}}
     if "://" in target:
         url = sa.make_url(target)
         options = {"host": url.host, "port": url.port, "user": url.username, "password": url.password, **url.query}
         database = {"ENGINE": "django.db.backends.postgresql", "NAME": url.database, "OPTIONS": options}
-    done = run("-m", "django", "test", "shop.checks", "--settings=site_settings", SITE_DATABASE=json.dumps(database))
-    assert "Ran 12 tests" in done.stderr
+    site = ROOT / "tests/django_site"
+    done = run("-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", site, SITE_DATABASE=json.dumps(database))
+    assert " passed" in done.stdout
 
 
 def test_the_example():

@@ -67,7 +67,10 @@ def test_tuning_reports_the_gain_on_unseen_queries_and_can_be_saved(judged):
     assert tuning.baseline == pytest.approx(store.evaluate(queries, qrels).metrics["nDCG@10"])
     assert tuning.grid[tuning.model.k1, tuning.model.b] == max(tuning.grid.values()) > tuning.cross_validated
     assert store.model == BM25F()
-    saved = store.tune(queries, qrels, k1=[3], b=[0.1], save=True).model
+    worse = store.tune(queries, qrels, k1=[3], b=[0.1], save=True)
+    assert (worse.is_better, store.model) == (False, BM25F())
+    saved = store.tune(queries, qrels, b=[0, 0.75, 1], save=True).model
+    assert saved != BM25F()
     with SearchStore(store.database.path) as again:
         assert again.search("w1 w2") == store.search("w1 w2", model=saved) != store.search("w1 w2", model=BM25())
 

@@ -1,15 +1,10 @@
 """The slow part of a write is done while other writers may still go ahead."""
 
-import pytest
-from sqlalchemy.orm import Session
 from support import ids
-from support.catalogue import Base, Item
-from support.engines import application_engine
 
 from searchstore import AsyncSearchStore, BusyError, SearchStore
 from searchstore.documents import record
 from searchstore.index.write.vocabulary import Vocabulary
-from searchstore.integrations.orm import track
 
 
 def note_analysis(monkeypatch, rival):
@@ -40,21 +35,6 @@ def test_text_is_analyzed_before_the_lock_unless_it_comes_from_an_iterator(store
         store.add_many(iter([{"id": 4, "text": "streamed"}]))
     assert was_locked == {"single": False, "listed": False, "passage": False, "updated": False, "streamed": True}
     assert (ids(store.search("updated listed streamed", sort="id")), store.check().problems) == (["1", "2", "4"], [])
-
-
-@pytest.mark.slow
-def test_tracked_rows_are_analyzed_before_the_lock(postgres_url, monkeypatch):
-    with (
-        application_engine(postgres_url, Base) as engine,
-        SearchStore(engine, table_prefix="search_") as store,
-        SearchStore(postgres_url, table_prefix="search_", timeout=0.05) as rival,
-        Session(engine) as session,
-    ):
-        track(store, Item, ["name"])
-        was_locked = note_analysis(monkeypatch, rival)
-        session.add(Item(id=1, name="lamp"))
-        session.commit()
-        assert (was_locked, ids(store.search("lamp"))) == ({"lamp": False}, ["1"])
 
 
 def test_what_was_analyzed_for_another_analyzer_is_not_used(store, target):

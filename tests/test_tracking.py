@@ -2,8 +2,6 @@
 
 import asyncio
 import uuid
-from functools import partial
-from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
@@ -12,7 +10,7 @@ from support import ids
 from support.catalogue import LINKS, Base, Brand, Country, Item, Tag, as_document
 from support.engines import application_engine
 
-from searchstore import DocumentError, SearchStore, SettingsError
+from searchstore import SearchStore, SettingsError
 from searchstore.integrations.mapped import MappedRows
 from searchstore.integrations.orm import track
 
@@ -88,8 +86,8 @@ def assert_in_step(store, session):
 def test_every_kind_of_change_is_followed_without_comparing_the_table(store, session, monkeypatch):
     track(store, Item, document=as_document, depends_on=DEPENDENCIES)
     stock(session)
-    read, documents = [], MappedRows.documents
-    monkeypatch.setattr(MappedRows, "documents", lambda *given: read.append(given[2]) or documents(*given))
+    read, load = [], MappedRows.load
+    monkeypatch.setattr(MappedRows, "load", lambda *given: read.append(given[2]) or load(*given))
     for statement in [
         sa.update(Brand).values(name="Elm"),
         sa.update(Country).ordered_values((Country.name, "Japan")),
@@ -192,56 +190,21 @@ def test_what_cannot_be_followed_is_refused(options, message):
         track(store, Item, **options)
 
 
-def country_of(brand):
-    return brand.country.name
-
-
-def with_prefix(prefix, item):
-    if not (brand := item.brand):
-        return {}
-    return {"country": prefix + brand.country.name}
-
-
 @pytest.mark.parametrize(
-    ("model", "build", "depends_on", "message"),
+    ("build", "depends_on", "read"),
     [
-        (Item, as_document, [Brand, Tag], "Brand.country.*add 'brand.country'"),
-        (Item, as_document, DEPENDENCIES[:1], "Item.tags.*add 'tags'"),
-        (Item, lambda item: {"brand": item.brand_name}, [Brand], "Item.brand_name"),
-        (Item, lambda item: {"tags": [*item.tag_names]}, [], "Item.tags"),
-        (Item, lambda item: {"label": item.label}, [], "Item.brand"),
-        (Item, lambda item: {"country": country_of(item.brand)}, [Brand], "Brand.country"),
-        (Item, partial(with_prefix, "made in "), [Brand], "Brand.country"),
-        (Item, lambda item: {"tags": [n for n in range(3) if item.tags]}, [], "Item.tags"),
-        (Country, lambda land: {"all": [each.country.name for each in land.brands]}, [Brand], "'brands.country'"),
-        (Country, lambda land: {"all": sorted(each.country.name for each in land.brands)}, [Brand], "Brand.country"),
+        (as_document, [Brand, Tag], "Brand.country"),
+        (lambda item: {"brand": item.brand_name}, [Brand], "Item.brand_name"),
+        (lambda item: {"tags": [*item.tag_names]}, [], "Item.tags"),
+        (lambda item: {key: str(getattr(item, key)) for key in ("name", "brand")}, [], "Item.brand"),
+        (lambda item: {"brand": object_session(item).scalar(sa.select(Brand.name))}, [], "a query of its own"),
     ],
 )
-def test_a_document_that_reads_what_is_not_followed_is_refused_at_once(model, build, depends_on, message):
-    with (
-        SearchStore(sa.create_engine("sqlite://"), table_prefix="s_") as store,
-        pytest.raises(SettingsError, match=message),
-    ):
-        track(store, model, document=build, depends_on=depends_on)
-
-
-def test_another_objects_attribute_of_the_same_name_is_no_reason_to_refuse(store, session):
-    site, seen = SimpleNamespace(brand="house", tags=["new"]), []
-
-    def build(item):
-        seen.append(item.id)
-        return {"brand": site.brand, "tags": [item.brand for item in [site]]}
-
-    track(store, Item, document=build)
-    assert seen == []
+def test_a_read_that_is_not_followed_fails_the_search_and_not_the_commit(store, session, build, depends_on, read):
+    track(store, Item, document=build, depends_on=depends_on)
     stock(session)
-    assert store[1] == {"id": "1", "brand": "house", "tags": ["house"]}
-
-
-def test_a_read_that_the_code_does_not_show_fails_the_write(store, session):
-    track(store, Item, document=lambda item: {key: str(getattr(item, key)) for key in ("name", "brand")})
-    with pytest.raises(SettingsError, match="depends_on does not name"):
-        stock(session)
+    with pytest.raises(SettingsError, match=f"{read}.*depends_on does not name"):
+        store.search("lamp")
 
 
 @pytest.mark.parametrize("target", ["postgres"], indirect=True)
@@ -255,9 +218,9 @@ def test_tenants_by_schema_translate_map_never_mix(engine):
         with tenant.begin() as connection:
             connection.execute(sa.insert(Brand).values(id=1, name=name))
     assert {name: store[1]["name"] for name, store in stores.items()} == {"acme": "acme", "bolt": "bolt"}
-    track(SearchStore(engine, table_prefix="search_"), Brand)
+    track(shared := SearchStore(engine, table_prefix="search_"), Brand)
     with engine.begin() as connection, pytest.raises(SettingsError, match="schema_translate_map"):
-        connection.execution_options(schema_translate_map={None: "acme"}).execute(sa.delete(Brand))
+        shared.using(connection.execution_options(schema_translate_map={None: "acme"})).search("acme")
 
 
 @pytest.mark.parametrize("target", ["postgres"], indirect=True)
@@ -280,32 +243,27 @@ def test_a_commit_is_one_change_of_the_store(store, session):
     assert (len(store), session.scalar(changes)) == (2, before + 1)
 
 
-def test_a_document_cannot_come_from_a_query_of_its_own(store, session):
-    track(store, Item, document=lambda item: {"brand": object_session(item).scalar(sa.select(Brand.name))})
-    with pytest.raises(SettingsError, match="not followed"):
-        stock(session)
-
-
 def test_a_document_may_read_a_subclass_only_in_a_watched_table(store, session):
     track(store, Animal, document=lambda each: {"does": each.song if each.kind == "bird" else each.trick})
     session.add(Dog(name="Rex", trick="sit"))
     session.commit()
     assert [each["does"] for each in store] == ["sit"]
     session.add(Bird(name="Pip", song="trill"))
-    with pytest.raises(SettingsError, match="not followed"):
-        session.commit()
+    session.commit()
+    with pytest.raises(SettingsError, match="subclass"):
+        len(store)
 
 
 def test_a_document_must_be_a_dict(store, session):
-    track(store, Item, document=lambda item: item.name)
-    with pytest.raises(DocumentError, match="must return a dict, not str"):
-        stock(session)
+    tracker = track(store, Item, document=lambda item: item.name)
+    stock(session)
+    assert "must return a dict or None, not str" in tracker.set_aside()["1"]
 
 
 def test_tracking_a_model_again_replaces_its_tracker(store, session):
     earlier = track(store, Brand, ["country_id"])
     session.add(Brand(id=2, name="Elm"))
-    session.flush()
+    session.commit()
     later = track(store, Brand, [Brand.name])
     stock(session)
     assert {each["name"] for each in store} == {"Oak", "Elm"}

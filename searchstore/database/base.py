@@ -47,6 +47,8 @@ class Database(ABC):
     path: Path | None = None
     """The SQLite file, if there is one."""
     application_engine: sa.Engine | None = None
+    schema_is_named = False
+    """Whether the user named the PostgreSQL schema, which otherwise came from the search path."""
     serial = False
     """Whether there is only one connection, so that an open read keeps everyone else waiting."""
     awaits = False

@@ -13,9 +13,6 @@ from searchstore.database.joining import inside_callers, joined
 from searchstore.database.transaction import Transaction
 from searchstore.errors import DatabaseError
 
-PENDING_UPDATES = "searchstore.pending_updates"
-"""The key in `Connection.info` of the index updates that the application's own statements have made necessary."""
-
 
 class BorrowedDatabase(Database):
     """The caller's Connection or Session. It is never committed, closed or reconfigured."""
@@ -25,6 +22,7 @@ class BorrowedDatabase(Database):
             raise DatabaseError(f"using() takes a SQLAlchemy Connection or Session, not {type(borrowed).__name__}")
         super().__init__(home.schema, home.name, home.read_only, home.timeout)
         self.path, self.application_engine = home.path, home.application_engine
+        self.schema_is_named = home.schema_is_named
         self._home = home
         self._borrowed = borrowed
         self.awaits, self.pending = home.awaits, home.pending
@@ -45,8 +43,6 @@ class BorrowedDatabase(Database):
 
     def _transaction(self) -> EngineTransaction:
         connection = self._connection()
-        for update in list(connection.info.get(PENDING_UPDATES, {}).values()):
-            update(connection)
         transaction = EngineTransaction(self.schema, connection, self.name)
         if not connection.in_transaction():
             connection.begin()

@@ -44,6 +44,11 @@ class EngineTransaction(Transaction):
             return [tuple(row) for row in result.all()] if result.returns_rows else []
 
     @override
+    def run_verbatim(self, sql: str) -> None:
+        with explaining_errors(self.schema, self.name):
+            self.connection.exec_driver_sql(sql, None, {**OWN_STATEMENT, "no_parameters": True})
+
+    @override
     def send(self, sql: str, values: dict[str, Any]) -> None:
         self.execute(sql, values)
 

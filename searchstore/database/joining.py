@@ -22,6 +22,7 @@ def joined(transaction: Transaction, write: bool) -> AbstractContextManager[obje
 def inside_callers(transaction: Transaction, write: bool) -> Iterator[Transaction]:
     """What is read there may yet be rolled back, and a write that fails must leave the caller's own changes alone."""
     transaction.committed = False
+    transaction.borrowed = True
     transaction.stable = write or transaction.schema.dialect.begins_lazily
     with transaction.savepoint() if write else nullcontext():
         yield transaction

@@ -67,6 +67,7 @@ def _on_server(
 
     engine = target if isinstance(target, sa.Engine) else own_engine(target, read_only, timeout)
     database = EngineDatabase(engine, get_schema(prefix, dialect, None), read_only, timeout, owned=engine is not target)
+    database.schema_is_named = namespace is not None
     try:
         if namespace is None:
             with database.reading() as transaction:

@@ -36,6 +36,7 @@ from searchstore.tables import Column
 _MIGRATION_LOCK = 0x5EA2C45702E
 _POLL_SECONDS = 0.05
 _LOCK_NOT_AVAILABLE, _CANCELLED = "55P03", "57014"
+_CONFLICTS = ("40001", "40P01")
 _BEHIND_POOLER = '; behind PgBouncer, create the Engine with connect_args={"prepare_threshold": None}'
 _REMEDIES = {
     "42P05": _BEHIND_POOLER,  # A prepared statement exists already,
@@ -59,6 +60,14 @@ _OLDER_READERS = """
         UNION ALL SELECT xmin FROM pg_replication_slots
         UNION ALL SELECT transaction FROM pg_prepared_xacts
     ) AS held (id) WHERE age(id) > age(%(now)s::text::xid8::xid)"""
+
+
+class ConflictError(BusyError, sa.exc.OperationalError):
+    """A deadlock or a serialization failure. An application's retry loop knows it as SQLAlchemy's own."""
+
+    def __init__(self, message: str, cause: BaseException) -> None:
+        super().__init__(None, None, cause)
+        self.args = (message,)
 
 
 class _LateralJoin(sa.Join):
@@ -145,6 +154,8 @@ class PostgreSQL(Dialect):
         code = getattr(error, "sqlstate", None) or ""
         if code == _LOCK_NOT_AVAILABLE:
             return BusyError(f"{name} is held by another writer; try again, or raise the timeout")
+        if code in _CONFLICTS:
+            return ConflictError(f"{name}: {_first_line(error)}; run the transaction again", error)
         return DatabaseError(f"{name}: {_first_line(error)}{_REMEDIES.get(code, '')}")
 
     @override

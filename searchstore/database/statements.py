@@ -81,11 +81,12 @@ def constant(value: int) -> Expression:
 
 
 def json_array(values: Any) -> str:
-    """A list or an array as a parameter for `Schema.among`. orjson leaves ranges, and arrays with a stride, to `default`."""
+    """A list or an array as a parameter for `Schema.among`."""
     return orjson.dumps(values, default=_listed, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
 def _listed(values: Any) -> Any:
+    """orjson takes neither a range nor an array with a stride."""
     return list(values) if isinstance(values, range) else values.tolist()
 
 

@@ -19,6 +19,10 @@ class Transaction:
 
     committed = True
     """Whether all that is read here is known to have been committed."""
+    borrowed = False
+    """Whether the transaction is the application's."""
+    provisional = False
+    """Whether the index will be rolled back to an earlier state when the present read ends."""
     stable = True
     """Whether every statement here sees the same data."""
 
@@ -67,6 +71,10 @@ class Transaction:
         except self.schema.dialect.errors as error:
             raise self.schema.dialect.explain_error(error, self.name) from error
         return rows
+
+    def run_verbatim(self, sql: str) -> None:
+        """Run a statement in which no character stands for a parameter."""
+        self.execute(sql)
 
     def send(self, sql: str, values: dict[str, Any]) -> None:
         """Hand a statement to the driver, without waiting for the changes that are on their way."""

@@ -1,20 +1,21 @@
 """A mapped class as a source of documents: how its rows are read, and which of them a change elsewhere concerns."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import sqlalchemy as sa
 from sqlalchemy import orm
 from sqlalchemy.sql import operators, visitors
 
+from searchstore.changes.triggers import Watch
+from searchstore.database import Transaction
 from searchstore.database.dialect import OWN_STATEMENT
+from searchstore.database.engine import EngineTransaction
 from searchstore.errors import SettingsError
-from searchstore.integrations.reads import reads_of
-from searchstore.integrations.rows import PAGE_ROWS, Key, not_followed, pages, refuse_bad_arguments
-from searchstore.integrations.triggers import Watch
+from searchstore.integrations.rows import Builder, Key, Loaded, NotFollowedError, pages, refuse_bad_arguments
 
-type Builder = Callable[[Any], Mapping[str, Any]]
 type Path = tuple[orm.RelationshipProperty[Any], ...]
 
 _UNSTORABLE = (sa.LargeBinary, sa.BINARY, sa.VARBINARY, sa.Interval, sa.PickleType)
@@ -28,10 +29,26 @@ class Hop(NamedTuple):
     far: Sequence[Any]
 
 
-class MappedRows:
-    """What it could not follow, it refuses when it is made."""
+class Route(NamedTuple):
+    """The noted columns of a watched table, and the joins that lead there from the tracked rows."""
 
-    def __init__(self, model: type, columns: Sequence[str] | None, build: Builder | None, depends_on: Sequence[Any]):
+    columns: Sequence[Any]
+    hops: list[Hop]
+
+
+class MappedRows:
+    """The rows of a mapped class, for a tracker. A mapping that triggers could not follow is refused."""
+
+    database_errors: type[Exception] = sa.exc.DBAPIError
+
+    def __init__(
+        self,
+        model: type,
+        columns: Sequence[str] | None,
+        build: Builder | None,
+        depends_on: Sequence[Any],
+        engine: sa.Engine,
+    ) -> None:
         mapper: orm.Mapper[Any] = sa.inspect(model)
         self.mapper = mapper
         refuse_bad_arguments(columns, build, depends_on)
@@ -41,76 +58,94 @@ class MappedRows:
         paths = {path[: n + 1] for each in depends_on for path in _paths(mapper, each) for n in range(len(path))}
         self._select = sa.select(*self._key, *(getattr(model, name) for name in self._names))
         if build:
-            _refuse_unfollowed(model, build, {tuple(relation.key for relation in path) for path in paths})
             self._select = self._select.add_columns(model).options(*_loading(mapper, paths, ()))
-        self.routes: list[tuple[Watch, list[Hop]]] = [
-            (Watch(table, _key_in(mapper, table)), []) for table in _tables(mapper)
-        ]
-        """Each watch, with the joins that lead from the tracked rows to its table."""
-        for path in paths:
-            hops = [hop for relation in path for hop in _hops(relation)]
-            self.routes += [(Watch(hop.far[0].table, hop.far), hops[: n + 1]) for n, hop in enumerate(hops)]
-        for column in (column for watch, _ in self.routes for column in watch.columns if not _is_storable(column)):
-            raise SettingsError(f"track() cannot follow {column}, which is a binary key")
 
-    def concerned(self, connection: sa.Connection, watch: Watch, values: set[Key]) -> set[Key]:
-        """The keys of the tracked rows whose documents may change with the watched rows that hold these values."""
+        self._routes = [Route(_key_in(mapper, table), []) for table in _tables(mapper)]
+        for path in sorted(paths, key=lambda each: [*map(str, each)]):
+            hops = [hop for relation in path for hop in _hops(relation)]
+            own = len(_hops(path[-1]))
+            self._routes += [Route(hop.far, hops[: n + 1]) for n, hop in enumerate(hops) if n >= len(hops) - own]
+        for column in (column for route in self._routes for column in route.columns if not _is_storable(column)):
+            raise SettingsError(f"track() cannot follow {column}, which is a binary key")
+        self._translated = engine.get_execution_options().get("schema_translate_map") or {}
+        self.watches: Sequence[Watch] = [*map(self._watch, self._routes)]
+
+    def leads_elsewhere(self, connection: sa.Connection) -> bool:
+        """Whether the connection's `schema_translate_map` leads to other tables than those with the triggers."""
+        translated = connection.get_execution_options().get("schema_translate_map") or {}
+        schemas = {route.columns[0].table.schema for route in self._routes}
+        return any(translated.get(each, each) != self._translated.get(each, each) for each in schemas)
+
+    def decoded(self, transaction: Transaction, watch: int, cells: Sequence[str]) -> list[Key]:
+        types = {f"cell{n}": column.type for n, column in enumerate(self._routes[watch].columns)}
+        array = sa.literal(f"[{','.join(cells)}]", sa.Text)
+        return self._execute(transaction, transaction.schema.dialect.records(array, **types))
+
+    def concerned(self, transaction: Transaction, watch: int, values: set[Key]) -> set[Key]:
+        if not (hops := self._routes[watch].hops):
+            return values
         keys: set[Key] = set()
-        for hops in (hops for each, hops in self.routes if _same(each, watch)):
-            for some in pages(values) if hops else ():
-                test = _among(hops[-1].near, some)
-                for later, hop in pairwise(reversed(hops)):
-                    test = _among(hop.near, sa.select(*hop.far).select_from(later.source).where(test).correlate(None))
-                found = sa.select(*self.mapper.primary_key).select_from(hops[0].source).where(test)
-                keys.update(map(tuple, connection.execute(found, execution_options=OWN_STATEMENT)))
-            keys |= set() if hops else values
+        for some in pages(values):
+            test = _among(hops[-1].near, some)
+            for later, hop in pairwise(reversed(hops)):
+                test = _among(hop.near, sa.select(*hop.far).select_from(later.source).where(test).correlate(None))
+            found = sa.select(*self.mapper.primary_key).select_from(hops[0].source).where(test)
+            keys.update(self._execute(transaction, found))
         return keys
 
-    def documents(self, connection: sa.Connection, keys: set[Key] | None) -> Iterator[tuple[Key, Mapping[str, Any]]]:
-        """Those of the rows with these keys, or of all rows."""
-        for some in pages(keys or ()):
-            yield from self._read(connection, self._select.where(_among(self._key, some)))
-        following = first = self._select.order_by(*self._key).limit(PAGE_ROWS)
-        while keys is None and (page := self._read(connection, following)):
-            yield from page
-            following = first.where(sa.tuple_(*self._key) > page[-1][0])
-
-    def _read(self, connection: sa.Connection, select: Any) -> list[tuple[Key, Mapping[str, Any]]]:
+    def load(self, transaction: Transaction, keys: list[Key]) -> Loaded:
+        session = orm.Session(_connection(transaction), autoflush=False, join_transaction_mode="rollback_only")
+        rows = session.execute(self._select.where(_among(self._key, keys)), execution_options=OWN_STATEMENT).all()
+        if self._build:
+            sa.event.listen(session, "do_orm_execute", self._refuse_query)
         width = len(self._key)
-        with orm.Session(connection, autoflush=False, join_transaction_mode="rollback_only") as session:
-            rows = session.execute(select, execution_options=OWN_STATEMENT).all()
-            if self._build:
-                sa.event.listen(session, "do_orm_execute", self._refuse_query)
-            return [(tuple(row[:width]), self._document(row[width:])) for row in rows]
+        return {tuple(row[:width]): partial(self._document, session, row[width:]) for row in rows}
+
+    def hidden(self, transaction: Transaction, keys: list[Key]) -> set[Key]:
+        """A statement that goes past the Session is not narrowed by `with_loader_criteria`."""
+        return {*self._execute(transaction, sa.select(*self._key).where(_among(self._key, keys)))}
+
+    def _execute(self, transaction: Transaction, select: Any) -> list[Key]:
+        return [*map(tuple, _connection(transaction).execute(select, execution_options=OWN_STATEMENT))]
+
+    def _watch(self, route: Route) -> Watch:
+        table, shown = route.columns[0].table, None
+        if not self._build:
+            expressions = [
+                self.mapper.polymorphic_on,
+                *(each for name in self._names for each in self.mapper.column_attrs[name].columns),
+            ]
+            read = [
+                each for expression in expressions if expression is not None for each in visitors.iterate(expression)
+            ]
+            own = {each for each in read if isinstance(each, sa.Column) and each.table is table}
+            # SQLite's UPDATE OF does not see a generated column change.
+            shown = None if any(each.computed is not None for each in own) else tuple(sorted(each.name for each in own))
+        namespace = self._translated.get(table.schema, table.schema)
+        return Watch(namespace, table.name, tuple(column.name for column in route.columns), shown)
 
     def _refuse_query(self, query: orm.ORMExecuteState) -> None:
         """All that is followed has been loaded, but for the columns that a subclass adds to a watched table."""
-        watched = {watch.table for watch, _ in self.routes}
+        watched = {route.columns[0].table for route in self._routes}
         if not (query.is_column_load and query.bind_mapper and query.bind_mapper.local_table in watched):
-            raise SettingsError(
-                "the document function loads rows that are not followed; read only the row and what it depends_on, "
-                "and track a subclass that has a table or relationships of its own by itself"
-            )
+            raise NotFollowedError("rows by a query of its own, or a subclass that must be tracked by itself")
 
-    def _document(self, cells: Sequence[Any]) -> Mapping[str, Any]:
-        """What `reads_of` could not see in the function is caught here."""
+    def _document(self, session: orm.Session, cells: Sequence[Any]) -> Mapping[str, Any] | None:
+        """The row's objects can load more only for as long as something holds their `session`."""
         try:
             return self._build(cells[0]) if self._build else dict(zip(self._names, cells, strict=True))
         except sa.exc.InvalidRequestError as error:
-            unwatched, is_unloaded, _ = str(error).partition(" is not available")
-            if not is_unloaded:
-                raise
-            raise not_followed(unwatched, "the relationship that leads there") from error
+            raise NotFollowedError(str(error).partition(" is not available")[0]) from error
+
+
+def _connection(transaction: Transaction) -> sa.Connection:
+    return cast(EngineTransaction, transaction).connection
 
 
 def _among(columns: Sequence[Any], values: Any) -> Any:
     if columns[1:]:
         return sa.tuple_(*columns).in_(values)
     return columns[0].in_([value for (value,) in values] if isinstance(values, list) else values)
-
-
-def _same(one: Watch, other: Watch) -> bool:
-    return one.table is other.table and [each.name for each in one.columns] == [each.name for each in other.columns]
 
 
 def _is_storable(column: Any) -> bool:
@@ -133,21 +168,6 @@ def _checked_names(mapper: orm.Mapper[Any], given: Sequence[Any] | None) -> list
         if _reads_other_rows(known[name]):
             raise SettingsError(f"{model}.{name} reads other rows; leave it out, or use document= and depends_on=")
     return names
-
-
-def _refuse_unfollowed(model: type, build: Builder, followed: set[tuple[str, ...]]) -> None:
-    for (owner, path), name in reads_of(build, model, _related):
-        mapper: orm.Mapper[Any] = sa.inspect(owner)
-        if name in mapper.column_attrs and _reads_other_rows(mapper.column_attrs[name]):
-            raise not_followed(f"{owner.__name__}.{name}", "a relationship to those rows, and read that instead")
-        name = getattr(mapper.all_orm_descriptors.get(name), "target_collection", name)  # An association proxy has one.
-        if name in mapper.relationships and (*path, name) not in followed:
-            raise not_followed(f"{owner.__name__}.{name}", repr(".".join([*path, name])))
-
-
-def _related(model: type, name: str) -> type | None:
-    relation = orm.class_mapper(model).relationships.get(name)
-    return relation.mapper.class_ if relation else None
 
 
 def _tables(mapper: orm.Mapper[Any]) -> list[sa.Table]:

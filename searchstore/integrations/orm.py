@@ -1,41 +1,26 @@
-"""Keeps an ORM model indexed, in the transaction that changes its rows.
+"""Keeps a SQLAlchemy model indexed. integrations/tracking.py says how."""
 
-Triggers note the rows that change. The noted rows are read back and indexed before a commit on the application's
-Engine, or before a search in that transaction.
-"""
-
-import re
-import weakref
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
+from typing import Any, cast, override
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapper, Session
 from sqlalchemy.util import greenlet_spawn
 
 from searchstore.asynchronous import AsyncSearchStore
-from searchstore.database.borrowed import PENDING_UPDATES
+from searchstore.database import Transaction
 from searchstore.database.dialect import OWN_STATEMENT
-from searchstore.errors import SettingsError
-from searchstore.integrations.mapped import Builder, MappedRows
-from searchstore.integrations.rows import Key, Mirror
-from searchstore.integrations.triggers import ChangeLog
+from searchstore.database.engine import EngineTransaction
+from searchstore.errors import BusyError, SettingsError
+from searchstore.integrations.mapped import MappedRows
+from searchstore.integrations.mirror import Mirror
+from searchstore.integrations.rows import Builder
+from searchstore.integrations.tracking import Follower
 from searchstore.repository import SearchStore
 
-_WRITES = re.compile(
-    r"\b(?:(?:INSERT|REPLACE|MERGE)\s+(?:OR|INTO)|DELETE\s+FROM)\b|^\s*(?:TRUNCATE|CALL|DO)\b|(?<!FOR )\bUPDATE\s+\S",
-    re.IGNORECASE,
-)
-"""A statement that this misses loses nothing. Its notes wait for the next commit."""
-_DEFINES = re.compile(r"\s*(?:CREATE|ALTER|DROP)\b", re.IGNORECASE)
-_REPLACES = re.compile(r"\s*(?:REPLACE|(?:INSERT|UPDATE)\s+OR\s+REPLACE)\b", re.IGNORECASE)
-"""SQLite runs no trigger for the rows that such a statement pushes out."""
-
-type _Trackers = dict[Mapper[Any], "weakref.ref[Tracker]"]
-_TRACKED: weakref.WeakKeyDictionary[SearchStore, dict[str, _Trackers]] = weakref.WeakKeyDictionary()
-"""By the prefix of their ids. A tracker holds its store, so it is held only weakly here."""
+_MAY_HAVE_WRITTEN = "searchstore.may_have_written"
+"""The key in `Connection.info` of the trackers that have seen more than a SELECT in the present transaction."""
 
 
 def track(
@@ -49,178 +34,102 @@ def track(
 ) -> Tracker:
     """Index `columns` of every row, or what `document` makes of it and of the relationships that it `depends_on`.
 
-    A row's id is `id_prefix` and its primary key. Tracking a model again replaces the earlier tracker.
+    A row's id is `id_prefix` and its primary key. If `document` returns None, the row is not indexed. Tracking a model
+    again replaces the earlier tracker.
     """
     store = store.sync_store if isinstance(store, AsyncSearchStore) else store
     engine = store.database.application_engine
     if engine is None or not isinstance(sa.inspect(model, raiseerr=False), Mapper):
         raise SettingsError("track() needs a mapped class, and a store that was opened on the application's Engine")
-    rows = MappedRows(model, columns, document, depends_on)
-    mapper, others = rows.mapper, _TRACKED.setdefault(store, {}).setdefault(id_prefix, {})
-    for other in others.keys() - {mapper}:
-        if other.local_table is not mapper.local_table or other.isa(mapper) or mapper.isa(other):
+    rows = MappedRows(model, columns, document, depends_on, engine)
+    mapper = rows.mapper
+    for other, prefix in cast(Any, store._followers):
+        is_sibling = other.local_table is mapper.local_table and not (other.isa(mapper) or mapper.isa(other))
+        if prefix == id_prefix and other is not mapper and not is_sibling:
             names = f"{model.__name__} and {other.class_.__name__}"
             raise SettingsError(f"rows of {names} would get the same ids; give each an id_prefix")
-    if mapper in others and (earlier := others[mapper]()):
-        earlier.stop()  # It would take the notes that this one needs.
-    origin = f"table:{id_prefix}{mapper.local_table.description}"
-    tracker = Tracker(store, engine, rows, Mirror(origin, id_prefix, model.__name__ if mapper.single else ""))
-    others[mapper] = weakref.ref(tracker)
-    return tracker
-
-
-@dataclass
-class _Writes:
-    """A transaction that has written, and so may have left notes."""
-
-    tracker: Tracker
-    has_installed: bool = False
-    compare_all: bool = False
-    is_indexing: bool = False
-
-    def __call__(self, connection: sa.Connection) -> None:
-        if not (self.is_indexing or self.tracker.is_stopped):
-            self.is_indexing = True
-            try:
-                self.tracker.catch_up(connection, self.compare_all)
-            finally:
-                self.is_indexing = False
+    if earlier := store._followers.get((mapper, id_prefix)):
+        earlier.stop()
+    return Tracker(store, engine, rows, id_prefix)
 
 
 class Tracker:
-    def __init__(self, store: SearchStore, engine: sa.Engine, rows: MappedRows, mirror: Mirror) -> None:
-        self._store, self._engine, self._rows, self._mirror = store, engine, rows, mirror
-        self._dialect = store.database.schema.dialect
-        watches = (watch for watch, _ in rows.routes)
-        self._log = ChangeLog(store.database.schema, mirror.origin + mirror.kind, watches, engine)
-        self._is_installed = False
-        """Whether the triggers are known to be there, and committed."""
-        self._listeners: dict[str, Any] = {
-            "before_cursor_execute": self._before_statement,
-            "after_execute": self._after_statement,
-            "release_savepoint": self._before_release,
-            "commit": self._before_commit,
-            "prepare_twophase": self._before_commit,
-            "commit_twophase": self._before_commit,
-            "rollback": self._before_rollback,
-            "rollback_twophase": self._before_rollback,
-        }
+    """What `track` returns. On an AsyncEngine, await its methods but for `stop`."""
+
+    def __init__(self, store: SearchStore, engine: sa.Engine, rows: MappedRows, id_prefix: str) -> None:
+        mapper = rows.mapper
+        origin = f"table:{id_prefix}{mapper.local_table.description}"
+        mirror = Mirror(rows, origin, id_prefix, mapper.class_.__name__ if mapper.single else "")
+        self._store, self._engine, self._rows, self._key = store, engine, rows, (mapper, id_prefix)
+        self._follower = _EngineFollower(store, engine, mirror)
+        self._listeners: dict[str, Any] = {"before_cursor_execute": self._before_statement, "commit": self._at_commit}
         for event, listener in self._listeners.items():
             sa.event.listen(engine, event, listener)
+        store._followers[self._key] = self
+        if not (engine.dialect.is_async or store.database.read_only):
+            with suppress(BusyError):  # The first commit or search installs the triggers then.
+                self._follower.prepare(store)
+
+    def backfill(self, connection: Any = None) -> Any:
+        """Compare every row with the index, and return how many documents that changed."""
+        return self._run(lambda store: self._follower.catch_up(store, compare_all=True), connection)
+
+    def set_aside(self, connection: Any = None) -> Any:
+        """The rows that could not be indexed: a dict of the reason for each, by id."""
+        return self._run(self._follower.set_aside, connection)
 
     def stop(self) -> None:
         """Stop indexing in this process. The triggers go on noting changes for others."""
         while self._listeners:
             sa.event.remove(self._engine, *self._listeners.popitem())
-
-    @property
-    def is_stopped(self) -> bool:
-        return not self._listeners
-
-    def backfill(self, connection: Any = None) -> Any:
-        """Make the index agree with the table, and return how many documents that changed. Await it if async."""
-
-        def compare(inside: sa.Connection) -> int:
-            self._writes(inside)
-            return self.catch_up(inside, compare_all=True)
-
-        return self._run(compare, connection)
+        if self._store._followers.get(self._key) is self:
+            del self._store._followers[self._key]
 
     def uninstall(self, connection: Any = None) -> Any:
-        """Stop, and drop the triggers. The documents stay. Await it if async."""
+        """Stop, and drop the triggers. The documents stay."""
         self.stop()
-        return self._run(self._log.uninstall, connection)
+        return self._run(self._follower.uninstall, connection)
 
-    def catch_up(self, connection: sa.Connection, compare_all: bool) -> int:
-        """Index the rows that the log names, as they are now."""
-        noted = self._log.noted(connection) if self._is_installed or self._log.exists(connection) else {}
-        if not (noted or compare_all):
-            return 0
+    def caught_up(self, store: SearchStore) -> AbstractContextManager[None]:
+        return self._follower.caught_up(store)
 
-        def changed(is_locked: bool) -> set[Key] | None:
-            keys, is_all = set[Key](), compare_all
-            for name, watch in noted.items():
-                values = self._log.values(connection, name, remove=is_locked)
-                is_all |= values is None
-                keys |= self._rows.concerned(connection, watch, values or set())
-            return None if is_all else keys
+    def _run(self, job: Callable[[SearchStore], object], given: Any) -> Any:
+        inner = getattr(given, "sync_session", None) or getattr(given, "sync_connection", given)
+        store = self._store if inner is None else self._store.using(cast(Session, inner))
+        return greenlet_spawn(job, store) if self._engine.dialect.is_async else job(store)
 
-        pending = connection.info.pop(PENDING_UPDATES, {})  # Other trackers get their turn after this one.
-        try:
-            return self._mirror.refresh(
-                self._store.using(connection), changed, partial(self._rows.documents, connection)
-            )
-        finally:
-            connection.info[PENDING_UPDATES] = pending
+    def _before_statement(self, connection: sa.Connection, _: Any, sql: str, __: Any, context: Any, many: bool) -> None:
+        is_own = context and OWN_STATEMENT.keys() <= context.execution_options.keys()
+        if not (is_own or sql.startswith("SELECT")):
+            connection.info.setdefault(_MAY_HAVE_WRITTEN, set()).add(id(self))
 
-    def _run(self, job: Any, given: Any) -> Any:
-        def run() -> Any:
-            if given is None:
-                with self._engine.begin() as own:
-                    return job(own)
-            inner = getattr(given, "sync_session", None) or getattr(given, "sync_connection", given)
-            if isinstance(inner, Session):
-                inner.flush()
-                inner = inner.connection(bind_arguments={"mapper": self._rows.mapper})
-            return job(inner)
+    def _at_commit(self, connection: sa.Connection) -> None:
+        if not connection.invalidated and id(self) in connection.info.get(_MAY_HAVE_WRITTEN, ()):
+            connection.info[_MAY_HAVE_WRITTEN].remove(id(self))
+            if not self._rows.leads_elsewhere(connection):
+                self._follower.at_commit(self._store.using(connection))
 
-        return greenlet_spawn(run) if self._engine.dialect.is_async else run()
 
-    def _writes(self, connection: sa.Connection) -> _Writes:
-        """The triggers are added before the first write, since the tables may not exist when `track` is called."""
-        if self._log.is_moved_on(connection):
+class _EngineFollower(Follower):
+    def __init__(self, store: SearchStore, engine: sa.Engine, mirror: Mirror) -> None:
+        super().__init__(store, mirror)
+        self._home, self._pool, self._rows = store, engine.pool, cast(MappedRows, mirror.rows)
+
+    @override
+    def refuse_other_tenant(self, transaction: Transaction) -> None:
+        if isinstance(transaction, EngineTransaction) and self._rows.leads_elsewhere(transaction.connection):
             raise SettingsError(
                 f"this schema_translate_map leads to other {self._rows.mapper.class_.__name__} rows than are tracked; "
                 "give each tenant an Engine from execution_options(), and a store and a tracker on that"
             )
-        writes: _Writes = connection.info.setdefault(PENDING_UPDATES, {}).setdefault(self, _Writes(self))
-        if not self._is_installed:
-            writes.has_installed |= not self._log.install(connection)
-            self._is_installed = not writes.has_installed
-        return writes
 
-    # Listeners
-
-    def _before_statement(self, connection: sa.Connection, _: Any, sql: str, __: Any, context: Any, many: bool) -> None:
-        if context and OWN_STATEMENT.keys() <= context.execution_options.keys():
-            return
-        if _DEFINES.match(sql):
-            self._is_installed = False  # A table that is dropped or rebuilt loses its triggers.
-        elif _WRITES.search(sql):
-            self._writes(connection).compare_all |= bool(_REPLACES.match(sql))
-
-    def _after_statement(
-        self, connection: sa.Connection, _: Any, many: Any, one: Any, options: Any, result: Any
-    ) -> None:
-        is_own = OWN_STATEMENT.keys() <= options.keys()
-        if not (is_own or result.returns_rows) and self._has_committed(connection):
-            self._index(connection)
-
-    def _before_release(self, connection: sa.Connection, *_: Any) -> None:
-        """Under the default sqlite3 driver a savepoint can be the whole transaction, and then releasing it commits."""
-        if self._dialect.begins_lazily:
-            self._index(connection)
-
-    def _before_commit(self, connection: sa.Connection, *_: Any) -> None:
-        try:
-            self._index(connection)
-        except BaseException:
-            # SQLAlchemy takes a failed commit as the transaction's end, and would leave the rows for the next one.
-            connection.connection.rollback()
-            raise
-        finally:
-            connection.info.get(PENDING_UPDATES, {}).pop(self, None)
-
-    def _before_rollback(self, connection: sa.Connection, *_: Any) -> None:
-        if not connection.invalidated:
-            writes = connection.info.get(PENDING_UPDATES, {}).pop(self, None)
-            if writes and self._has_committed(connection):
-                writes(connection)
-
-    def _index(self, connection: sa.Connection) -> None:
-        if writes := connection.info.get(PENDING_UPDATES, {}).get(self):
-            writes(connection)
-
-    def _has_committed(self, connection: sa.Connection) -> bool:
-        driver = connection.connection.driver_connection
-        return self._dialect.autocommits(driver) and not self._dialect.in_transaction(driver)
+    @override
+    def for_committing(self, store: SearchStore, transaction: Transaction) -> SearchStore | None:
+        """A session that has written nothing can leave the work to another connection, if one is free."""
+        if not transaction.borrowed:
+            return self._home if transaction.committed else None
+        if transaction.schema.backend == "sqlite" or transaction.stable:
+            return None
+        has_room = not isinstance(self._pool, sa.QueuePool) or self._pool.checkedout() < self._pool.size()
+        sees_others = "SELECT current_setting('transaction_isolation'), pg_current_xact_id_if_assigned() IS NULL"
+        return self._home if has_room and transaction.execute(sees_others) == [("read committed", True)] else None

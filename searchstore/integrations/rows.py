@@ -1,71 +1,48 @@
-"""Makes a store's documents agree with rows of an application's table."""
+"""What an ORM supplies to a tracker: the tables to watch, and the documents of rows by key."""
 
-import enum
-import hashlib
 import inspect
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from itertools import batched, islice
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import batched
+from typing import Any, Protocol
 
-from searchstore.documents import Record, as_scalar, record
-from searchstore.errors import DocumentError, SettingsError
-from searchstore.index.write import Origin
-from searchstore.ingest.owned import owned_by, stamps_of
-from searchstore.repository import SearchStore
+from searchstore.changes.triggers import Watch
+from searchstore.database import Transaction
+from searchstore.errors import SettingsError
 
 type Key = tuple[Any, ...]
-type RowReader = Callable[[set[Key] | None], Iterable[tuple[Key, Mapping[str, Any]]]]
-type Changed = Callable[[bool], set[Key] | None]
+type Builder = Callable[[Any], Mapping[str, Any] | None]
+type Loaded = dict[Key, Callable[[], Mapping[str, Any] | None]]
+"""For each row that was found, a function that makes its document."""
 
 PAGE_ROWS = 500
 
 
-class Mirror(NamedTuple):
-    origin: str
-    id_prefix: str = ""
-    kind: str = ""
-    """Tells apart the classes that share a table. Each leaves the documents of the others alone."""
+class Rows(Protocol):
+    """The rows of one model. Each method reads on the transaction's own connection."""
 
-    def refresh(self, store: SearchStore, changed: Changed, read: RowReader) -> int:
-        """Write those of the changed rows that differ, and remove the documents of those that are gone.
+    watches: Sequence[Watch]
+    """The first is the model's own table, with its primary key."""
+    database_errors: type[Exception]
 
-        `changed` gives their keys, or None for the whole table, and is told whether the writers' lock is held. What
-        counts is read under that lock, so that of two transactions the later sees what the earlier changed. Returns
-        how many documents changed.
-        """
-        written = 0
-        with store.writing(self._expected(store, changed, read)) as writer:
-            transaction = writer.locked().transaction
-            keys = changed(True)
-            held = (
-                {key: each.stamp for key, each in owned_by(transaction, self.origin).items()}
-                if keys is None
-                else stamps_of(transaction, map(self._id, keys))
-            )
-            known = {id_: stamp for id_, stamp in held.items() if stamp.rpartition(":")[0] in ("", self.kind)}
-            for current in self._records(read, keys):
-                digest = hashlib.blake2b(current.body.encode(), digest_size=8).hexdigest()
-                stamp = f"{self.kind}:{digest}" if self.kind else digest
-                if known.pop(current.key, None) != stamp:
-                    writer.put(current.key, [current], Origin(self.origin, stamp))
-                    written += 1
-            for gone in known:
-                writer.put(gone, [])
-        return written + len(known)
+    def decoded(self, transaction: Transaction, watch: int, cells: Sequence[str]) -> list[Key]:
+        """The values in some notes of a watch, as the ORM's types."""
 
-    def _expected(self, store: SearchStore, changed: Changed, read: RowReader) -> Iterator[Record]:
-        """A first look at the rows, to analyze them before the lock. On SQLite, changing them has taken it already."""
-        if store.database.schema.backend != "sqlite" and (keys := changed(False)):
-            yield from self._records(read, {*islice(keys, PAGE_ROWS)})
+    def concerned(self, transaction: Transaction, watch: int, values: set[Key]) -> set[Key]:
+        """The keys of the rows whose documents may change with the watched rows that hold these values."""
 
-    def _records(self, read: RowReader, keys: set[Key] | None) -> Iterator[Record]:
-        for key, values in read(keys):
-            if not isinstance(values, Mapping):
-                raise DocumentError(f"the document function must return a dict, not {type(values).__name__}")
-            yield record({name: _plain(value) for name, value in values.items()} | {"id": self._id(key)})
+    def load(self, transaction: Transaction, keys: list[Key]) -> Loaded: ...
 
-    def _id(self, key: Key) -> str:
-        return self.id_prefix + ":".join(str(as_scalar(_plain(part))) for part in key)
+    def hidden(self, transaction: Transaction, keys: list[Key]) -> set[Key]:
+        """Those of the rows that `load` did not find, but that are there."""
+
+
+class NotFollowedError(SettingsError):
+    """A document function reads rows that no trigger watches."""
+
+    def __init__(self, read: str) -> None:
+        super().__init__(
+            f"the document function reads {read}, which depends_on does not name; add the relation that leads there"
+        )
 
 
 def refuse_bad_arguments(columns: object, document: object, depends_on: object) -> None:
@@ -79,13 +56,5 @@ def refuse_bad_arguments(columns: object, document: object, depends_on: object) 
         raise SettingsError("document takes a plain function from a row to a dict; it cannot be async")
 
 
-def not_followed(read: str, missing: str) -> SettingsError:
-    return SettingsError(f"the document function reads {read}, which depends_on does not name; add {missing}")
-
-
 def pages[T](items: Iterable[T]) -> Iterator[list[T]]:
     return map(list, batched(items, PAGE_ROWS, strict=False))
-
-
-def _plain(value: Any) -> Any:
-    return value.value if isinstance(value, enum.Enum) else value

@@ -113,7 +113,7 @@ def _range(key: str, bounds: Mapping[str, object]) -> Test:
     if key == "id" or any(_instant(each) is None for each in operands):
         return Test(key, "$range", tuple(operands), tuple(bounds))
     instants: dict[str, float] = {}
-    for name, instant in map(_time_bound, bounds, operands):
+    for name, instant in map(_time_bound, bounds, operands, strict=True):
         tighter = max if name in ("$gt", "$gte") else min
         instants[name] = tighter(instant, instants.get(name, instant))
     return Test(key, "$time", tuple(instants.values()), tuple(instants))

@@ -54,7 +54,7 @@ def _passing_codes(column: Column, test: Test) -> Mask:
         times = np.array([as_time(value.string) for value in values[start:end]], np.float64)
         passing[start:end] = True
         for comparison, instant in zip(test.comparisons, test.operands, strict=True):
-            passing[start:end] &= COMPARISONS[comparison](times, instant)
+            passing[start:end] &= COMPARISONS[comparison](times, np.float64(instant))
     elif len({operand.type for operand in operands}) == 1:
         start, end = column.span_of(ValueType(operands[0].type))
         for comparison, operand in zip(test.comparisons, operands, strict=True):

@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from searchstore.arrays import NO_IDS, Ints
-from searchstore.database import Select
+from searchstore.database import Select, Transaction
 from searchstore.database.statements import json_array, with_values
 from searchstore.query.logic import Or, all_of, mapped
 from searchstore.search.context import Search
@@ -58,3 +58,9 @@ def standalone(search: Search, rewarded: Ints | None, limit: int | None) -> Sele
     found = select_ranked(search.snapshot.transaction.schema, ranking, inputs)
     found = found.with_only_columns(*list(found.selected_columns)[1:], maintain_column_froms=True)
     return with_values(found.limit(limit).offset(search.options["offset"] or None), values)
+
+
+def materialized(transaction: Transaction, statement: Select) -> Select:
+    """A statement that gives the rows of (key, score) which this one gives now, whatever becomes of the index."""
+    rows = sa.literal(json_array(transaction.run(statement)), sa.Text)
+    return transaction.schema.dialect.records(rows, key=sa.Text, score=sa.Double)

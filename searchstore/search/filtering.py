@@ -175,7 +175,7 @@ def _is_equality(tree: Filter) -> bool:
 def _select_large_keys(schema: Schema) -> sa.CompoundSelect[Any]:
     """The keys, and an empty string if there is any passage."""
     row, source = schema.attributes.c, schema.documents.c.source
-    any_passage = sa.select(sa.literal_column("''")).where(sa.exists().where(source.is_not(None)))
+    any_passage: Any = sa.select(sa.literal_column("''")).where(sa.exists().where(source >= ""))
     return sa.union(sa.select(row.string).where(row.key == LARGE_KEYS), any_passage)
 
 

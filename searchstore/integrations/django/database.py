@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, override
 
 import sqlalchemy as sa
-from django.db import connections
+from django.db import OperationalError, connections
 
 from searchstore.database.base import Database, Migration
 from searchstore.database.dialect import Allowance, Table
@@ -13,18 +13,44 @@ from searchstore.database.joining import inside_callers, on_its_own
 from searchstore.database.opening import dialect_for
 from searchstore.database.statements import get_schema
 from searchstore.database.transaction import Rows, Transaction
-from searchstore.errors import DatabaseError
+from searchstore.errors import BusyError, DatabaseError
 
 _DRIVERS = {"sqlite": "sqlite+pysqlite", "postgresql": "postgresql+psycopg"}
 _TIMEOUT_SECONDS = 60
+_NAMESPACE_OF = """SELECT coalesce(
+    (SELECT nspname FROM pg_class JOIN pg_namespace AS n ON n.oid = relnamespace WHERE pg_class.oid = to_regclass(%s)),
+    current_schema())"""
+
+
+class _ConflictError(BusyError, OperationalError):  # type: ignore[misc]
+    """A deadlock or a serialization failure. An application's retry loop knows it as Django's own."""
 
 
 class _Transaction(Transaction):
+    @contextmanager
+    @override
+    def explaining_errors(self) -> Iterator[None]:
+        try:
+            with super().explaining_errors():
+                yield
+        except BusyError as error:
+            raise _ConflictError(str(error)) from error.__cause__
+
     @override
     def execute(self, sql: str, values: dict[str, Any] | None = None) -> Rows:
         with self.explaining_errors():
             cursor = self.driver.execute(sql, values) if values else self.driver.execute(sql)
             return list(cursor.fetchall()) if cursor.description else []
+
+
+def namespace_of(connection: Any, table: str) -> str | None:
+    """The PostgreSQL schema in which the connection now finds a table, so that each tenant gets a store of its own."""
+    if connection.vendor != "postgresql":
+        return None
+    connection.cursor().close()
+    with connection.wrap_database_errors:
+        ((namespace,),) = connection.connection.execute(_NAMESPACE_OF, [table]).fetchall()
+    return str(namespace)
 
 
 class _Lent:
@@ -41,23 +67,18 @@ class _Lent:
 class DjangoDatabase(Database):
     """Inside `atomic()` it shares that transaction. Outside, each read or write is a transaction of its own."""
 
-    def __init__(self, alias: str, prefix: str) -> None:
-        connection, namespace = connections[alias], None
-        self._alias, self._driver_name = alias, _DRIVERS.get(connection.vendor, connection.vendor)
-        dialect = dialect_for(self._driver_name)
-        if connection.vendor == "postgresql":
-            with connection.cursor() as cursor:
-                cursor.execute("SELECT current_schema()")
-                (namespace,) = cursor.fetchone()
-        super().__init__(get_schema(prefix, dialect, namespace), f"the database {alias!r}", False, _TIMEOUT_SECONDS)
+    def __init__(self, alias: str, prefix: str, namespace: str | None) -> None:
+        vendor = connections[alias].vendor
+        self._alias, self._driver_name = alias, _DRIVERS.get(vendor, vendor)
+        schema = get_schema(prefix, dialect_for(self._driver_name), namespace)
+        super().__init__(schema, f"the database {alias!r}", False, _TIMEOUT_SECONDS)
 
     @contextmanager
     @override
     def _begin(self, write: bool) -> Iterator[Transaction]:
         connection = connections[self._alias]
         connection.validate_no_broken_transaction()
-        connection.close_if_health_check_failed()
-        connection.ensure_connection()
+        connection.cursor().close()  # It connects, and lets a backend for tenants set its search path.
         transaction = _Transaction(self.schema, connection.connection, self.name)
         if connection.in_atomic_block or transaction.is_open or not connection.get_autocommit():
             with inside_callers(transaction, write):

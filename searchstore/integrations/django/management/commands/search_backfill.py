@@ -9,7 +9,7 @@ from searchstore.integrations.django.tracking import TRACKERS
 
 
 class Command(BaseCommand):  # type: ignore[misc]
-    help = "Make the search index agree with the tracked models, also after changes that send no signal."
+    help = "Compare every row of the tracked models with the search index, as after changing a document function."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("labels", nargs="*", metavar="app.Model", help="The default is every tracked model.")
