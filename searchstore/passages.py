@@ -20,7 +20,7 @@ _BREAKS = [
         r"\s",
     )
 ]
-_WITHOUT_HEADINGS = ("text", "html", "pdf", "pptx", "xlsx", "hwpx", "rtf", "eml")
+_WITHOUT_HEADINGS = ("text", "html", "pdf", "pptx", "xlsx", "hwp", "hwpx", "rtf", "eml", "mbox", "msg", "doc")
 """In a file of these formats, a line that begins with # is no heading."""
 
 

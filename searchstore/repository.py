@@ -103,6 +103,8 @@ class SearchStore:
         *,
         embedder: EmbedderChoice | None = None,
         unindexed: Sequence[str] | None = None,
+        protected: Sequence[str] | None = None,
+        stop_words: Sequence[str] | None = None,
         table_prefix: str = "",
         schema: str | None = None,
         read_only: bool = False,
@@ -110,7 +112,7 @@ class SearchStore:
         timeout: float = 60,
     ) -> None:
         create = create and not read_only
-        Settings.checked(fields, analyzer, unindexed)  # Bad settings must not leave an empty store behind.
+        Settings.checked(fields, analyzer, unindexed, protected, stop_words)  # Bad ones must leave no empty store.
         self._embedder = Embedder(embedder)
         self._database = connect(database, table_prefix, schema, read_only=read_only, create=create, timeout=timeout)
         self._reader = Reader()
@@ -119,7 +121,7 @@ class SearchStore:
         """The trackers of this store, by model."""
         try:
             rebuild.upgrade(self._database, create)
-            self.configure(fields, analyzer, unindexed, embedder)
+            self.configure(fields, analyzer, unindexed, embedder, protected, stop_words)
         except BaseException:
             self.close()
             raise
@@ -209,9 +211,11 @@ class SearchStore:
         analyzer: str | None = None,
         unindexed: Sequence[str] | None = None,
         embedder: EmbedderChoice | None = None,
+        protected: Sequence[str] | None = None,
+        stop_words: Sequence[str] | None = None,
     ) -> None:
         """Fix the settings of a store that has none yet, or make sure that they are these."""
-        configure(self.database, Settings.checked(fields, analyzer, unindexed))
+        configure(self.database, Settings.checked(fields, analyzer, unindexed, protected, stop_words))
         if embedder is not None:
             embedding.adopt(self.database, chosen := Embedder(embedder))
             self._embedder = chosen
@@ -611,13 +615,15 @@ class SearchStore:
         *,
         embedder: EmbedderChoice | Literal[False] | None = None,
         unindexed: Sequence[str] | None = None,
+        protected: Sequence[str] | None = None,
+        stop_words: Sequence[str] | None = None,
         progress: Progress = unwatched,
     ) -> None:
         """Rebuild the index in one transaction.
 
         None keeps a setting. `fields={}` goes back to the default fields, and `embedder=False` drops the vectors.
         """
-        settings = Settings.checked(fields or None, analyzer, unindexed)
+        settings = Settings.checked(fields or None, analyzer, unindexed, protected, stop_words)
         settings = settings if fields is None or fields else settings._replace(fields={})
         chosen = self._embedder if embedder is None else Embedder(embedder) if embedder else None
         reindexing.reindex(self.database, settings, chosen, embedder is not None, progress)

@@ -19,7 +19,8 @@ def unwatched(count: int) -> None:
 _UNITS = {
     "pdf": "page",
     "pptx": "slide",
-    **dict.fromkeys(["docx", "xlsx", "hwpx", "odt", "rtf", "epub", "eml", "ipynb"]),
+    "mbox": "message",
+    **dict.fromkeys("doc docx xls xlsx ppt hwp hwpx odt ods odp rtf epub eml msg ipynb".split()),
 }
 """What a place is counted in, where that is not lines. A format with None has no place that a reader could find."""
 
@@ -77,7 +78,9 @@ class Hit:
         if (unit := _UNITS.get(kind, "line")) is None:
             return None
         if unit == "line":
-            return Place(unit, snippet.line if snippet.field == "text" else self._passage.get("line", 1))
+            lines = file["lines"] if isinstance(file.get("lines"), dict) else {}
+            elsewhere = lines.get(str(snippet.field).partition(".")[0], self._passage.get("line", 1))
+            return Place(unit, snippet.line if snippet.field == "text" else elsewhere)
         before = snippet.start + (snippet.spans[0][0] if snippet.spans else 0) if snippet.field == "text" else 0
         return Place(unit, self._passage.get("page", 1) + str(self.document.get("text")).count(PAGE_BREAK, 0, before))
 

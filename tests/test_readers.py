@@ -432,3 +432,39 @@ def test_dates_that_a_spreadsheet_saved_as_numbers_are_pointed_out(read, column,
     documents = read("x.csv", f"id,{column}\na,45322\nb,45337.5\n", note=notes.append)
     assert [each[column] for each in documents] == [45322, 45337.5]
     assert ["formatted as dates" in note for note in notes] == [True] * told
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("José García,Málaga", "cp1252"), ("東京都,ラーメン屋です", "euc_jp"), ("Αθήνα,Γιώργος", "cp1253")],
+)
+def test_a_small_table_in_a_legacy_encoding(tmp_path, text, encoding):
+    (tmp_path / "t.csv").write_bytes(f"name,city\n{text}\n".encode(encoding))
+    assert [f"{row['name']},{row['city']}" for row in read_documents(tmp_path / "t.csv")] == [text]
+
+
+def test_parquet_with_nanoseconds(tmp_path):
+    import pyarrow.parquet
+
+    pyarrow.parquet.write_table(
+        pyarrow.table({"at": pyarrow.array([1_500], pyarrow.timestamp("ns"))}), tmp_path / "t.parquet"
+    )
+    assert [row["at"].microsecond for row in read_documents(tmp_path / "t.parquet")] == [1]
+
+
+def test_dates_in_json_follow_the_option(tmp_path):
+    (tmp_path / "t.jsonl").write_text('{"id": 1, "at": "Jun 12 1998", "seen": ["6/7/1998"]}')
+    assert [*read_documents(tmp_path / "t.jsonl", dates="mdy")] == [
+        {"id": 1, "at": "1998-06-12", "seen": ["1998-06-07"]}
+    ]
+
+
+def test_front_matter_has_lines_and_its_faults_are_told_once(tmp_path, file_store):
+    (folder := tmp_path / "notes").mkdir()
+    (folder / "Kyoto.md").write_text("---\nyear: 2026\ntags:\n  - temple\n---\n## Trips\n")
+    for name in "abc":
+        (folder / f"{name}.md").write_text("---\n{{title}}: x\n---\n")
+    report = file_store.sync(folder)
+    (hit,) = file_store.search("temple")
+    assert (hit.document["title"], hit.place().number) == ("Kyoto", 3)
+    assert ["and 2 more" in note for note in report.notes if "front matter" in note] == [True]

@@ -116,7 +116,7 @@ def test_what_is_skipped_is_counted_and_listed_and_an_unreadable_file_fails_the_
 
 
 def test_a_missing_extra_is_one_message(tmp_path, file_store, monkeypatch):
-    monkeypatch.setitem(sys.modules, "kreuzberg", None)
+    monkeypatch.setitem(sys.modules, "xberg", None)
     report = file_store.sync(write(tmp_path / "notes", {"a.docx": "x", "b.docx": "x", "c.md": "x"}))
     assert (len(report.errors), report.skipped, report.added) == (1, {"in need of an extra": ["a.docx", "b.docx"]}, 1)
     assert "searchstore[files]" in report.errors[0]

@@ -1,5 +1,7 @@
 """Text to terms. Text is cut into *words*, and each word gives one or more *terms*."""
 
+from functools import cache
+
 import Stemmer
 
 from searchstore.analysis.analyzer import Analyzer, Reading, Token, WhitespaceAnalyzer
@@ -12,12 +14,20 @@ __all__ = ["DEFAULT_ANALYZER", "Analyzer", "Reading", "Token", "forget_words", "
 
 DEFAULT_ANALYZER = "english"
 
-_ANALYZERS: dict[str, Analyzer] = {}
-"""Stores share them, since Kiwi takes seconds to load."""
+_ANALYZERS: dict[tuple[str, tuple[str, ...], tuple[str, ...]], Analyzer] = {}
+"""Stores with the same settings share one."""
 
 
-def get_analyzer(name: str) -> Analyzer:
-    return _ANALYZERS.get(name) or _ANALYZERS.setdefault(name, _new_analyzer(name))
+def get_analyzer(name: str, protected: tuple[str, ...] = (), stop_words: tuple[str, ...] = ()) -> Analyzer:
+    """`protected` words are not stemmed, and `stop_words` are added to the language's."""
+    if (analyzer := _ANALYZERS.get(key := (name, protected, stop_words))) is None:
+        analyzer = _new_analyzer(name, frozenset(protected))
+        analyzer.own_stop_words = frozenset(stop_words)
+    return _ANALYZERS.setdefault(key, analyzer)
+
+
+_morphemes = cache(PairsAndMorphemes)
+"""Kiwi takes seconds to load."""
 
 
 def forget_words() -> None:
@@ -26,14 +36,14 @@ def forget_words() -> None:
         analyzer.forget()
 
 
-def _new_analyzer(name: str) -> Analyzer:
+def _new_analyzer(name: str, protected: frozenset[str]) -> Analyzer:
     if name == "whitespace":
         return WhitespaceAnalyzer()
     if name == "simple":
-        return StandardAnalyzer(None, Pairs())
+        return StandardAnalyzer(None, Pairs(), protected)
     if name == "korean":
-        return StandardAnalyzer("english", PairsAndMorphemes())
+        return StandardAnalyzer("english", _morphemes(), protected)
     if name in Stemmer.algorithms():
-        return StandardAnalyzer(name, Pairs())
+        return StandardAnalyzer(name, Pairs(), protected)
     names = ", ".join(["simple", "korean", "whitespace", *Stemmer.algorithms()])
     raise SettingsError(f"unknown analyzer {name!r}; choose from {names}")

@@ -9,9 +9,11 @@ from typing import NamedTuple, override
 
 from searchstore import limits
 
-RULES = 4
+RULES = 5
 """Raise this with any change here that gives a text other terms. Stores then rebuild their index when opened."""
 
+FEWEST_WEAK_PAIRS = 3
+"""A word with fewer pairs of characters than this is found by any one of them."""
 _LONGEST_REMEMBERED = 24
 """A longer word, such as a run of Thai, seldom comes again and has many tokens."""
 # The probe has no Korean, so that opening a store does not load Kiwi.
@@ -51,6 +53,10 @@ class Reading(NamedTuple):
     """Each is some terms that, at one position, are the whole word too."""
     seams: bool = False
     """Whether the path can find a document that no finder does, as `64GB` finds `64 GB`."""
+    minor: tuple[str, ...] = ()
+    """Each adds a little to the score, as the stem of a Korean verb does to that of the form as it was typed."""
+    weak: tuple[str, ...] = ()
+    """Pairs of characters that other words share by chance. It takes two of these to make a match."""
 
 
 class Analyzer(ABC):
@@ -61,12 +67,21 @@ class Analyzer(ABC):
     """Whether `ice cream` and `icecream` stand for one another."""
 
     def __init__(self) -> None:
+        self.own_stop_words: frozenset[str] = frozenset()
         self._tokens = lru_cache(50_000)(lambda word: tuple(self.tokens(word)))
         self._readings = lru_cache(10_000)(self.reading)
 
     @abstractmethod
     def find(self, text: str) -> Iterator[re.Match[str]]:
         """The words of a text."""
+
+    def find_indexed(self, text: str) -> Iterator[re.Match[str]]:
+        """The words of a document. Unlike those of a query, they may have a mark that gives a further term."""
+        return self.find(text)
+
+    def flag_term(self, word: str) -> str | None:
+        """The term that a document has where it writes this word as a command's flag, as in `rm -rf`."""
+        return None
 
     @abstractmethod
     def lexemes(self, text: str) -> bytes:
@@ -102,7 +117,7 @@ class Analyzer(ABC):
 
     def is_stop_word(self, query: str, start: int, word: str) -> bool:
         """Whether the word, at this place in the query, says nothing about what is sought."""
-        return False
+        return word.lower() in self.own_stop_words
 
     def known_tokens(self, word: str) -> Iterable[Token]:
         return self._tokens(word) if len(word) <= _LONGEST_REMEMBERED else self.tokens(word)
@@ -119,7 +134,7 @@ class Analyzer(ABC):
 
     def analyze(self, text: str) -> Iterator[Token]:
         position = 0
-        for match in self.find(text):
+        for match in self.find_indexed(text):
             offset, first = match.start(), position
             for term, place, width, start, end, word in self.known_tokens(match[0]):
                 yield Token(term, first + place, width, offset + start, offset + end, word)

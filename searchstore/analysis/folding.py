@@ -7,11 +7,13 @@ import regex
 
 from searchstore.analysis.korean.letters import keystrokes
 
-# Marks are optional in these scripts. In others, such as Devanagari, they tell words apart.
-_ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}\d])\p{Mn}+|(?<=е)\u0308|(?<=\p{Cyrillic})\u0301")
+# Marks are optional in these scripts. In others, such as Devanagari, they tell words apart, but for the nukta.
+_ACCENTS = regex.compile(
+    r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}\d])\p{Mn}+|(?<=е)\u0308|(?<=\p{Cyrillic})\u0301|\p{ccc=Nukta}"
+)
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"})
-_VARIANTS = str.maketrans("ةۃہھۀىیےکٱ" + "٠١٢٣٤٥٦٧٨٩" + "۰۱۲۳۴۵۶۷۸۹", "هههههيييكا" + "0123456789" * 2)
-"""Letters and digits that Arabic, Persian and Urdu keyboards, and their users, write for one another."""
+_VARIANTS = str.maketrans("\u0901ةۃہھۀىیےکٱ" + "٠١٢٣٤٥٦٧٨٩" + "۰۱۲۳۴۵۶۷۸۹", "\u0902هههههيييكا" + "0123456789" * 2)
+"""Letters and digits that Arabic, Persian, Urdu and Hindi keyboards, and their users, write for one another."""
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u0640]+")
 _MARK_RUN = regex.compile(r"([\p{M}ﾞﾟ]{30})[\p{M}ﾞﾟ]+")
 """Normalizing a run of marks takes quadratic time. Unicode's stream-safe format allows 30, which no writing needs."""

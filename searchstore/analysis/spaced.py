@@ -10,7 +10,7 @@ import Stemmer
 
 from searchstore import limits
 from searchstore.analysis.analyzer import Reading, Token, shortened
-from searchstore.analysis.folding import joined, lowered, plain_letters, unaccented
+from searchstore.analysis.folding import joined, lowered, unaccented
 from searchstore.analysis.grammar import find_parts
 from searchstore.analysis.stopwords import JOINING
 
@@ -38,7 +38,8 @@ _ELIDED = re.compile(r"(?:[cdjlmnst]|qu|jusqu|lorsqu|un|all|dall|dell|nell|sull)
 
 
 class SpacedWords:
-    def __init__(self, language: str | None, stop_words: frozenset[str]) -> None:
+    def __init__(self, language: str | None, stop_words: frozenset[str], protected: frozenset[str]) -> None:
+        self._protected = protected
         self._language = language
         self._stop_words = stop_words
         self._thread = threading.local()  # A Snowball stemmer serves one thread.
@@ -50,7 +51,7 @@ class SpacedWords:
         return None
 
     def plain_each(self, texts: list[str]) -> Iterable[tuple[str, str] | None]:
-        if self._language != "english":
+        if self._language != "english" or self._protected:
             return map(self.plain, texts)
         words = [
             text.lower() if is_plain else "" for text, is_plain in zip(texts, map(_PLAIN.fullmatch, texts), strict=True)
@@ -77,12 +78,28 @@ class SpacedWords:
             return tokens
         return [self._token(word, 0, len(word), 0, position or 1), *tokens]
 
+    def with_other_stems(self, word: str) -> list[Token]:
+        """Suffix rules read accents, so a word also gets the stem that it would have if it were typed without them."""
+        tokens = []
+        for token in self.tokens(word):
+            other = self._stem_without_accents(token)
+            tokens += [token, token._replace(term=other, word="")] if other else [token]
+        return tokens
+
+    def _stem_without_accents(self, token: Token) -> str | None:
+        if self._language in (None, "english") or token.word.isascii() or token.word in self._protected:
+            return None
+        other = self.stem(unaccented(joined(token.word)))
+        return other if other != token.term else None
+
     def reading(self, word: str) -> Reading:
         """Any part of `Wi-Fi` finds a document. The pieces of `mp3` or `JavaScript` find one only side by side."""
         path = self.tokens(word)
         if (path[0].word in PLURALS or _PLURAL_INITIALS.fullmatch(word)) and (singular := self._singular(path[0])):
             terms = (path[0].term, singular)
             return Reading(terms, terms, (path[0],), variants=((singular,),))
+        if len(path) == 1 and (other := self._stem_without_accents(path[0])):
+            return Reading((path[0].term,), (path[0].term, other), tuple(path), variants=((other,),))
         if len(path) == 1:
             return Reading((path[0].term,), (path[0].term,), tuple(path))
         if (article := _ELIDED.match(word)) and path[0].width > 1:
@@ -116,13 +133,13 @@ class SpacedWords:
         return self.stem(term) or written, word
 
     def stem(self, word: str) -> str:
-        if self._language is None:
+        if self._language is None or word in self._protected:
             return unaccented(word)
         stem = self._stemmer().stemWord
         # English accents are decoration, but other languages' suffix rules read them.
         if self._language == "english":
             return str(stem(word if word.isascii() else unaccented(word)))
-        return unaccented(stem(plain_letters(word.casefold())))
+        return unaccented(stem(word.casefold()))
 
     def _stemmer(self) -> Any:
         try:
@@ -134,6 +151,7 @@ class SpacedWords:
     def _singular(self, plural: Token) -> str | None:
         """Snowball takes the s off `URLs`, but leaves it on `TVs` and `CPUs`."""
         is_left = self._language == "english" and plural.width == 1 and plural.term.endswith("s")
+        is_left = is_left and plural.word not in self._protected
         return self.stem(plural.word[:-1]) if is_left and not plural.word.endswith("ss") else None
 
     def _token(self, word: str, start: int, end: int, position: int, width: int) -> Token:

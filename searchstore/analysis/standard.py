@@ -15,8 +15,9 @@ from searchstore.analysis import unspaced
 from searchstore.analysis.analyzer import Analyzer, Reading, Token
 from searchstore.analysis.encoded import without_encoded
 from searchstore.analysis.folding import lowered
-from searchstore.analysis.grammar import LINE_BREAK, SCRIPT, find_words
+from searchstore.analysis.grammar import LINE_BREAK, SCRIPT, find_words, find_words_and_flags
 from searchstore.analysis.korean import segmenters
+from searchstore.analysis.korean.particles import without_particle
 from searchstore.analysis.spaced import PLURALS, SpacedWords
 from searchstore.analysis.stopwords import is_meant, stop_words
 
@@ -34,12 +35,12 @@ def _script(word: str) -> str | None:
 class StandardAnalyzer(Analyzer):
     respaces = True
 
-    def __init__(self, language: str | None, korean: segmenters.Pairs) -> None:
+    def __init__(self, language: str | None, korean: segmenters.Pairs, protected: frozenset[str]) -> None:
         super().__init__()
         self.stop_words = stop_words(language) if language else frozenset()
         self._has_stop_words = language is not None
         self._korean = korean
-        self._spaced = SpacedWords(language, self.stop_words)
+        self._spaced = SpacedWords(language, self.stop_words, protected)
         self.plain = self._spaced.plain  # type: ignore[method-assign]
         self.plain_each = self._spaced.plain_each  # type: ignore[method-assign]
 
@@ -63,6 +64,14 @@ class StandardAnalyzer(Analyzer):
         return find_words(without_encoded(text))
 
     @override
+    def find_indexed(self, text: str) -> Iterator[re.Match[str]]:
+        return find_words_and_flags(without_encoded(text))
+
+    @override
+    def flag_term(self, word: str) -> str | None:
+        return f"-{word.lower()}" if word.isascii() and len(word) < limits.TERM_CHARACTERS else None
+
+    @override
     def lexemes(self, text: str) -> bytes:
         text = LINE_BREAK.sub("-", without_encoded(text))
         return text.encode().translate(_SEPARATORS).replace(b", ", b"  ").replace(b". ", b"  ")
@@ -71,9 +80,19 @@ class StandardAnalyzer(Analyzer):
     def tokens(self, word: str) -> Iterable[Token]:
         if plain := self.plain(word):
             return (Token(plain[0], 0, 1, 0, len(word), plain[1]),)
+        if word.startswith("-"):
+            return self._flag_tokens(word)
         if (script := _script(word)) == "hangul":
             return self._korean.tokens(word)
-        return unspaced.tokens(word) if script else self._spaced.tokens(word)
+        return unspaced.tokens(word) if script else self._spaced.with_other_stems(word)
+
+    def _flag_tokens(self, flag: str) -> list[Token]:
+        """The word's own tokens, and the flag's in the same place as the word's first."""
+        word = flag.lstrip("-")
+        dashes = len(flag) - len(word)
+        own = [token._replace(start=token.start + dashes, end=token.end + dashes) for token in self.tokens(word)]
+        term = self.flag_term(word)
+        return [own[0], own[0]._replace(term=term, word=""), *own[1:]] if term else own
 
     @override
     def reading(self, word: str) -> Reading:
@@ -111,6 +130,8 @@ class StandardAnalyzer(Analyzer):
     @override
     def is_stop_word(self, query: str, start: int, word: str) -> bool:
         lower = lowered(word)
+        if self.own_stop_words and not self.own_stop_words.isdisjoint((lower, without_particle(lower))):
+            return True
         if self._has_stop_words and _script(word) == "hangul":
             return bool(lower) and segmenters.is_stop_word(lower, attached=bool(query[start - 1 : start].strip()))
         return lower.removesuffix("'s") in self.stop_words and not is_meant(query, start, word)

@@ -17,7 +17,7 @@ from searchstore.repository import SearchStore
 from searchstore.search.options import SearchOptions, written_model, written_options
 
 _MATRIX_DOCUMENTS = 50
-_PLACED = re.compile(r"(.+):((?:page |slide )?\d+)")
+_PLACED = re.compile(r"(.+):((?:page |slide |message )?\d+)")
 
 
 @click.command()

@@ -122,6 +122,19 @@ unindexed = click.option(
 )
 
 
+word_lists = stacked(
+    *(
+        click.option(
+            option, name, metavar="WORD", multiple=True, callback=lambda _, __, given: given or None, help=help_
+        )
+        for option, name, help_ in (
+            ("--protected", "protected", "A word that is not stemmed. Repeatable."),
+            ("--stop-word", "stop_words", "A word to add to the stop list. Repeatable."),
+        )
+    )
+)
+
+
 def declared[F: Callable[..., Any]](parameters: Iterable[Parameter], *without: str) -> Callable[[F], F]:
     """Click's options for the parameters of a search."""
 

@@ -39,6 +39,7 @@ def check(location: Location, repair: bool, as_json: bool) -> None:
 @located
 @options.settings
 @options.unindexed
+@options.word_lists
 @options.embedder
 @click.option("--no-embedder", is_flag=True, help="Drop the vectors.")
 @click.option("--all-fields", is_flag=True, help="Go back to the default fields.")

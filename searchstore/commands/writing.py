@@ -30,6 +30,7 @@ _KEYS_SHOWN = 12
 @located
 @options.settings
 @options.unindexed
+@options.word_lists
 @options.embedder
 def init(location: Location, **settings: Any) -> None:
     """Create a store with settings.

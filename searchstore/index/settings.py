@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 from searchstore import limits
 from searchstore.analysis import DEFAULT_ANALYZER, get_analyzer
+from searchstore.analysis.folding import lowered
 from searchstore.database import Database, Transaction
 from searchstore.documents import is_storable
 from searchstore.errors import SettingsError
 from searchstore.index.state import State, begin_change, read_state
 from searchstore.models import BUILT_IN, Model, as_json
+from searchstore.query.syntax import ONE_WAY
 
 type FieldChoice = Mapping[str, float] | Sequence[str] | None
 
@@ -21,17 +23,34 @@ class Settings(NamedTuple):
     fields: Mapping[str, float] | None = None
     analyzer: str | None = None
     unindexed: tuple[str, ...] | None = None
+    protected: tuple[str, ...] | None = None
+    stop_words: tuple[str, ...] | None = None
 
     @classmethod
-    def checked(cls, fields: FieldChoice, analyzer: str | None, unindexed: Sequence[str] | None) -> Settings:
+    def checked(
+        cls,
+        fields: FieldChoice,
+        analyzer: str | None,
+        unindexed: Sequence[str] | None,
+        protected: Sequence[str] | None = None,
+        stop_words: Sequence[str] | None = None,
+    ) -> Settings:
         if analyzer is not None:
             get_analyzer(analyzer)
         keys = None if unindexed is None else [unindexed] if isinstance(unindexed, str) else unindexed
-        return cls(_checked_fields(fields), analyzer, None if keys is None else tuple(sorted(map(_checked_key, keys))))
+        checked_keys = None if keys is None else tuple(sorted(map(_checked_key, keys)))
+        words = _checked_words("protected", protected), _checked_words("stop_words", stop_words)
+        return cls(_checked_fields(fields), analyzer, checked_keys, *words)
 
     @classmethod
     def of(cls, state: State) -> Settings:
-        return cls(state.rules.declared or {}, state.analyzer_name or DEFAULT_ANALYZER, state.rules.unindexed)
+        return cls(
+            state.rules.declared or {},
+            state.analyzer_name or DEFAULT_ANALYZER,
+            state.rules.unindexed,
+            state.protected,
+            state.stop_words,
+        )
 
     def over(self, others: Settings) -> Settings:
         return others._replace(**{name: value for name, value in self._asdict().items() if value is not None})
@@ -60,7 +79,7 @@ def configure(database: Database, given: Settings) -> None:
 
 def write_settings(transaction: Transaction, state: State, given: Settings) -> None:
     """The index must be empty."""
-    schema, (fields, analyzer, unindexed) = transaction.schema, given.over(Settings.of(state))
+    schema, (fields, analyzer, unindexed, protected, stop_words) = transaction.schema, given.over(Settings.of(state))
     for key in unindexed or ():
         if key == "id" or any(f"{field}.".startswith(f"{key}.") for field in fields or ()):
             raise SettingsError(f"{key!r} cannot be unindexed, since it is the id or a searched field")
@@ -70,6 +89,7 @@ def write_settings(transaction: Transaction, state: State, given: Settings) -> N
         fingerprint=state.fingerprint.replaced_by(get_analyzer(analyzer or DEFAULT_ANALYZER)),
         fields_declared=int(bool(fields)),
         unindexed=json.dumps(unindexed),
+        vocabulary=json.dumps({"protected": protected, "stop_words": stop_words}),
     )
     transaction.run(schema.fields.delete())
     for id_, (name, weight) in enumerate((fields or {}).items(), 1):
@@ -110,6 +130,8 @@ def write_synonyms(transaction: Transaction, groups: Iterable[Iterable[str]]) ->
             raise SettingsError(
                 f"a group of synonyms has 2 to {limits.SYNONYMS} words or short phrases, {example}; not {group!r:.80}"
             )
+        if members.count(ONE_WAY) > 1 or ONE_WAY in (members[0], members[-1]):
+            raise SettingsError(f'a one-way group has words on both sides of one "{ONE_WAY}"; not {group!r:.80}')
         checked.append(members)
     _write(transaction, synonyms=json.dumps(checked, ensure_ascii=False))
 
@@ -120,6 +142,17 @@ def _is_synonym(text: object) -> bool:
 
 def _write(transaction: Transaction, **columns: Any) -> None:
     transaction.run(transaction.schema.store.update().values(columns))
+
+
+def _checked_words(name: str, given: object) -> tuple[str, ...] | None:
+    if given is None:
+        return None
+    if not isinstance(given, list | tuple | set | frozenset):
+        raise SettingsError(f'{name} takes a list of words, such as ["ios"]; not {given!r:.80}')
+    for word in given:
+        if not _is_synonym(word) or len(word.split()) > 1:
+            raise SettingsError(f"each entry of {name} is one word, not {word!r:.80}")
+    return tuple(sorted({lowered(word.strip()) for word in given}))
 
 
 def _checked_key(name: object) -> str:

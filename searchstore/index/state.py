@@ -44,6 +44,8 @@ class State:
     model: Model
     rules: FieldRules
     synonyms: str | None
+    protected: tuple[str, ...]
+    stop_words: tuple[str, ...]
     embedder: Mapping[str, Any] | None
     fields: Mapping[str, Field]
 
@@ -59,9 +61,9 @@ class State:
 
     @cached_property
     def analyzer(self) -> Analyzer:
-        analyzer = get_analyzer(self.analyzer_name or DEFAULT_ANALYZER)
+        analyzer = get_analyzer(name := self.analyzer_name or DEFAULT_ANALYZER)
         if self.analyzer_name is None or self.fingerprint.probe == analyzer.probe:
-            return analyzer
+            return get_analyzer(name, self.protected, self.stop_words)
         remedy = (
             UPGRADE_REMEDY
             if self.fingerprint.should_yield_to(analyzer)
@@ -83,6 +85,7 @@ def read_state(transaction: Transaction) -> State:
     try:
         if min(counts.values()) < 0 or not all(field.weight > 0 for field in fields.values()):
             raise ValueError
+        vocabulary = dict(json.loads(row["vocabulary"] or "{}"))
         declared = {name: field.weight for name, field in fields.items()} if row["fields_declared"] else None
         return State(
             version=row["version"],
@@ -93,6 +96,8 @@ def read_state(transaction: Transaction) -> State:
             model=choose_model(BM25F(), **json.loads(row["model"])) if row["model"] else _DEFAULT_MODEL,
             rules=FieldRules(declared, tuple(json.loads(row["unindexed"] or "[]"))),
             synonyms=row["synonyms"],
+            protected=tuple(vocabulary.get("protected") or ()),
+            stop_words=tuple(vocabulary.get("stop_words") or ()),
             embedder=json.loads(row["embedder"] or "null"),
             fields=fields,
             **counts,

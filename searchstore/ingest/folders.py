@@ -12,10 +12,10 @@ from searchstore.ingest.sources import is_within
 from searchstore.ingest.stamps import file_stamp, let_the_clock_tick
 from searchstore.ingest.walk import File, MountPoint, Skipped, Unreadable, walk
 from searchstore.readers import ReadOptions
-from searchstore.readers.files import file_id, format_of, located, read_whole
+from searchstore.readers.files import at_place, file_id, format_of, located, read_whole
 
 _OPTIONS = {"glob", "exclude", "chunk", "encoding", "skip_bad"}
-_EDITION = "/3"
+_EDITION = "/4"
 """It is part of every stamp. Raise it when the readers give other documents, so that all files are read again."""
 _NEEDS_EXTRA = "in need of an extra"
 
@@ -50,6 +50,7 @@ class FolderSync:
             for key in mirror.gone():
                 if self._selection.passes_over(self._name_of(key)):
                     mirror.keep(key)
+        mirror.report.notes[:] = _grouped(mirror.report.notes, {*mirror.report.dropped})
         mirror.finish(earlier_mounts, self._name_of)
         # A drive that is away stays noted for as long as the source has documents on it.
         kept = [key for key in mirror.known if self._name_of(key) not in mirror.report.changes]
@@ -111,7 +112,7 @@ class FolderSync:
     def _read(self, key: str, path: str, state: os.stat_result) -> Document | None:
         let_the_clock_tick(state)
         document = read_whole(Path(path), self._reading)
-        return document and located(path, self._name_of(key), format_of(key), state) | document
+        return document and at_place(located(path, self._name_of(key), format_of(key), state), document)
 
     def _keep_bad(self, key: str, message: str) -> None:
         mirror = self._mirror
@@ -125,3 +126,11 @@ class FolderSync:
     def _name_of(self, key: str) -> str:
         """A file's path within the folder."""
         return key[len(self._mirror.source.origin.rstrip("/")) + 1 :]
+
+
+def _grouped(notes: list[str], kept_apart: set[str]) -> list[str]:
+    """Notes that say the same of several files become one. Each begins with its place and a colon."""
+    groups: dict[str, list[str]] = {}
+    for note in notes:
+        groups.setdefault(note if note in kept_apart else note.partition(": ")[2], []).append(note)
+    return [f"{first} (and {len(more):,} more like it)" if more else first for first, *more in groups.values()]

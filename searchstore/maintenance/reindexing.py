@@ -26,7 +26,7 @@ def reindex(
         vectors = None
         if embedder and saved:
             vectors = stack.enter_context(closing(Vectors(database, embedder, saved, reuse)))
-            fields, _, unindexed = settings.over(Settings.of(state))
+            fields, _, unindexed, *_ = settings.over(Settings.of(state))
             with database.reading() as transaction:
                 deque(embed_all(transaction, vectors, FieldRules(fields or None, unindexed or ()), progress), 0)
         with database.writing() as transaction:

@@ -16,7 +16,6 @@ from typing import NamedTuple
 
 from searchstore import limits
 from searchstore.errors import QueryError
-from searchstore.query.flags import is_flag
 
 
 class Occur(StrEnum):
@@ -28,6 +27,9 @@ class Occur(StrEnum):
 
 DEFAULT, SHOULD, MUST, MUST_NOT = Occur
 
+ONE_WAY = "=>"
+"""In a group of synonyms, the words before this find those after it, and not the reverse."""
+
 
 @dataclass(slots=True)
 class Words:
@@ -37,6 +39,8 @@ class Words:
     prefix: bool = False
     edits: int | None = 0
     """How many typos are allowed. None leaves it to the word's length."""
+    suffix: bool = False
+    """Whether a star stands before it. With one after it too, it may be anywhere in a word."""
 
 
 @dataclass(slots=True)
@@ -67,6 +71,7 @@ _PHRASE = re.compile(rf'["“„](?P<text>[^"“”]*)["”“](?:~(?P<slop>\d{{
 _CLOSE = re.compile(rf"\){_BOOST}")
 _WORD = re.compile(r"[^\s()]+")
 _SUFFIXES = re.compile(rf"(?:(?P<star>\*)|(?P<tilde>~)(?P<edits>\d)?)?{_BOOST}$")
+_LEADING_STAR = re.compile(r"\*[^\s*]*\w")
 _VISIBLE = re.compile(r"\S")
 _SIGNS = {None: DEFAULT, "+": MUST, "-": MUST_NOT}
 _OPERATORS = ("AND", "OR", "NOT")
@@ -127,12 +132,12 @@ class _Scanner:
         assert word, "a sign or a field is only taken when something follows it"
         if word[0] in _OPERATORS and word.start() == start:
             return _Operator(word[0], start)
-        if occur is MUST_NOT and not field and is_flag(self._query, word[0]):
-            occur = DEFAULT
         suffix = _SUFFIXES.search(word[0], 1)
         assert suffix, "the pattern matches the empty end of any word"
         edits = min(int(suffix["edits"]), 2) if suffix["edits"] else None if suffix["tilde"] else 0
         words = Words(word[0][: suffix.start()], word.start(), bool(suffix["star"]), edits)
+        if _LEADING_STAR.fullmatch(words.text):
+            words = replace(words, text=words.text[1:], start=words.start + 1, suffix=True)
         return Clause(words, occur, field, float(suffix["boost"] or 1))
 
     def _field(self, typed: str) -> str | None:
@@ -173,7 +178,7 @@ def _merged(clauses: list[Clause]) -> list[Clause]:
 
 
 def _is_plain(body: object) -> bool:
-    return isinstance(body, Words) and not body.prefix and body.edits == 0
+    return isinstance(body, Words) and not (body.prefix or body.suffix) and body.edits == 0
 
 
 def _is(lexeme: _Lexeme, operator: str) -> bool:

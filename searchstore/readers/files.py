@@ -11,10 +11,19 @@ from typing import Any, NamedTuple
 
 from searchstore.documents import FILE, Document
 from searchstore.errors import InputError
-from searchstore.readers import markdown, office, prose, records, tables, typed_tables
+from searchstore.readers import mail, markdown, office, prose, records, tables, typed_tables
 from searchstore.readers.ids import content_id, id_key, with_id
 from searchstore.readers.source import BadRow, Entry, ReadOptions, Source, open_source, uncompressed
 from searchstore.readers.tally import tally
+
+
+def read_any(source: Source) -> Document | None:
+    """Any file as one document, or None if it is binary."""
+    kind = format_of(source.name)
+    if kind not in _ONE and _is_binary(source.binary().read(8192)):
+        return None
+    return _ONE.get(kind or "", prose.read_text)(source)
+
 
 _MANY: dict[str, Callable[[Source], Iterator[Entry]]] = {
     "jsonl": records.read_json_lines,
@@ -25,6 +34,7 @@ _MANY: dict[str, Callable[[Source], Iterator[Entry]]] = {
     "parquet": typed_tables.read_parquet,
     "lines": records.read_lines,
     "trec": records.read_trec,
+    "mbox": partial(mail.read_messages, read_any),
 }
 _ONE: dict[str, Callable[[Source], Document]] = {
     "text": prose.read_text,
@@ -33,6 +43,8 @@ _ONE: dict[str, Callable[[Source], Document]] = {
     "pdf": office.read_pdf,
     "pptx": office.read_pptx,
     "hwpx": office.read_hwpx,
+    "eml": partial(mail.read_message, read_any),
+    "mbox": partial(mail.read_mailbox, read_any),
     **{kind: partial(office.read_other, kind) for kind in office.MEDIA_TYPES},
 }
 FORMATS = tuple({**_MANY, **_ONE})
@@ -41,6 +53,8 @@ _SUFFIXES = {
     "ndjson": "jsonl",
     "tab": "tsv",
     "xlsm": "xlsx",
+    "docm": "docx",
+    "mbx": "mbox",
     "txt": "text",
     "md": "markdown",
     "mdx": "markdown",
@@ -79,17 +93,19 @@ def read_rows(path: str | Path, options: ReadOptions) -> Iterator[Row]:
         if source.path:
             where = located(source.path, source.path.name, kind, source.path.stat())
         else:
+            document.pop(FILE, None)
             where = {"id": content_id("", document)}
-        yield Row(source.name, where | document)
+        yield Row(source.name, at_place(where, document))
 
 
 def read_whole(path: Path, options: ReadOptions) -> Document | None:
-    """Any file as one document, or None if it is binary."""
     with open_source(path, options) as source:
-        kind = format_of(source.name)
-        if kind not in _ONE and _is_binary(source.binary().read(8192)):
-            return None
-        return _ONE.get(kind or "", prose.read_text)(source)
+        return read_any(source)
+
+
+def at_place(place: Document, document: Document) -> Document:
+    """A reader's document with the keys that say which file it is. The reader may add to `_file`."""
+    return place | document | ({FILE: place[FILE] | document.get(FILE, {})} if FILE in place else {})
 
 
 def located(path: str | Path, name: str, kind: str | None, state: os.stat_result) -> Document:

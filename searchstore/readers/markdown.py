@@ -2,17 +2,19 @@
 
 import re
 import tomllib
+from collections.abc import Collection
 from typing import Any, ClassVar, override
 
 import yaml
 
-from searchstore.documents import Document
+from searchstore.documents import FILE, Document
 from searchstore.headings import headings_of
 from searchstore.readers.prose import read_text
 from searchstore.readers.source import Source
 
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(.*?\n)??(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _EMBEDDED_DATA = re.compile(r"(?<=data:)[\w.+/-]{0,80};base64,[A-Za-z0-9+/=]+")
+_KEY = re.compile(r"""["'\[]?([^\s"':=\]][^"':=\]]*?)["']?\s*[:=\]]""")
 _OWN_KEYS = ("id", "path", "text", "_file")
 
 
@@ -44,6 +46,7 @@ class _JsonLoader(yaml.BaseLoader):
 
 def read_markdown(source: Source) -> Document:
     text, keys = _EMBEDDED_DATA.sub("", read_text(source)["text"]), {}
+    lines: dict[str, int] = {}
     if match := _FRONT_MATTER.match(text):
         try:
             loaded = tomllib.loads(match[2] or "") if match[1] == "+++" else yaml.load(match[2] or "{}", _JsonLoader)
@@ -54,7 +57,15 @@ def read_markdown(source: Source) -> Document:
         else:
             if isinstance(loaded, dict):
                 keys = {f"original_{key}" if key in _OWN_KEYS else key: value for key, value in loaded.items()}
+                lines = _lines_of(match[0], keys)
                 text = "\n" * match[0].count("\n") + text[match.end() :]
     body = text[match.end() :] if match and text.startswith(match[1]) else text
-    title = keys.pop("title", None) or next((each.text for each in headings_of(body) if each.text), source.stem)
-    return {"title": str(title), "text": text, **keys}
+    first = next((each for each in headings_of(body) if each.text), None)
+    title = keys.pop("title", None) or (first.text if first and first.level == 1 else source.stem)
+    return {"title": str(title), "text": text, **keys, **({FILE: {"lines": lines}} if lines else {})}
+
+
+def _lines_of(front_matter: str, keys: Collection[str]) -> dict[str, int]:
+    """The line of the file on which each key of its front matter stands."""
+    named = (_KEY.match(line) for line in front_matter.split("\n"))
+    return {key[1]: number for number, key in enumerate(named, 1) if key and key[1] in keys}

@@ -4,8 +4,10 @@ import html
 import json
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from searchstore.errors import InputError
+from searchstore.readers.dates import iso_date
 from searchstore.readers.source import LINE_CHARACTERS, Entry, Source
 
 _DECODER = json.JSONDecoder()
@@ -21,7 +23,7 @@ def read_json_lines(source: Source) -> Iterator[Entry]:
         if line := line.strip("\ufeff\x1a \t\r\n"):
             place = f"{source.name}:{number}"
             try:
-                yield place, source.undecodable(line, place) or _object(_DECODER.decode(line), place)
+                yield place, source.undecodable(line, place) or _object(source, _DECODER.decode(line), place)
             except (ValueError, RecursionError) as error:
                 yield place, _invalid(place, error)
 
@@ -61,13 +63,21 @@ def read_json(source: Source) -> Iterator[Entry]:
                 more = stream.read(max(1 << 16, len(buffer) - at))
                 buffer, at, ended = buffer[at:] + more, 0, not more
                 continue
-            yield place, source.undecodable(buffer[at:end], place) or _object(value, place)
+            yield place, source.undecodable(buffer[at:end], place) or _object(source, value, place)
             line, at = line + buffer.count("\n", at, end), end
 
 
-def _object(value: object, place: str) -> dict[str, object] | InputError:
+def _with_iso_dates(value: Any, order: str) -> Any:
     if isinstance(value, dict):
-        return value
+        return {key: each if key == "id" else _with_iso_dates(each, order) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_with_iso_dates(each, order) for each in value]
+    return (isinstance(value, str) and (iso_date(order, value) or iso_date("ymd", value))) or value
+
+
+def _object(source: Source, value: object, place: str) -> dict[str, object] | InputError:
+    if isinstance(value, dict):
+        return dict(_with_iso_dates(value, source.options.dates)) if source.options.dates in ("dmy", "mdy") else value
     return InputError(f"{place}: a document must be a JSON object, not {type(value).__name__}")
 
 

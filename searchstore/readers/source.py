@@ -30,13 +30,15 @@ ENCODINGS = (
     "utf-16-be",
     "cp949",
     "cp932",
+    "euc_jis_2004",
     "gb18030",
     "big5hkscs",
     "cp1251",
     "cp1252",
+    "cp1253",
 )
-_NO_CONFIDENCE = 0.02
-"""chardet gives a right guess on a few words about 0.1, and a wrong one on a single letter about 0.01."""
+_NO_CONFIDENCE = 0.05
+"""chardet gives a right guess on a few words of another script 0.1 or more, and any on a few accents about 0.02."""
 LINE_CHARACTERS = 2 * limits.DOCUMENT_BYTES
 
 _SAMPLE_BYTES = 64 * 1024
@@ -192,13 +194,13 @@ class Source:
         return InputError(f"{place}: this is not valid {self._encoding}; name the right encoding with --encoding")
 
     def _detect(self) -> str:
-        """A guess with no confidence is not taken. The file is read as UTF-8, and refused at a line that is not."""
+        """Where a few bytes leave chardet with no confidence, they are read as Windows writes Western languages."""
         if not (sample := self._telling_lines()):
             return "utf-8"
         import chardet
 
         guess = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)
-        encoding = guess["encoding"] if guess["encoding"] and guess["confidence"] > _NO_CONFIDENCE else "utf-8"
+        encoding = guess["encoding"] if guess["encoding"] and guess["confidence"] > _NO_CONFIDENCE else "cp1252"
         if not encoding.startswith("utf-8"):
             self.options.note(f"{self.name}: read as {encoding}")
         return encoding

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from searchstore.errors import InputError
+from searchstore.query.syntax import ONE_WAY
 from searchstore.readers.source import ReadOptions, open_source
 
 _MEMBER = re.compile(r'\s*"([^"]*)"\s*(?=,|$)|((?:\\.|[^,\\])+)')
@@ -20,10 +21,10 @@ def read_synonyms(path: str | Path) -> list[list[str]]:
         for place, line in source.placed_lines():
             if line.startswith("#") or not line.strip(",; \t\x1a"):
                 continue
-            if _ONE_WAY.search(line):
-                raise InputError(f"{place}: synonyms work in both directions here; write a comma in place of =>")
-            written = (quoted or _ESCAPED.sub(r"\1", bare) for quoted, bare in _MEMBER.findall(line))
-            members = [" ".join(each.split()) for each in written if each.strip()]
+            sides = [_members(side) for side in _ONE_WAY.split(line)]
+            if len(sides) > 2 or not all(sides):
+                raise InputError(f"{place}: a one-way group has words on both sides of one =>, unlike {line[:60]!r}")
+            members = [*sides[0], ONE_WAY, *sides[1]] if sides[1:] else sides[0]
             if len(members) < 2:
                 raise InputError(
                     f"{place}: a group needs two or more members with commas between them, not {line[:60]!r}"
@@ -32,5 +33,11 @@ def read_synonyms(path: str | Path) -> list[list[str]]:
     return groups
 
 
+def _members(text: str) -> list[str]:
+    written = (quoted or _ESCAPED.sub(r"\1", bare) for quoted, bare in _MEMBER.findall(text))
+    return [" ".join(each.split()) for each in written if each.strip()]
+
+
 def synonym_line(group: Iterable[str]) -> str:
-    return ", ".join(_SPECIAL.sub(r"\\\g<0>", member) for member in group)
+    line = ", ".join(member if member == ONE_WAY else _SPECIAL.sub(r"\\\g<0>", member) for member in group)
+    return line.replace(f", {ONE_WAY},", f" {ONE_WAY}")

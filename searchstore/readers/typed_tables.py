@@ -73,13 +73,28 @@ def read_parquet(source: Source) -> Iterator[Entry]:
         import pyarrow.parquet
     try:
         table = pyarrow.parquet.ParquetFile(source.binary())
-        rows = (
-            row for batch in table.iter_batches(_PARQUET_BATCH_ROWS) for row in batch.to_pylist(maps_as_pydicts="lossy")
-        )
+        schema = pyarrow.schema([field.with_type(_in_microseconds(field.type)) for field in table.schema_arrow])
+        batches = (batch.cast(schema, safe=False) for batch in table.iter_batches(_PARQUET_BATCH_ROWS))
+        rows = (row for batch in batches for row in batch.to_pylist(maps_as_pydicts="lossy"))
         for number, row in enumerate(rows, 1):
             yield f"{source.name}:{number}", _as_json(row)
-    except (pyarrow.ArrowException, OSError) as error:
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise InputError(f"{source.name}: not a readable Parquet file: {error}") from error
+
+
+def _in_microseconds(type_: Any) -> Any:
+    """Python's times have no nanoseconds."""
+    import pyarrow
+
+    if pyarrow.types.is_struct(type_):
+        return pyarrow.struct([field.with_type(_in_microseconds(field.type)) for field in type_])
+    if pyarrow.types.is_list(type_):
+        return pyarrow.list_(_in_microseconds(type_.value_type))
+    if getattr(type_, "unit", None) != "ns":
+        return type_
+    if pyarrow.types.is_timestamp(type_):
+        return pyarrow.timestamp("us", type_.tz)
+    return pyarrow.duration("us") if pyarrow.types.is_duration(type_) else pyarrow.time64("us")
 
 
 def _as_json(value: Any) -> Any:

@@ -8,6 +8,7 @@ from searchstore.analysis import Analyzer
 from searchstore.analysis.paths import Path
 from searchstore.arrays import Ints
 from searchstore.index import Snapshot
+from searchstore.query.syntax import ONE_WAY
 from searchstore.search.plan import Kind
 
 _BYTES_PER_CHARACTER = 40
@@ -31,11 +32,11 @@ class Synonyms:
         self._analyzer = analyzer
         self._groups: dict[_Key, list[list[tuple[str, ...]]]] = {}
         for group in groups:
-            members = [words for text in group if (words := tuple(analyzer.words(text)))]
-            if analyzer.respaces:  # 휴대 전화 is also written 휴대전화.
-                members += [("".join(words),) for words in members if len(words) == 2 and _is_word(analyzer, words)]
-            for words in members:
-                self._groups.setdefault(self._key(words, literal=True), []).append(members)
+            at = group.index(ONE_WAY) if ONE_WAY in group else None
+            finding = self._members(group[:at])
+            found = finding if at is None else self._members(group[at + 1 :])
+            for words in finding:
+                self._groups.setdefault(self._key(words, literal=True), []).append(found)
         self._beginnings = {key[:size] for key in self._groups for size in range(1, len(key) + 1)}
 
     def within(self, words: Sequence[str]) -> Iterator[Equivalent]:
@@ -52,6 +53,13 @@ class Synonyms:
         for replaced, member in sorted(found, key=lambda each: (each[0].start, each[0].stop, each[1])):
             readings = [each for each in map(self._analyzer.known_reading, member) if each.path]
             yield Equivalent(replaced, tuple(each.path + each.ending for each in readings), Kind.SYNONYM)
+
+    def _members(self, texts: list[str]) -> list[tuple[str, ...]]:
+        analyzer = self._analyzer
+        members = [words for text in texts if (words := tuple(analyzer.words(text)))]
+        if analyzer.respaces:  # 휴대 전화 is also written 휴대전화.
+            members += [("".join(words),) for words in members if len(words) == 2 and _is_word(analyzer, words)]
+        return members
 
     def _key(self, words: Sequence[str], literal: bool) -> _Key:
         keys = []

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import chain, cycle
 from typing import Any, NamedTuple
 
 from searchstore.analysis import Reading
 from searchstore.analysis.paths import at_one_position
-from searchstore.query.logic import Not, all_of
+from searchstore.query.logic import AtLeast, Not, all_of
 from searchstore.query.syntax import Occur
 from searchstore.search.equivalents import Equivalent
 from searchstore.search.plan import (
@@ -66,18 +66,20 @@ def shares_of(equivalents: list[Equivalent], stops: set[int], stop_words: frozen
 def word_part(word: str, reading: Reading, scope: Scope, strict: bool) -> Part:
     """Any of a word's finders makes a match, unless `strict` asks for the whole word."""
     terms, fields, boost = reading.terms, scope.fields, scope.boost
-    if len(reading.path) == len(terms) == 1 and not reading.ending and not reading.variants:
+    if len(reading.path) == len(terms) == 1 and not (reading.ending or reading.variants or reading.minor):
         return Part(AnyTerm(terms, fields), [Slot((Choice(terms[0]),), fields, boost, word)])
     routes = [reading.path, *map(at_one_position, reading.variants)]
     wholly = [whole(path, fields) for path in routes]
-    condition = either(wholly if strict else [AnyTerm(reading.finders, fields), *(wholly if reading.seams else [])])
+    loosely: list[Condition] = [AnyTerm(reading.finders, fields), *(wholly if reading.seams else [])]
+    if len(reading.weak) > 1:
+        loosely.append(AtLeast(tuple(AnyTerm((pair,), fields) for pair in reading.weak), 2))
+    condition = either(wholly if strict else loosely)
     if strict or reading.seams:
-        terms += tuple({token.term: None for token in reading.path if token.term not in terms})
+        terms += tuple({token.term: None for token in reading.path if token.term not in terms + reading.minor})
     slots = [Slot((Choice(term),), fields, boost, word) for term in terms]
     slots += [
         Slot((Choice(term, VARIANT, Kind.VARIANT),), fields, boost, word)
-        for variant in reading.variants
-        for term in variant
+        for term in dict.fromkeys(chain(reading.minor, *reading.variants))
         if term not in terms
     ]
     if reading.ending and (term := reading.ending[0].term) not in terms:

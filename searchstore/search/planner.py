@@ -7,11 +7,12 @@ from searchstore.analysis import Reading
 from searchstore.arrays import Ints
 from searchstore.errors import QueryError
 from searchstore.index import Snapshot, State
-from searchstore.query.logic import Not, all_of
+from searchstore.query.logic import Not, Or, all_of
 from searchstore.query.syntax import DEFAULT, MUST, MUST_NOT, SHOULD, Clause, Occur, Phrase, Words, cleaned, parse
 from searchstore.search.equivalents import synonyms_in
 from searchstore.search.filtering import DocumentFilter
 from searchstore.search.matching import longest_list, sample_holding
+from searchstore.search.numbers import regrouped
 from searchstore.search.options import Options
 from searchstore.search.parts import (
     Part,
@@ -28,14 +29,19 @@ from searchstore.search.parts import (
     word_part,
 )
 from searchstore.search.plan import (
+    AnyTerm,
+    Choice,
     Fields,
     PhraseMatch,
     Plan,
     QueryWord,
+    Slot,
     whole,
 )
 from searchstore.search.respacing import respaced
+from searchstore.search.spelling.compounds import with_known_words
 from searchstore.search.spelling.expansion import Leeway, expand, is_initials
+from searchstore.search.spelling.infixes import containing
 from searchstore.search.spelling.pieces import MOST_APART, completed_apart
 
 
@@ -136,8 +142,13 @@ class _Planner:
         for clause in clauses:
             occur = self._default if clause.occur is DEFAULT else clause.occur
             inner = self._narrowed(scope, clause)
-            if isinstance(clause.body, Words):
+            if isinstance(clause.body, Words) and clause.body.suffix:
+                parts[occur] += self._infix(clause.body, inner)
+            elif isinstance(clause.body, Words):
                 words = self._loose_words(clause, clause.body, occur, inner)
+                if words and not scope.excluding and (flag := self._flag(clause, clause.body, scope)):
+                    parts[SHOULD].append(flag)
+                    words.append(Part(Not(flag.condition), []))
                 parts[occur] += [all_parts(words)] if words and occur is MUST_NOT else words
             elif isinstance(clause.body, Phrase):
                 parts[occur] += self._phrase(clause.body, inner)
@@ -158,6 +169,31 @@ class _Planner:
             fields = named if fields is None else named & fields
         boost = min(scope.boost * clause.boost, limits.WEIGHT)
         return Scope(fields, boost, scope.excluding != (clause.occur is MUST_NOT))
+
+    def _flag(self, clause: Clause, body: Words, scope: Scope) -> Part | None:
+        """What `-rf` finds and scores: the documents that write it as a flag. It excludes only the others."""
+        if self._query[body.start - 1 : body.start] != "-" or clause.occur is not MUST_NOT or body.prefix:
+            return None
+        word = self._analyzer.words(body.text)[0]
+        term = self._analyzer.flag_term(word)
+        if term is None or not self._snapshot.lists[term].doc_freq:
+            return None
+        return Part(AnyTerm((term,), scope.fields), [Slot((Choice(term),), scope.fields, scope.boost, f"-{word}")])
+
+    def _infix(self, body: Words, scope: Scope) -> list[Part]:
+        """A word with a star before it stands for every word that ends so or, with one after it too, contains it."""
+        written = self._analyzer.words(body.text)
+        text = written[0] if len(written) == 1 else body.text
+        if not written or not (reading := self._analyzer.known_reading(written[0])).path:
+            return []
+        exact = word_part(text, reading, scope, strict=True) if len(written) == 1 else Part(Or(()), [])
+        part = with_expansions(exact, containing(self._snapshot, text, at_end=not body.prefix), text, scope)
+        if scope.excluding:
+            self._excluded.append(f"*{text}" + "*" * body.prefix)
+        else:
+            self._texts.append(text)
+            self._note(_Word(written[0], body.start, reading), True, part, scope)
+        return [part]
 
     def _phrase(self, phrase: Phrase, scope: Scope) -> list[Part]:
         paths, slots = [], []
@@ -206,6 +242,8 @@ class _Planner:
                 continue
             if is_literal:
                 word = word._replace(reading=literal(word.reading))
+            if word.reading.weak:
+                word = word._replace(reading=with_known_words(self._snapshot, word.reading))
             is_starred = n == last and body.prefix
             is_prefix = is_starred or (n == last and is_half_typed) or (is_typing and is_initials(word.text))
             part = word_part(
@@ -258,6 +296,8 @@ class _Planner:
         if self._analyzer.respaces:
             paths = {n: word.reading.path for n, word in enumerate(found) if n not in stops}
             equivalents += respaced(snapshot, words, paths, longest_list(self._may_be_narrow), self._default is MUST)
+            if any(map(str.isdigit, words)):
+                equivalents += regrouped(snapshot, words)
         if half_typed:
             apart = completed_apart(snapshot, words[-1], len(words) - 1, self._filter)
             equivalents += apart

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from itertools import combinations
 from typing import Any, NamedTuple, override
 
-from searchstore.analysis.analyzer import Reading, Token
+from searchstore.analysis.analyzer import FEWEST_WEAK_PAIRS, Reading, Token
 from searchstore.analysis.folding import lowered, spelling
 from searchstore.analysis.korean.letters import is_hangul
 from searchstore.analysis.korean.particles import ALSO_WORDS, ENDS_MANY_NOUNS, PARTICLES, without_particle
@@ -139,7 +139,14 @@ class Pairs:
         for start, end, held in _spaced_routes(stem, needed):
             path += [Token(term, start, end - start, 0, len(written), "") for term in held]
             tail += [Token(term, start, end - start, 0, len(written), "") for term in doubtful if end > len(needed)]
-        return Reading(tuple(terms), tuple(finders), tuple(path), tuple(tail), variants)
+        weak = [*dict.fromkeys(needed)] if len({*needed}) >= FEWEST_WEAK_PAIRS and not is_verb else []
+        finders = [term for term in finders if term not in weak]
+        # A verb seldom says what a text is about, but its very form is a sign that the text is being quoted.
+        scoring = (is_verb and _pairs(word)[: len(stem)]) or terms
+        minor = tuple(term for term in terms if term not in scoring)
+        return Reading(
+            tuple(scoring), tuple(finders), tuple(path), tuple(tail), variants, minor=minor, weak=tuple(weak)
+        )
 
     def completion(self, word: str, typed: str | None) -> tuple[str, ...]:
         """The terms of as much of the word as the keystrokes cover, or of its stem."""

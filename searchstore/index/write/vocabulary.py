@@ -141,9 +141,9 @@ class Vocabulary:
                 end = 1
             else:
                 end = 0
-                for written in analyzer.words(lexeme):
+                for written in analyzer.find_indexed(lexeme):
                     start = end
-                    for term, position, width, _, _, word in analyzer.tokens(written):
+                    for term, position, width, _, _, word in analyzer.tokens(written[0]):
                         terms.append(term)
                         words.append(word)
                         places.append((start + position) << POSITION_SHIFT | width - 1)

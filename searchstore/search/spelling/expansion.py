@@ -4,11 +4,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import sqlalchemy as sa
 
 from searchstore.analysis import spelling
 from searchstore.analysis.korean.letters import in_other_layout, initials_pattern, is_hangul, syllables, vowel
 from searchstore.analysis.korean.particles import without_particle
+from searchstore.analysis.unspaced import is_marks, takes_marks
 from searchstore.arrays import NO_IDS, Ints, difference, highest
+from searchstore.database import Schema, Select
 from searchstore.index import Snapshot
 from searchstore.search.plan import Kind
 from searchstore.search.spelling.lexicon import (
@@ -57,7 +60,7 @@ def expand(
 ) -> tuple[list[Expansion], bool]:
     """The expansions, the nearest kind first, and whether some completions were left out."""
     found: list[Expansion] = []
-    capped = False
+    capped, typed_word = False, word
     if leeway.edits != 0:
         key = ("typos", word, leeway.edits)
         found += snapshot.remembered(key, lambda: (each := _typos(snapshot, word, leeway.edits), 200 * len(each)))
@@ -72,10 +75,19 @@ def expand(
             word = shelf.words[n]
             terms = complete(word, spelling(word[: len(typed)]) if by_initials else typed)
             found.append(Expansion(terms, Kind.COMPLETION if place < len(exact) else Kind.COMPLETED_TYPO))
+        found += _with_further_marks(snapshot, typed_word)
     nearest: dict[tuple[str, ...], Expansion] = {}
     for each in sorted(found, key=lambda each: _NEARNESS[each.kind]):
         nearest.setdefault(each.terms, each)
     return [each for each in nearest.values() if each.terms], capped
+
+
+def _with_further_marks(snapshot: Snapshot, word: str) -> list[Expansion]:
+    """In Thai and its like, a vowel or a tone mark may yet be typed onto the last letter, which changes its term."""
+    if word.isascii() or not takes_marks(word) or len(terms := snapshot.state.analyzer.known_reading(word).terms) > 1:
+        return []
+    longer = snapshot.transaction.rows(_select_longer, term=terms[0], end=terms[0] + "\U0010ffff")
+    return [Expansion((term,), Kind.COMPLETION) for (term,) in longer if is_marks(term[len(terms[0]) :])]
 
 
 def _completions(snapshot: Snapshot, word: str, edits: int | None) -> _Completions:
@@ -143,3 +155,8 @@ def _likeliest(snapshot: Snapshot, shelf: Shelf, indexes: Ints, exact: int, cont
         held = counts.nonzero()[0]
         common += telling(held[np.lexsort((doc_freqs[held], -counts[held], held >= exact))], _FROM_CONTEXT)
     return np.array([*dict.fromkeys(common)], np.int64)
+
+
+def _select_longer(schema: Schema) -> Select:
+    term = schema.terms.c.term
+    return sa.select(term).where(term > sa.bindparam("term"), term < sa.bindparam("end"))

@@ -1,0 +1,28 @@
+"""Tells the parts of a Korean compound from pairs of syllables that words share by chance."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from searchstore.analysis import Reading, spelling
+from searchstore.analysis.korean.letters import is_hangul
+from searchstore.analysis.korean.particles import without_particle
+from searchstore.index import Snapshot
+from searchstore.search.spelling.shelves import shelf_for
+
+
+def with_known_words(snapshot: Snapshot, reading: Reading) -> Reading:
+    """A pair that some document uses as a word finds documents alone, as the 찌개 of 김치찌개 does."""
+    if not is_hangul(reading.weak[0]):
+        return reading
+    is_word = snapshot.remembered_each("is a word", reading.weak, partial(_are_words, snapshot))
+    words = tuple(pair for pair in reading.weak if is_word[pair])
+    return reading._replace(
+        finders=reading.finders + words, weak=tuple(each for each in reading.weak if not is_word[each])
+    )
+
+
+def _are_words(snapshot: Snapshot, pairs: list[str]) -> Iterator[tuple[bool, int]]:
+    for pair in pairs:
+        shelf = shelf_for(snapshot, keys := spelling(pair))
+        words = (shelf.words[n] for n in shelf.beginning_with([keys]).tolist())
+        yield any(pair in (word, without_particle(word)) for word in words), 0
