@@ -88,7 +88,7 @@ def product(n: int) -> dict[str, Any]:
 def with_sparse_ids(store: SearchStore, highest: int) -> None:
     for half in range(2):
         store.add_many({"id": f"{half}-{n}", **product(n)} for n in range(2_000))
-        with store.database.writing() as transaction:
+        with store._unscoped.writing() as transaction:
             transaction.run(transaction.schema.store.update().values(last_doc_id=highest + half * 2_000))
 
 

@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import orjson
@@ -26,6 +27,8 @@ LARGE_KEYS = f"{PASSAGE}.large"
 LARGE_BYTES = 2_000
 FILE = "_file"
 """The key that marks a document as a file."""
+VECTOR = "_vector"
+"""The key of a document's own vector. It is stored, but neither searched nor filtered on."""
 PAGE_BREAK = "\f"
 HEADINGS = f"{PASSAGE}.headings"
 FILE_NAME = f"{FILE}.stem"
@@ -60,6 +63,8 @@ def record(document: Mapping[str, Any]) -> Record:
     given = document.get("id")
     key = os.urandom(16).hex() if given is None else as_key(given)
     document = {**document, "id": key}
+    if VECTOR in document and (vector := own_vector(document)):
+        document[VECTOR] = vector
     try:
         values = flatten(document)
         body = orjson.dumps(document, default=as_scalar, option=orjson.OPT_PASSTHROUGH_DATETIME)
@@ -134,11 +139,25 @@ def is_storable(text: str) -> bool:
 def flatten(document: Mapping[str, Any]) -> dict[str, list[Any]]:
     """The scalars under each dotted key. Lists dissolve, and a key that holds none has an empty list."""
     values: dict[str, list[Any]] = {}
+    if VECTOR in document and own_vector(document):
+        document = {name: value for name, value in document.items() if name != VECTOR}
     _collect(document, "", values, 1)
     if SOURCE in values and document.get("id") == f"{next(iter(values[SOURCE]), None)}#1":
         large = [name for name, value in document.items() if size_of(value) > LARGE_BYTES]
         values |= {LARGE_KEYS: large} if large else {}
     return values
+
+
+def own_vector(document: Mapping[str, Any]) -> list[float] | None:
+    return as_vector(document.get(VECTOR))
+
+
+def as_vector(value: object) -> list[float] | None:
+    """The value if it is a list of finite numbers."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple) and value and all(isinstance(each, Real) for each in value):
+        return [*map(float, value)] if all(abs(each) < _SURELY_VALID for each in value) else None
+    return None
 
 
 def size_of(value: object) -> int:

@@ -1,5 +1,7 @@
 """Everything that the library raises on purpose."""
 
+from typing import override
+
 
 class SearchStoreError(Exception):
     """The base of every error in this package."""
@@ -17,12 +19,24 @@ class QueryError(SearchStoreError):
     """A query, a filter or an option is not valid."""
 
 
+class MissingDocumentError(QueryError, KeyError):
+    """No document has the id that was asked for."""
+
+    @override
+    def __str__(self) -> str:
+        return str(self.args[0])  # A KeyError would quote it.
+
+
 class ScopeError(DocumentError, QueryError):
     """A call would reach beyond the scope of a store that `scoped` returned."""
 
 
 class SettingsError(SearchStoreError):
     """The fields or the analyzer are not valid, or are not the store's."""
+
+
+class ModelError(SettingsError):
+    """An embedder or a reranker failed, or is not the one that made the store's vectors."""
 
 
 class DatabaseError(SearchStoreError):

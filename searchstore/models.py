@@ -1,13 +1,15 @@
 """The ranking formulas.
 
-A term's score is `idf × gain`. The idf is one number for each term, computed in Python. The gain is written with
-plain operators, so the same line evaluates on floats, on NumPy arrays and on SQL columns.
+A term's score is `idf × gain`. Both are written with plain operators and `ln`, so the same line evaluates on floats
+and on SQL columns, and the gain on NumPy arrays too.
 """
 
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
+
+import sqlalchemy as sa
 
 from searchstore.errors import QueryError
 
@@ -37,8 +39,8 @@ class CorpusStatistics(NamedTuple):
     """By field id, over the documents that have the field."""
 
 
-def _bm25_idf(doc_freq: int, doc_count: int) -> float:
-    return math.log(1 + (doc_count - doc_freq + 0.5) / (doc_freq + 0.5))
+def _bm25_idf(doc_freq: Any, doc_count: Any, ln: Callable[[Any], Any] = math.log) -> Any:
+    return ln(1 + (doc_count - doc_freq + 0.5) / (doc_freq + 0.5))
 
 
 def check_number(name: str, value: object, highest: float = MAX_PARAMETER) -> None:
@@ -73,17 +75,22 @@ class BM25F:
         return tf * (self.k1 + 1) / (tf + self.k1)
 
 
+def _at_least_zero(value: Any) -> Any:
+    """It takes a number or a SQL column."""
+    return max(0.0, value) if isinstance(value, float) else (value + sa.func.abs(value, type_=sa.Double)) / 2
+
+
 class _Variant(NamedTuple):
     name: str
-    idf: Callable[[int, int], float]
+    idf: Callable[..., Any]
 
 
 _VARIANTS = {
     "lucene": _Variant("bm25", _bm25_idf),
-    "atire": _Variant("atire", lambda df, n: math.log(n / df)),
-    "robertson": _Variant("robertson", lambda df, n: max(0.0, math.log((n - df + 0.5) / (df + 0.5)))),
-    "l": _Variant("bm25l", lambda df, n: math.log((n + 1) / (df + 0.5))),
-    "plus": _Variant("bm25plus", lambda df, n: math.log((n + 1) / df)),
+    "atire": _Variant("atire", lambda df, n, ln: ln(n / df)),
+    "robertson": _Variant("robertson", lambda df, n, ln: _at_least_zero(ln((n - df + 0.5) / (df + 0.5)))),
+    "l": _Variant("bm25l", lambda df, n, ln: ln((n + 1) / (df + 0.5))),
+    "plus": _Variant("bm25plus", lambda df, n, ln: ln((n + 1) / df)),
 }
 
 
@@ -105,8 +112,8 @@ class BM25:
     def name(self) -> str:
         return _VARIANTS[self.variant].name
 
-    def idf(self, doc_freq: int, doc_count: int) -> float:
-        return _VARIANTS[self.variant].idf(doc_freq, doc_count)
+    def idf(self, doc_freq: Any, doc_count: Any, ln: Callable[[Any], Any] = math.log) -> Any:
+        return _VARIANTS[self.variant].idf(doc_freq, doc_count, ln)
 
     def gain(self, tf: Any, length: Any, average_length: Any) -> Any:
         k1, norm = self.k1, 1 - self.b + self.b * length / average_length
@@ -123,8 +130,8 @@ class TfIdf:
 
     name = "tfidf"
 
-    def idf(self, doc_freq: int, doc_count: int) -> float:
-        return math.log(doc_count / doc_freq)
+    def idf(self, doc_freq: Any, doc_count: Any, ln: Callable[[Any], Any] = math.log) -> Any:
+        return ln(doc_count / doc_freq)
 
     def gain(self, tf: Any, length: Any, average_length: Any) -> Any:
         return tf / length

@@ -5,7 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from searchstore import limits
-from searchstore.documents import FILE, LARGE_BYTES, PAGE_BREAK, PASSAGE, Document, Record, record, size_of
+from searchstore.documents import (
+    FILE,
+    LARGE_BYTES,
+    PAGE_BREAK,
+    PASSAGE,
+    VECTOR,
+    Document,
+    Record,
+    own_vector,
+    record,
+    size_of,
+)
 from searchstore.errors import DocumentError, SettingsError
 from searchstore.headings import Heading, headings_of
 from searchstore.tables import is_long
@@ -27,6 +38,8 @@ _WITHOUT_HEADINGS = ("text", "html", "pdf", "pptx", "xlsx", "hwp", "hwpx", "rtf"
 def prepare(document: Mapping[str, Any], chunk: int | None) -> tuple[str, list[Record]]:
     """A document's id, and what is stored for it: itself, or with `chunk` its passages."""
     whole = record(document)
+    if VECTOR in whole.document:
+        refuse_bad_vector(whole)
     if not chunk or whole.source is not None:
         return whole.key, [whole]
     field = cut_key(whole.document)
@@ -47,6 +60,11 @@ def prepare(document: Mapping[str, Any], chunk: int | None) -> tuple[str, list[R
             passage |= {"id": f"{whole.key}#{number}", field: text[start:end]}
         records.append(record(passage))
     return whole.key, records
+
+
+def refuse_bad_vector(given: Record) -> None:
+    if given.document[VECTOR] is not None and not own_vector(given.document):
+        raise DocumentError(f"document {given.key!r}: {VECTOR} must be a list of finite numbers")
 
 
 def cut_key(document: Document) -> str | None:

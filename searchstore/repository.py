@@ -21,15 +21,16 @@ from searchstore.database.borrowed import BorrowedDatabase
 from searchstore.database.dialect import Allowance, Table
 from searchstore.deferred import Deferred
 from searchstore.documents import Document, Record, as_key
-from searchstore.errors import DatabaseError, InputError, ScopeError
+from searchstore.errors import DatabaseError, InputError, MissingExtraError, ScopeError, SettingsError
 from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation, Grid, Tuning
 from searchstore.evaluation.metrics import DEFAULT_METRICS
 from searchstore.index import Snapshot
 from searchstore.index.cache import Cache
+from searchstore.index.provenance import CHANGED, is_same_model
 from searchstore.index.scope import visible
 from searchstore.index.settings import FieldChoice, Settings, configure, write_model, write_synonyms, write_tuned
 from searchstore.index.snapshot import Reader
-from searchstore.index.state import State, begin_change
+from searchstore.index.state import State, begin_change, read_state
 from searchstore.index.stored import decoded, find, find_bodies, holders_of, parts_of, require, stored_pages
 from searchstore.index.write import Writer, embedding, open_writer, updates
 from searchstore.index.write.staging import AHEAD_DOCUMENTS, Stage
@@ -65,9 +66,8 @@ from searchstore.search.filtering import (
 )
 from searchstore.search.neighbours import Neighbours
 from searchstore.search.options import SearchOptions, checked_count, checked_options
-from searchstore.search.pages import first_rows
 from searchstore.search.plan import QueryWord
-from searchstore.search.scoring_sql import LEGEND
+from searchstore.search.printed import LEGEND, as_printed
 from searchstore.search.similar import similar_to
 from searchstore.search.spelling import suggestions
 from searchstore.semantic.embedder import Embedder, EmbedderChoice
@@ -76,6 +76,7 @@ if TYPE_CHECKING:
     from sqlalchemy.orm import Session
 
     from searchstore.readers.judgments import Qrels, Queries
+    from searchstore.readers.source import FileOptions
 
 Id = str | int
 
@@ -160,17 +161,17 @@ class SearchStore:
         view._scope = FilterScope(all_of([self._scope.tree, tree]) if self._scope else tree)
         return view
 
-    # Every method reaches the database through one of the next four, so a scope confines it or refuses it.
+    # Every method reaches the database through one of the next few, so a scope confines it or refuses it.
 
     @property
-    def database(self) -> Database:
-        """The whole database, for the integrations. A scoped store refuses."""
+    def _unscoped(self) -> Database:
+        """The whole database. A scoped store refuses."""
         if self._scope:
             raise ScopeError("this cannot be confined to a scope; call it on the store that `scoped` was called on")
         return self._database
 
     def _read_whole[T](self, job: Callable[[Snapshot], T]) -> T:
-        database = self.database
+        database = self._unscoped
         with self._caught_up():
             return self._reader.run(database, job, None)
 
@@ -215,16 +216,16 @@ class SearchStore:
         stop_words: Sequence[str] | None = None,
     ) -> None:
         """Fix the settings of a store that has none yet, or make sure that they are these."""
-        configure(self.database, Settings.checked(fields, analyzer, unindexed, protected, stop_words))
+        configure(self._unscoped, Settings.checked(fields, analyzer, unindexed, protected, stop_words))
         if embedder is not None:
-            embedding.adopt(self.database, chosen := Embedder(embedder))
+            embedding.adopt(self._unscoped, chosen := Embedder(embedder))
             self._embedder = chosen
 
     def add(self, document: Mapping[str, Any], *, chunk: int | None = None) -> str:
         """Add or replace a document, and return its id. `chunk` splits it into passages of so many characters."""
         check_chunk(chunk)
         key, records = prepare(document, chunk)
-        with self.writing(records) as target:
+        with self._writing(records) as target:
             target.put(key, records)
         return key
 
@@ -234,7 +235,7 @@ class SearchStore:
         count, prepared = 0, (prepare(document, chunk) for document in documents)
         # An iterator may read the store to decide what to write, so none of it is read ahead of the writer.
         first = [*islice(prepared, AHEAD_DOCUMENTS)] if isinstance(documents, Sequence) else []
-        with self.writing(record for _, records in first for record in records) as target:
+        with self._writing(record for _, records in first for record in records) as target:
             for count, (key, records) in enumerate(chain(first, prepared), 1):  # noqa: B007
                 target.put(key, records)
         return count
@@ -245,14 +246,17 @@ class SearchStore:
         *paths: str | Path,
         chunk: int | None = None,
         skip_bad: bool = False,
+        id_prefix: str = "",
         progress: Progress = unwatched,
-        **options: Any,
+        **options: Unpack[FileOptions],
     ) -> ImportReport:
-        """Add the documents of all the files or of none. `options` are those of `readers.ReadOptions`."""
+        """Add the documents of all the files or of none. `options` say how to read them."""
         from searchstore.ingest.files import Import
 
         check_chunk(chunk)
-        return Import(self._database, self.writing, options, chunk, skip_bad, progress).of_files(paths)
+        return Import(
+            self._database, self._writing, {**options, "id_prefix": id_prefix}, chunk, skip_bad, progress
+        ).of_files(paths)
 
     def follow(
         self,
@@ -262,16 +266,17 @@ class SearchStore:
         stop: threading.Event | None = None,
         chunk: int | None = None,
         skip_bad: bool = False,
+        id_prefix: str = "",
         progress: Progress = unwatched,
-        **options: Any,
+        **options: Unpack[FileOptions],
     ) -> ImportReport:
         """Add the rows of a pipe or a growing file as they come, until the pipe closes or `stop` is set."""
         from searchstore.ingest.files import Import
 
         check_chunk(chunk)
-        return Import(self._database, self.writing, options, chunk, skip_bad, progress).of_feed(
-            path, stop or threading.Event()
-        )
+        return Import(
+            self._database, self._writing, {**options, "id_prefix": id_prefix}, chunk, skip_bad, progress
+        ).of_feed(path, stop or threading.Event())
 
     def sync(
         self,
@@ -287,7 +292,7 @@ class SearchStore:
         force: bool = False,
         dry_run: bool = False,
         progress: Progress = unwatched,
-        **options: Any,
+        **options: Unpack[FileOptions],
     ) -> SyncReport:
         """Mirror a folder's files or a file's rows. With no path, every source is synced again.
 
@@ -296,15 +301,15 @@ class SearchStore:
         from searchstore.ingest.sync import Sync
 
         check_chunk(chunk)
-        options |= {"chunk": chunk, "id_prefix": id_prefix, "skip_bad": skip_bad}
+        chosen: dict[str, Any] = {**options, "chunk": chunk, "id_prefix": id_prefix, "skip_bad": skip_bad}
         for name, patterns in (("glob", glob), ("exclude", exclude)):
-            options[name] = [patterns] if isinstance(patterns, str) else patterns
+            chosen[name] = [patterns] if isinstance(patterns, str) else patterns
         given = {
             name: list(value) if isinstance(value, tuple | set) else value
-            for name, value in options.items()
+            for name, value in chosen.items()
             if value not in (None, ())
         }
-        sync = Sync(self.database, self.writing, dry_run, force, progress)
+        sync = Sync(self._unscoped, self._writing, dry_run, force, progress)
         if folder is not None:
             return sync.one_source(folder, given, moved_from)
         if misplaced := ["moved_from"] if moved_from else sorted(given.keys() - {"skip_bad"}):
@@ -323,7 +328,7 @@ class SearchStore:
         return bool(self.delete_many([id]))
 
     def delete_many(self, ids: Iterable[Id]) -> set[str]:
-        """Returns those of the ids that were in the store."""
+        """Remove documents, and return those of the ids that were in the store."""
         keys = {as_key(id_) for id_ in ([ids] if isinstance(ids, str) else ids)}
         with self._deleting() as target:
             held = visible(target.transaction, self._scope, holders_of(target.transaction, keys))
@@ -342,11 +347,11 @@ class SearchStore:
         """Remove the files that were synced from a folder, as after moving it, and return how many there were."""
         from searchstore.ingest.moving import forget
 
-        return forget(self.database, folder)
+        return forget(self._unscoped, folder)
 
     @contextmanager
-    def writing(self, expected: Iterable[Record] = ()) -> Iterator[Sink]:
-        """For the integrations: a writer. The documents that are `expected` are analyzed before it takes the lock."""
+    def _writing(self, expected: Iterable[Record] = ()) -> Iterator[Sink]:
+        """Open a writer. The documents that are `expected` are analyzed before it takes the lock."""
         with self._stage(self._state()) as stage:
             stage.expect(expected)
             with stage.writing() as target:
@@ -360,6 +365,7 @@ class SearchStore:
     # Reading
 
     def get(self, id: Id) -> Document | None:
+        """The document with this id, or None."""
         stored = self._read(lambda snapshot: find(snapshot.transaction, id, self._scope))
         return decoded(stored.body) if stored else None
 
@@ -370,7 +376,7 @@ class SearchStore:
         return [decoded(bodies[key]) if key in bodies else None for key in keys]
 
     def __getitem__(self, id: Id) -> Document:
-        """Like `get`, but a missing document is an error."""
+        """Like `get`, but a missing document is a KeyError."""
         return decoded(self._read(lambda snapshot: require(snapshot.transaction, id, self._scope)).body)
 
     def __iter__(self) -> Iterator[Document]:
@@ -394,6 +400,7 @@ class SearchStore:
         yield from map(decoded, bodies)
 
     def search(self, query: str = "", **options: Unpack[SearchOptions]) -> Results:
+        """Find the documents that match a query, the best first."""
         checked = checked_options(options)
 
         def run(snapshot: Snapshot) -> Results:
@@ -425,7 +432,7 @@ class SearchStore:
 
         def run(snapshot: Snapshot) -> Select:
             search = prepare_search(snapshot, query, checked, self._embedder, capping=False)
-            statement = standalone(search, None, options.get("limit"))
+            statement = standalone(search, options.get("limit"))
             return materialized(snapshot.transaction, statement) if snapshot.transaction.provisional else statement
 
         return self._read(run).subquery()
@@ -437,7 +444,7 @@ class SearchStore:
 
     @synonyms.setter
     def synonyms(self, groups: Iterable[Iterable[str]]) -> None:
-        with self.database.writing() as transaction:
+        with self._unscoped.writing() as transaction:
             begin_change(transaction)
             write_synonyms(transaction, groups)
 
@@ -451,8 +458,11 @@ class SearchStore:
             hit._neighbours = neighbours
         if search.plan.words and suggestions.may_respell(snapshot, search.plan.words, search.filter):
             respell = partial(_respelled, snapshot.state.version, search.plan.query, search.plan.words, search.where)
-            if not snapshot.transaction.committed:  # What this transaction sees may be gone when it ends.
-                results.suggestion = respell(snapshot)
+            if (
+                isinstance(self._database, BorrowedDatabase) or snapshot.transaction.borrowed
+            ):  # The connection may not be there later.
+                is_whole = not search.options["fuzzy"] and any(hit.coverage == 1 for hit in results)
+                results.suggestion = None if is_whole else respell(snapshot)
             else:
                 results._respell = deferred = Deferred(partial(self._read_if_possible, respell))
                 self._database.pending.add(deferred)
@@ -463,23 +473,18 @@ class SearchStore:
             return self._read(job)
         return None
 
-    def _search[T](self, query: str, options: Mapping[str, Any], use: Callable[[Search], T]) -> T:
-        checked = checked_options(options)
-        return self._read(lambda snapshot: use(execute.begin(snapshot, query, checked, self._embedder)))
-
     # Looking inside
 
     def search_sql(self, query: str = "", **options: Unpack[SearchOptions]) -> str:
-        """The exhaustive statement for this page. It gives the same ranking in any SQL shell."""
-
-        def statement(search: Search) -> sa.ClauseElement:
-            limit = search.options["limit"]
-            rows = first_rows(search, search.options["offset"] + limit) if search.scorer.has_signals else []
-            return standalone(search, as_ids(row[0] for row in rows), limit)
-
-        return LEGEND + self.database.schema.as_text(self._search(query, options, statement))
+        """The statement that gives this ranking in any SQL shell, and stays right when it is edited."""
+        checked = checked_options(options)
+        statement = self._read_whole(
+            lambda snapshot: as_printed(execute.begin(snapshot, query, checked, self._embedder))
+        )
+        return LEGEND + self._database.schema.as_text(statement)
 
     def explain(self, query: str, id: Id, **options: Unpack[SearchOptions]) -> ScoreExplanation:
+        """Say why a document scores as it does for a query, or why it is no hit."""
         checked = checked_options(options)
 
         def run(snapshot: Snapshot) -> ScoreExplanation:
@@ -504,6 +509,7 @@ class SearchStore:
         return self._read_whole(lambda snapshot: statistics.term(snapshot, word, limit))
 
     def stats(self) -> dict[str, Any]:
+        """The store's size, settings and synced sources."""
         from searchstore.ingest.sources import describe_sources
 
         def run(snapshot: Snapshot) -> dict[str, Any]:
@@ -512,11 +518,11 @@ class SearchStore:
 
         return self._read(run)
 
-    def has_key(self, key: str) -> bool:
+    def _has_key(self, key: str) -> bool:
         """Whether any document has this key, which tells a filter that passes nothing from a mistyped one."""
         return self._read(lambda snapshot: has_key(snapshot, checked_key(key)))
 
-    def facet_keys(self) -> list[str]:
+    def _facet_keys(self) -> list[str]:
         """Keys that look worth a facet."""
         return self._read(statistics.facet_keys)
 
@@ -530,7 +536,7 @@ class SearchStore:
         """Run one statement that can only read."""
         checked_count("max_rows", 2**31 - 2, max_rows)
         with self._caught_up():
-            return self.database.run_untrusted(select, Allowance(seconds, max_rows, max_bytes))
+            return self._unscoped.run_untrusted(select, Allowance(seconds, max_rows, max_bytes))
 
     def _has_console(self) -> bool:
         """Whether strangers may be given `sql`, because it could read nothing that a search does not."""
@@ -545,7 +551,7 @@ class SearchStore:
 
     @model.setter
     def model(self, model: Model) -> None:
-        with self.database.writing() as transaction:
+        with self._unscoped.writing() as transaction:
             begin_change(transaction)
             write_model(transaction, model)
 
@@ -557,7 +563,7 @@ class SearchStore:
         metrics: Sequence[str] = DEFAULT_METRICS,
         **options: Unpack[SearchOptions],
     ) -> Evaluation:
-        """`queries` and `qrels` are files, or mappings by query id. `options` are those of `search`."""
+        """Score the ranking against judgments. `queries` and `qrels` are files, or mappings by query id."""
         return experiment(self._read, self._embedder, queries, qrels).evaluate(
             self._with_model(options), metrics or DEFAULT_METRICS
         )
@@ -580,7 +586,7 @@ class SearchStore:
         grid = Grid(k1, b, weights or {}, meaning)
         tuning = experiment(self._read, self._embedder, queries, qrels).tune(self._with_model(options), metric, grid)
         if save and tuning.is_better:
-            with self.database.writing() as transaction:
+            with self._unscoped.writing() as transaction:
                 write_tuned(transaction, tuning.model, tuning.weights, tuning.meaning)
         return tuning
 
@@ -593,16 +599,23 @@ class SearchStore:
         """Recount everything from the documents. `repair` rebuilds the index from them if anything is wrong."""
         from searchstore.maintenance.check import find_problems
 
-        with self.database.reading() as transaction:
+        with self._unscoped.reading() as transaction:
             untracked = tracking_problems(transaction)
-        problems = find_problems(self.database)
+        problems = find_problems(self._unscoped) + self._model_problems()
         if not (problems and repair):
             return self._after_catching_up(problems, untracked) if repair else CheckReport(problems + untracked)
-        with self.database.writing() as transaction:
+        with self._unscoped.writing() as transaction:
             problems += rebuild.repair(transaction)
-        if any(problem.startswith("vectors") for problem in find_problems(self.database)):
+        if self._model_problems() or any(problem.startswith("vectors") for problem in find_problems(self._unscoped)):
             self.reindex()
-        return self._after_catching_up(find_problems(self.database), problems + untracked)
+        return self._after_catching_up(find_problems(self._unscoped), problems + untracked)
+
+    def _model_problems(self) -> list[str]:
+        """An embedder that cannot be loaded here, or a store that cannot be read, is no problem of this kind."""
+        with suppress(SettingsError, MissingExtraError, DatabaseError), self._unscoped.reading() as transaction:
+            if not is_same_model(transaction, read_state(transaction), self._embedder):
+                return [f"vectors: {CHANGED}"]
+        return []
 
     def _after_catching_up(self, problems: list[str], before: list[str]) -> CheckReport:
         problems = problems + self._read_whole(lambda snapshot: tracking_problems(snapshot.transaction))
@@ -626,23 +639,23 @@ class SearchStore:
         settings = Settings.checked(fields or None, analyzer, unindexed, protected, stop_words)
         settings = settings if fields is None or fields else settings._replace(fields={})
         chosen = self._embedder if embedder is None else Embedder(embedder) if embedder else None
-        reindexing.reindex(self.database, settings, chosen, embedder is not None, progress)
+        reindexing.reindex(self._unscoped, settings, chosen, embedder is not None, progress)
         self._embedder = chosen or Embedder()
 
     def compact(self) -> None:
         """Give unused space back, and with it every trace of deleted documents."""
-        self.database.refuse_inside_transaction("compact")
-        with self.database.writing() as transaction:
+        self._unscoped.refuse_inside_transaction("compact")
+        with self._unscoped.writing() as transaction:
             rebuild.drop_unused_fields(transaction)
-        self.database.compact()
+        self._unscoped.compact()
 
     def backup(self, path: str | Path) -> None:
         """Copy the SQLite file as of one moment, while others go on writing."""
-        copies.backup(self.database, path)
+        copies.backup(self._unscoped, path)
 
     def restore(self, path: str | Path, *, progress: Progress = unwatched) -> int:
         """Replace all the contents with a backup's in one step, while others have the store open."""
-        return copies.restore(self.database, path, progress)
+        return copies.restore(self._unscoped, path, progress)
 
     def copy(
         self,
@@ -653,11 +666,11 @@ class SearchStore:
         progress: Progress = unwatched,
     ) -> int:
         """Copy the documents and settings into a new store. Returns how many documents there were."""
-        database = self.database
+        database = self._unscoped
         prefix = database.schema.prefix if table_prefix is None else table_prefix
         with (
             SearchStore(destination, table_prefix=prefix, schema=schema) as target,
-            target.database.writing() as written,
+            target._unscoped.writing() as written,
             database.reading() as source,
         ):
             return copies.copy(source, written, progress)

@@ -6,7 +6,10 @@ from functools import cached_property
 from typing import Any, NamedTuple, cast, overload, override
 
 from searchstore.documents import FILE, PAGE_BREAK, PASSAGE, Document, Scalar
+from searchstore.errors import QueryError
+from searchstore.fields import is_naming
 from searchstore.highlight import SNIPPET_CHARACTERS, Highlighter, Snippet
+from searchstore.prompts import Excerpt, as_prompt
 
 Progress = Callable[[int], object]
 """Is told how many more documents or files are done."""
@@ -109,13 +112,57 @@ class Hit:
         """For each key whose values hold a word of the query, a snippet of each such value."""
         return self._highlighter().marks(self.document, size)
 
-    def as_json(self, marks: bool = False) -> dict[str, Any]:
-        """`marks` must be asked for, since it analyzes every searched value a second time."""
+    def _excerpts(self, characters: int) -> tuple[Excerpt, list[Excerpt]]:
+        """The hit itself, cut to about its best `characters` if it is longer, and its two neighbours."""
+        texts = self._neighbours(self.id, self.document, 1, 1)
+        is_split = PASSAGE in self.document and self.id != self.source
+        title = next((value for key, value in self.document.items() if is_naming(key)), None)
+        label = ", ".join(
+            filter(None, [self.source, _place_name(self.place()), title[:100] if isinstance(title, str) else None])
+        )
+        room = max(0, characters - len(label) - len("[]\n"))
+        if len(text := texts.get(self.id, "")) > room:
+            text = self.snippet(max(1, room)).text[:room]
+        excerpts = {
+            id_: Excerpt(self.source, int(id_.rpartition("#")[2]) if is_split else 0, label, each)
+            for id_, each in (texts | {self.id: text}).items()
+        }
+        return excerpts.pop(self.id), [*excerpts.values()]
+
+    @property
+    def source(self) -> str:
+        """The id of the document that a passage was cut from, or else the hit's own."""
+        source, _, number = self.id.rpartition("#")
+        passage = self.document.get(PASSAGE)
+        return (
+            source if number.isdecimal() and isinstance(passage, dict) and passage.get("source") == source else self.id
+        )
+
+    def as_json(self, marks: bool = False, select: Sequence[str] | None = None) -> dict[str, Any]:
+        """The hit as plain data, with only the keys of its document that `select` names, if it is given.
+
+        `marks` must be asked for, since it analyzes every searched value a second time.
+        """
+        document = self.document if select is None else _selected(self.document, select)
         place = self.place(snippet := self.snippet())
-        found = {"id": self.id, "score": self.score, "coverage": self.coverage, "document": self.document}
+        found = {"id": self.id, "score": self.score, "coverage": self.coverage, "document": document}
         if marks:
             found["marks"] = {key: [each.as_json() for each in marked] for key, marked in self.marks().items()}
         return {**found, "snippet": snippet.as_json(), "place": place and place._asdict()}
+
+
+def _place_name(place: Place | None) -> str | None:
+    return place and f"{place.unit} {place.number}"
+
+
+def _selected(document: Document, keys: Sequence[str]) -> Document:
+    """A dotted key reaches into an object."""
+    kept = {}
+    for name, value in document.items():
+        inner = [key.removeprefix(f"{name}.") for key in keys if key.startswith(f"{name}.")]
+        if name in keys or (inner and isinstance(value, dict)):
+            kept[name] = value if name in keys else _selected(value, inner)
+    return kept
 
 
 @dataclass(eq=False)
@@ -164,10 +211,17 @@ class Results(Sequence[Hit]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Results | list) and self.hits == list(other)
 
-    def as_json(self, marks: bool = False) -> dict[str, Any]:
+    def context(self, characters: int = 8_000) -> str:
+        """The hits with their neighbours as one text for a prompt: each source named, and nothing twice."""
+        if not isinstance(characters, int) or characters < 0:
+            raise QueryError(f"characters must be a whole number, not {characters!r}")
+        found = [hit._excerpts(characters) for hit in self.hits]
+        return as_prompt([hit for hit, _ in found], [each for _, around in found for each in around], characters)
+
+    def as_json(self, marks: bool = False, select: Sequence[str] | None = None) -> dict[str, Any]:
         """What `search --json` prints and the HTTP API answers."""
         return {
-            "hits": [hit.as_json(marks) for hit in self.hits],
+            "hits": [hit.as_json(marks, select) for hit in self.hits],
             "total": self.total,
             "total_is_exact": self.total_is_exact,
             "facets": self.facets,

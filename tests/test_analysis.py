@@ -19,7 +19,7 @@ texts = st.text(AWKWARD, max_size=40) | st.text(
 @settings(max_examples=300)
 def test_the_quick_first_cut_changes_no_term(name, text):
     analyzer = get_analyzer(name)
-    words = [word for chunk in analyzer.lexemes(text).split() for word in analyzer.words(chunk.decode())]
+    words = [word[0] for chunk in analyzer.lexemes(text).split() for word in analyzer.find_indexed(chunk.decode())]
     tokens = list(analyzer.analyze(text))
     assert [token.term for word in words for token in analyzer.tokens(word)] == [token.term for token in tokens]
     assert all(token.term and 0 <= token.start < token.end <= len(text) for token in tokens)

@@ -67,7 +67,7 @@ def path(tmp_path_factory):
                 *({"id": f"c{n:02}", "title": "Cable", "text": "copper " * n, "tags": ["wire"]} for n in range(25)),
             ]
         )
-    return store.database.path
+    return store._unscoped.path
 
 
 @pytest.fixture(scope="module")
@@ -265,7 +265,7 @@ def test_a_narrow_dark_screen_does_not_scroll_sideways(page):
     search(page, "hostile")
     expect(explain(page).get_by_role("columnheader", name="boost")).to_be_visible()
     page.click("#ranking-panel summary")
-    tops = [page.locator(each).bounding_box()["y"] for each in ("#filter", "#k1", "#facets", "#sort", "#hits")]
+    tops = [page.locator(each).bounding_box()["y"] for each in ("#sort", "#filter", "#k1", "#facets", "#hits")]
     assert tops == sorted(tops)
     assert page.evaluate("[document.documentElement.scrollWidth, getComputedStyle(document.body).backgroundColor]") == [
         340,
@@ -344,6 +344,7 @@ def test_facets_expand_combine_and_keep_the_focus(mixed):
     facet(mixed, "color", "Hide the facet").click()
     expect(mixed.get_by_role("group", name="color")).to_have_count(0)
     mixed.select_option("#add-facet", "color")
+    mixed.click("#facet-form button")
     expect(facet(mixed, "color", "red")).to_be_visible()
 
 

@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, SHOP
+from support import ROOT, SHOP, fill
 
+from searchstore import SearchStore
 from searchstore.commands import main
 
 LINES = "".join(json.dumps(each) + "\n" for each in SHOP)
@@ -233,3 +234,10 @@ def test_a_missing_extra_gets_its_install_command(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     Path("x.xlsx").write_text("x")
     assert "pip install 'searchstore[files]'" in cli("add", "x.xlsx", status=1).stderr
+
+
+def test_dash_n_limits_the_hits_and_still_excludes_words(cli):
+    with SearchStore("searchstore.db") as store:
+        fill(store, "oak", "oak n", "oak 2 nail")
+    assert len(cli("search", "oak", "-n", 2, "--json")["hits"]) == 2
+    assert len(cli("search", "oak", "-nail", "--json")["hits"]) == 2

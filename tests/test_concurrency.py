@@ -144,9 +144,9 @@ def test_nothing_remembered_outlives_a_commit_or_a_rollback(store, target):
 
 
 def test_commits_are_durable_and_the_file_is_in_wal_mode(file_store):
-    with file_store.database.reading() as transaction:
+    with file_store._unscoped.reading() as transaction:
         assert transaction.execute("PRAGMA synchronous") == [(2,)]
-    with closing(sqlite3.connect(file_store.database.path)) as connection:
+    with closing(sqlite3.connect(file_store._unscoped.path)) as connection:
         assert connection.execute("PRAGMA journal_mode").fetchone() == ("wal",)
 
 

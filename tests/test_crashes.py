@@ -21,7 +21,7 @@ def test_a_killed_writer_loses_nothing_acknowledged_and_leaves_nothing_half_done
 @pytest.mark.parametrize("first_batch", [10_000, 10**9], ids=["second thread", "one thread"])
 def test_a_full_disk_leaves_the_same_store_usable(file_store, monkeypatch, first_batch):
     monkeypatch.setattr(writer, "FIRST_BATCH_BYTES", first_batch)
-    with fill(file_store, "oak").database.reading() as transaction:
+    with fill(file_store, "oak")._unscoped.reading() as transaction:
         connection = transaction.driver
     connection.execute("PRAGMA max_page_count = 60")
     with pytest.raises(DatabaseError, match="rolled this transaction back"), file_store.transaction():

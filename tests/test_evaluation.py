@@ -71,7 +71,7 @@ def test_tuning_reports_the_gain_on_unseen_queries_and_can_be_saved(judged):
     assert (worse.is_better, store.model) == (False, BM25F())
     saved = store.tune(queries, qrels, b=[0, 0.75, 1], save=True).model
     assert saved != BM25F()
-    with SearchStore(store.database.path) as again:
+    with SearchStore(store._unscoped.path) as again:
         assert again.search("w1 w2") == store.search("w1 w2", model=saved) != store.search("w1 w2", model=BM25())
 
 
@@ -155,3 +155,17 @@ def test_a_judged_document_that_is_split_ranks_as_its_best_passage(file_store):
     evaluation = file_store.evaluate({"q": "otters"}, {"q": {"long": 1, "short": 1}}, metrics=["AP"])
     assert [id_ for id_, _ in evaluation.run["q"]] == ["long", "short"]
     assert (evaluation.metrics, evaluation.unknown_documents) == ({"AP": 1}, [])
+
+
+def test_judgments_name_files_as_search_prints_them_and_another_store_can_be_compared(cli, tmp_path):
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/my cats.md").write_text("Running cats")
+    cli("sync", "notes")
+    cli("sync", "notes", "--db", "plain.db", "--analyzer", "simple")
+    (tmp_path / "queries").write_text("q\trun\n")
+    (tmp_path / "qrels").write_text(f"q\t{cli('search', 'cat').stdout.split('\t')[0]}\t1\n")
+    report = cli(
+        "evaluate", "queries", "qrels", "--metric", "RR", "--run", "run", "--against", "--db plain.db", "--json"
+    )
+    assert (report["metrics"], report["compared"][0]["metrics"]) == ({"RR": 1}, {"RR": 0})
+    assert "my%20cats.md" in (tmp_path / "run").read_text()

@@ -17,7 +17,7 @@ LINEAR = 15
 
 def steps(store, action):
     counted = []
-    with store.database.writing() as transaction:
+    with store._unscoped.writing() as transaction:
         transaction.driver.set_progress_handler(lambda: counted.append(1), 10)
         action()
         transaction.driver.set_progress_handler(None, 0)

@@ -76,7 +76,7 @@ def test_a_damaged_block_is_an_error_or_a_wrong_answer_but_never_a_crash():
         refused = 0
         for at in range(60):
             for byte in (0, 0x3F, 0xFF):
-                with store.database.writing() as transaction:
+                with store._unscoped.writing() as transaction:
                     damaged = sound[:at] + bytes([byte]) + sound[at + 1 :]
                     transaction.execute(
                         "UPDATE blocks SET entries = :data WHERE id = :id", {"data": damaged, "id": id_}

@@ -1,9 +1,10 @@
+import pytest
 from langchain_core.documents import Document
-from langchain_tests.integration_tests import RetrieversIntegrationTests
+from langchain_tests.integration_tests import RetrieversIntegrationTests, VectorStoreIntegrationTests
 from support import SHOP
 
 from searchstore import SearchStore
-from searchstore.integrations.langchain import SearchStoreRetriever
+from searchstore.integrations.langchain import SearchStoreRetriever, SearchStoreVectorStore
 
 
 def stocked():
@@ -34,3 +35,10 @@ async def test_documents_can_be_added_and_deleted_and_keep_a_score_of_their_own(
     assert (found.id, elm, found.metadata["original_score"]) == (oak, "e", 7)
     assert found.metadata["score"] == retriever.store.search("oak")[0].score
     assert await retriever.adelete([oak]) and not retriever.invoke("oak")
+
+
+class TestTheStandardSuite(VectorStoreIntegrationTests):
+    @pytest.fixture
+    def vectorstore(self, tmp_path):
+        with SearchStore(tmp_path / "store.db", embedder=self.get_embeddings()) as store:
+            yield SearchStoreVectorStore(store)

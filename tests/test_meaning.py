@@ -66,7 +66,7 @@ def model():
     [
         ("dog", {}, ["2", "1"]),
         ("dog", {"meaning": 0}, ["2"]),
-        ("truck", {"meaning": 1}, ["3"]),
+        ("truck", {"meaning": 1}, ["3", "1", "2"]),
         ("dog", {"where": {"kind": 1}, "limit": 1}, ["1"]),
         ("dog -puppy", {"syntax": True}, ["1"]),
         ("old AND dog", {"syntax": True}, []),
@@ -171,8 +171,8 @@ def test_a_bad_embedder_gives_a_clear_error_and_loses_nothing(store, target, tmp
 
 
 def test_check_names_vectors_that_are_not_the_documents(store):
-    with store.database.writing() as transaction:
-        transaction.execute(f"DELETE FROM {store.database.schema.quoted('vectors')} WHERE doc_id = 1")
+    with store._unscoped.writing() as transaction:
+        transaction.execute(f"DELETE FROM {store._unscoped.schema.quoted('vectors')} WHERE doc_id = 1")
     assert "vectors" in store.check().problems[0]
     assert store.check(repair=True).ok and ids(store.search("dog")) == ["2", "1"]
 

@@ -75,7 +75,7 @@ def test_a_write_to_a_file_that_has_lost_its_name_is_an_error(tmp_path, fate, on
 def test_a_file_that_is_deleted_during_a_transaction_fails_it(file_store):
     with pytest.raises(DatabaseError, match="moved, replaced or deleted"), file_store.transaction():
         file_store.add({"text": "lost"})
-        file_store.database.path.unlink()
+        file_store._unscoped.path.unlink()
 
 
 def test_a_utf_16_database_is_refused_with_a_remedy(tmp_path):
@@ -94,7 +94,7 @@ def test_what_cannot_be_done_as_asked_is_an_error_and_the_rest_is_done(store):
     with pytest.raises(SettingsError, match="each search"):
         store.model = Mine()
     fill(store, *({"text": "oak", "flag": flag} for flag in (True, 1, 1, False, 2)))
-    with store.database.reading() as transaction:
+    with store._unscoped.reading() as transaction:
         assert sorted(transaction.run(sa.select(store.selectable("oak", offset=3).c.key))) == [("4",), ("5",)]
     assert store.search("oak", facets=["flag"]).facets["flag"] == {1: 2, 2: 1, "true": 1, "false": 1}
 
@@ -420,7 +420,7 @@ def test_an_export_to_a_full_disk_is_a_clear_error(tmp_path):
 
 
 def test_what_macos_and_windows_need_is_set(file_store):
-    with file_store.database.reading() as transaction:
+    with file_store._unscoped.reading() as transaction:
         assert transaction.execute("PRAGMA fullfsync") == [(1,)]
     assert file_uri(PureWindowsPath(r"\\host\share\a b.db")) == "file:////host/share/a%20b.db"
     assert file_uri(PureWindowsPath(r"C:\notes\100%.db")) == "file:///C:/notes/100%25.db"

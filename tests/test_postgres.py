@@ -31,7 +31,7 @@ def test_a_read_only_store_searches_on_a_hot_standby(cluster, postgres_url):
 def test_a_transaction_that_an_error_doomed_does_not_seem_to_commit(postgres_url):
     with SearchStore(postgres_url) as store, pytest.raises(DatabaseError, match="rolled"), store.transaction():
         store.add({"text": "lost"})
-        with suppress(DatabaseError), store.database.reading() as transaction:
+        with suppress(DatabaseError), store._unscoped.reading() as transaction:
             transaction.execute("SELECT 1 / 0")
 
 
@@ -94,7 +94,7 @@ def test_a_password_appears_in_no_output(cli, postgres_url):
 def test_a_search_reads_no_whole_table(postgres_url):
     with SearchStore(postgres_url) as store:
         store.add_many({"text": f"w{n} w{n % 100}"} for n in range(12_000))
-        with store.database.writing() as transaction:
+        with store._unscoped.writing() as transaction:
             scanned = (
                 "SELECT sum(seq_tup_read) FROM pg_stat_xact_user_tables WHERE relname IN ('documents', 'postings')"
             )

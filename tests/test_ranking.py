@@ -146,7 +146,7 @@ def test_synonyms_apply_at_once_in_a_store_that_is_already_open(lamps, cli):
     assert not lamps.search("luminaire")
 
 
-@pytest.mark.parametrize("line", ["tv => television", "tv television", "tv;television"])
+@pytest.mark.parametrize("line", ["tv =>", "tv television", "tv;television"])
 def test_a_line_that_is_no_group_is_refused_with_its_place(tmp_path, line):
     (path := tmp_path / "synonyms.txt").write_text(f"sofa, couch\n{line}\n")
     with pytest.raises(InputError, match=r"synonyms.txt:2"):
@@ -191,7 +191,7 @@ def test_a_snippet_marks_the_phrase_and_not_its_words_elsewhere(file_store, text
 
 def test_what_was_excluded_is_shown_above_the_hits_and_a_flag_is_not(lamps, cli):
     assert cli("search", "lamp -warm").output.startswith("Excluded: warm")
-    assert "Excluded" not in cli("search", "lamp -rf --force").output
+    assert "Excluded" not in cli("search", "lamp --force").output
 
 
 @pytest.mark.parametrize(

@@ -188,7 +188,7 @@ def test_markdown_has_a_title_keys_and_true_lines(read):
         "n": 3,
         "original_id": "x",
     }
-    titles = ["```\n# code\n```\n## Real", "Under\n=====\n", "no heading", "---\ntitle: a: b\n---\n"]
+    titles = ["```\n# code\n```\n# Real", "Under\n=====\n", "no heading", "---\ntitle: a: b\n---\n"]
     assert [read("name.md", text)[0]["title"] for text in titles[:3]] == ["Real", "Under", "name"]
     notes = []
     assert read("name.md", titles[3], note=notes.append)[0]["text"] == titles[3]

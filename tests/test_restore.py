@@ -123,12 +123,12 @@ def test_a_damaged_backup_restores_nothing(store, backup, how):
 
 def test_restore_refuses_what_would_lose_data(file_store, backup, tmp_path, cli):
     fill(file_store, "oak")
-    for path, cause in [(file_store.database.path, "path of a backup"), (tmp_path / "none.db", "no store")]:
+    for path, cause in [(file_store._unscoped.path, "path of a backup"), (tmp_path / "none.db", "no store")]:
         with pytest.raises(DatabaseError, match=cause):
             file_store.restore(path)
     with pytest.raises(DatabaseError, match="inside a transaction"), file_store.transaction():
         file_store.restore(backup)
-    with SearchStore(file_store.database.path, read_only=True) as reader, pytest.raises(DatabaseError, match="only"):
+    with SearchStore(file_store._unscoped.path, read_only=True) as reader, pytest.raises(DatabaseError, match="only"):
         reader.restore(backup)
     assert ids(file_store.search("oak")) == ["1"]
     (tmp_path / "letter.txt").write_text("Dear reader. " * 500)
@@ -177,7 +177,7 @@ def test_a_reader_that_closes_last_leaves_no_log_to_spoil_a_file_that_is_put_in_
     with SearchStore(tmp_path / "x.db") as writer:
         reader = SearchStore(tmp_path / "x.db", read_only=True)
         fill(writer, "oak")
-    with pytest.raises(DatabaseError, match="readonly"), reader.database.reading() as transaction:
+    with pytest.raises(DatabaseError, match="readonly"), reader._unscoped.reading() as transaction:
         transaction.execute("DELETE FROM documents")
     reader.close()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["x.db", "x.db-lock"]

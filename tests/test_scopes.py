@@ -162,7 +162,7 @@ def test_no_public_method_shows_anything_hidden(scoped, query, options, id_):
         **dict.fromkeys(["analyze", "tokens", "suggest", "term"], (query,)),
         **dict.fromkeys(["get", "delete"], ("qqid1",)),
         **dict.fromkeys(["get_many", "delete_many"], (["qqid1"],)),
-        **dict.fromkeys(["export", "stats", "facet_keys", "check", "compact", "matrix", "reindex", "sync"], ()),
+        **dict.fromkeys(["export", "stats", "check", "compact", "matrix", "reindex", "sync"], ()),
         **dict.fromkeys(["backup", "restore", "copy", "delete_folder", "sql", "configure"], ("english",)),
         **dict.fromkeys(["search", "search_sql", "selectable"], (query,)),
         **dict.fromkeys(["evaluate", "tune"], ({"1": query or "a", "2": "z"}, {"1": {"own1": 1}, "2": {"own2": 1}})),
@@ -170,11 +170,10 @@ def test_no_public_method_shows_anything_hidden(scoped, query, options, id_):
         "add_many": ([{"id": "qqid2", **MINE}],),
         "update": ("qqid1", {"n": 1}),
         "delete_where": ({"n": {"$gt": 100}},),
-        "has_key": ("n",),
         "explain": (query, id_),
         "similar": (id_,),
     }
-    elsewhere = {"add_files", "follow", "close", "scoped", "transaction", "using", "writing"}
+    elsewhere = {"add_files", "follow", "close", "scoped", "transaction", "using"}
     public = {name for name, _ in inspect.getmembers(SearchStore, inspect.isfunction) if not name.startswith("_")}
     assert public - elsewhere == arguments.keys()
     for name in sorted(arguments.keys() - ({"tune"} if options else set())):

@@ -38,7 +38,7 @@ def test_text_is_analyzed_before_the_lock_unless_it_comes_from_an_iterator(store
 
 
 def test_what_was_analyzed_for_another_analyzer_is_not_used(store, target):
-    with SearchStore(target) as other, store.writing(_reindexing_after(other, {"id": 1, "text": "Running"})) as writer:
+    with SearchStore(target) as other, store._writing(_reindexing_after(other, {"id": 1, "text": "Running"})) as writer:
         writer.put("1", [record({"id": 1, "text": "Running"})])
     assert (store.sql("SELECT term FROM terms"), store.check().problems) == ([("running",)], [])
 

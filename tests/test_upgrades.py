@@ -109,7 +109,7 @@ def test_the_views_and_indexes_that_a_user_added_survive_the_upgrade(target):
         CREATE VIEW prices AS SELECT max(number) AS highest FROM attributes WHERE key = 'price';
         CREATE INDEX my_index ON postings (doc_id);""",
     )
-    with SearchStore(target) as store, store.database.reading() as transaction:
+    with SearchStore(target) as store, store._unscoped.reading() as transaction:
         assert store.sql("SELECT key, highest FROM mine, prices") == [("b1", 199.5)]
         assert "my_index" in transaction.index_names()
     run_sql(target, "UPDATE terms SET doc_freq = 9")
@@ -188,7 +188,7 @@ def release(monkeypatch):
 
         analyzer = Changed()
         analyzer.releases = releases
-        monkeypatch.setitem(analysis._ANALYZERS, "whitespace", analyzer)
+        monkeypatch.setitem(analysis._ANALYZERS, ("whitespace", (), ()), analyzer)
 
     return install
 
@@ -248,11 +248,11 @@ def test_two_releases_of_the_analyzer_do_not_undo_each_others_work_in_a_loop(tmp
 def test_a_character_that_a_new_release_of_regex_knows_is_found_and_deleted(tmp_path, monkeypatch):
     """The probe cannot show such a change, so the number of characters that `regex` knows has to."""
     current = analysis.get_analyzer("english")
-    older = analysis._new_analyzer("english")
+    older = analysis._new_analyzer("english", frozenset())
     older.releases, older.probe = current.releases | {"regex": "1"}, current.probe
     older.lexemes = lambda text: current.lexemes(text.replace("🐘", " "))
     with monkeypatch.context() as patch:
-        patch.setitem(analysis._ANALYZERS, "english", older)
+        patch.setitem(analysis._ANALYZERS, ("english", (), ()), older)
         with SearchStore(tmp_path / "x.db") as store:
             assert not fill(store, "tired 🐘", "🐘 again").search("🐘")
     with SearchStore(tmp_path / "x.db") as store:

@@ -19,8 +19,8 @@ from searchstore.index.write import writer
 
 
 def by_hand(store, statement):
-    with store.database.writing() as transaction:
-        cascade = " CASCADE" if statement.startswith("DROP") and store.database.schema.namespace else ""
+    with store._unscoped.writing() as transaction:
+        cascade = " CASCADE" if statement.startswith("DROP") and store._unscoped.schema.namespace else ""
         transaction.execute(statement + cascade)
 
 
@@ -131,7 +131,7 @@ def test_a_backup_during_writes_is_one_moment(file_store, tmp_path):
                 assert (len(backup) % 2, backup.check().problems) == (0, [])
         writing.result()
     with pytest.raises(DatabaseError, match="exists already"):
-        file_store.backup(file_store.database.path)
+        file_store.backup(file_store._unscoped.path)
 
 
 def test_after_a_delete_and_a_compact_no_file_holds_the_text(file_store, tmp_path):
@@ -241,7 +241,7 @@ def test_a_failed_migration_changes_nothing(shop, target, tmp_path, monkeypatch)
         SearchStore(target)
     with pytest.raises(DatabaseError, match="older format"):
         SearchStore(target, read_only=True)
-    with shop.database.reading() as transaction:
+    with shop._unscoped.reading() as transaction:
         assert "upgraded" not in transaction.table_names()
 
 

@@ -107,7 +107,7 @@ def test_the_console_only_reads_and_is_gone_once_the_database_holds_more(file_st
     )
     answers = [client.post("/api/sql", json={"sql": sql}) for sql in statements]
     assert ([each.status_code for each in answers], answers[0].json()["rows"]) == ([200, 400, 400, 413], [["oak"]])
-    sqlite3.connect(file_store.database.path).executescript("CREATE TABLE users (password)").connection.close()
+    sqlite3.connect(file_store._unscoped.path).executescript("CREATE TABLE users (password)").connection.close()
     with SearchStore(postgres_url) as store:
         for each in (client, client_of(store)):
             assert each.post("/api/sql", json={"sql": "SELECT 1"}).status_code == 404

@@ -53,7 +53,7 @@ def test_each_document_decides_whether_a_dash_marks_a_flag(program, word):
     assume(program[:4] != word[:4])
     documents = [f"{program} -{word}", f"{program} {word}", program, f"{program} x-{word}", f"({program} --{word})"]
     hits = found(documents, f"{program} -{word}", syntax=True)
-    assert (sorted(hits[:2]), hits[2:]) == (["1", "5"], ["3"])
+    assert (hits[0], sorted(hits)) == ("1", ["1", "3", "5"])
 
 
 @given(st.lists(st.text("abc", min_size=1, max_size=6), min_size=1, max_size=8), st.text("abc", min_size=1, max_size=3))

@@ -195,7 +195,7 @@ def test_a_single_write_reads_no_table_from_end_to_end(file_store):
 
     def steps():
         counted = []
-        with file_store.database.writing() as transaction:
+        with file_store._unscoped.writing() as transaction:
             transaction.driver.set_progress_handler(lambda: counted.append(1), 10)
             for text in ("common words here", "common words again"):
                 file_store.add({"id": "x", "text": text, "n": 1})
@@ -223,3 +223,8 @@ def test_a_delete_refuses_to_differ_from_a_key_that_no_document_has(store):
     with pytest.raises(QueryError, match="no document has the key 'usr'"):
         store.delete_where({"usr": {"$ne": "kim"}})
     assert (store.delete_where({"user": {"$ne": "kim"}}), len(store)) == (1, 1)
+
+
+def test_a_missing_document_is_a_key_error(store):
+    with pytest.raises(KeyError, match=r"^there is no document"):
+        store["x"]

@@ -112,24 +112,26 @@ def term(location: Location, word: str, limit: int, as_json: bool) -> None:
             )
 
 
-@click.command()
+@click.command(cls=QueryCommand)
 @located
-@click.argument("select")
+@click.argument("select", default="-")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @click.option("--seconds", default=10.0, help="The time limit. Default: 10.")
 @click.option("--max-rows", default=limits.HITS, help=f"The row limit. Default: {limits.HITS:,}.")
 @options.as_json
 def sql(location: Location, select: str, as_csv: bool, as_json: bool, **limit: Any) -> None:
-    """Run one statement that can only read.
+    """Run one statement that can only read. Without SELECT, it is read from standard input.
 
-    Start with the tables documents, terms and attributes, and the views named_postings and document_terms. A term is
-    a stem, and `analyze` shows a word's.
+    Start with the tables documents, terms and attributes, and the views term_scores, named_postings and
+    document_terms. A term is a stem, and `analyze` shows a word's.
 
     \b
       searchstore sql "PRAGMA table_info(documents)"
       searchstore sql "SELECT key, term_freq FROM named_postings WHERE term = 'cat'"
     """
-    table = location.open().sql(select, **limit)
+    table = location.open().sql(
+        click.get_text_stream("stdin", "utf-8-sig").read() if select == "-" else select, **limit
+    )
     if as_json:
         print_json([dict(zip(_unique(table.columns), row, strict=True)) for row in table.plain()])
     else:

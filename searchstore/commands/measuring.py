@@ -1,6 +1,7 @@
 """Commands that measure, tune and plot the ranking."""
 
 import shlex
+from copy import replace
 from typing import Any
 
 import click
@@ -27,7 +28,7 @@ _settings = stacked(
         "--against",
         metavar="OPTIONS",
         multiple=True,
-        help="Search options to compare with, as in '--fuzzy --k1 2'. Repeatable.",
+        help="Options or a store to compare with, as in '--fuzzy --k1 2' or '--db new.db'. Repeatable.",
     ),
 )
 _grid = stacked(
@@ -109,10 +110,13 @@ def _evaluations(
     beside_others = dict.fromkeys(["k1", "b"]) if len(set(models)) > 1 else {}
     settings = [given | {"model": name} | (beside_others if name == "tfidf" else {}) for name in models or [None]]
     settings += [settings[0] | _parsed(each) for each in against]
-    evaluations = [
-        store.evaluate(queries, qrels, metrics=metrics, **written_options(lambda: store.model, each))
-        for each in settings
-    ]
+    evaluations = []
+    for each in settings:
+        elsewhere = {name: each[name] for name in ("db", "table_prefix", "schema") if name in each}
+        judged = replace(location, **elsewhere).open() if elsewhere else store
+        evaluation = judged.evaluate(queries, qrels, metrics=metrics, **written_options(lambda: judged.model, each))  # noqa: B023
+        named = {"store": judged._database.name} if elsewhere else {}
+        evaluations.append(replace(evaluation, options={**evaluation.options, **named}))
     for name, meaning in _MISMATCHES.items():
         if ids := getattr(evaluations[0], name):
             tell(f"{meaning.capitalize()} ({len(ids):,}): {', '.join(ids[:5])}{', …' if ids[5:] else ''}")
@@ -120,8 +124,10 @@ def _evaluations(
 
 
 def _parsed(written: str) -> dict[str, Any]:
-    """The search options that are written in one argument."""
-    command = click.command("--against")(options.matching(options.scoring(lambda **_: None)))
+    """The search options, and the store if it is another, that are written in one argument."""
+    elsewhere = [click.option(name) for name in ("--db", "--table-prefix", "--schema")]
+    taking = stacked(*elsewhere, options.matching, options.scoring, options.local)
+    command = click.command("--against")(taking(lambda **_: None))
     try:
         context = command.make_context("--against", shlex.split(written))
     except ValueError as error:

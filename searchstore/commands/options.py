@@ -152,6 +152,10 @@ where = declared(each for each in parameters_of("scoring") if each.name == "wher
 matching = declared(parameters_of("matching"))
 scoring = declared(parameters_of("scoring"))
 paging = declared(parameters_of("paging"))
+local = declared(parameters_of("local"))
+select = click.option(
+    "--select", metavar="KEYS", multiple=True, help="With --json, only these keys of each document, as in title,price."
+)
 
 
 class QueryCommand(click.Command):
@@ -164,9 +168,12 @@ class QueryCommand(click.Command):
             if (
                 arg.startswith("--")
                 and arg[2:3].isalpha()
-                and " " not in (name := arg.partition("=")[0])
+                and len((name := arg.partition("=")[0]).split()) == 1
                 and name not in known
             ):
                 raise click.NoSuchOption(name, possibilities=known, ctx=ctx)
+        if "--limit" in known:  # Click would find a short -n inside every excluded word, such as -snake.
+            end = args.index("--") if "--" in args else len(args)
+            args = ["--limit" if arg == "-n" and n < end else arg for n, arg in enumerate(args)]
         ctx.ignore_unknown_options = True
         return super().parse_args(ctx, args)

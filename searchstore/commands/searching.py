@@ -19,6 +19,7 @@ from searchstore.fields import is_naming
 from searchstore.highlight import Snippet
 from searchstore.inspection.keys import key_warnings
 from searchstore.query.filters import parse_expressions
+from searchstore.query.written import parse_selection
 from searchstore.repository import SearchStore
 from searchstore.results import Hit, Results
 from searchstore.search.options import SearchOptions, checked_options, written_options
@@ -34,7 +35,7 @@ COUNTED: SearchOptions = {"count": True}
     "--from",
     "source",
     type=click.Path(exists=True, allow_dash=True),
-    help="Snapshot this file or folder first: into a temporary store, unless --db is given.",
+    help="Index this file or folder first: into a temporary store, unless --db is given.",
 )
 @options.settings
 @options.embedder
@@ -42,6 +43,8 @@ COUNTED: SearchOptions = {"count": True}
 @options.matching
 @options.scoring
 @options.paging
+@options.local
+@options.select
 @click.option(
     "--sql", is_flag=True, help="Print the exhaustive statement that gives this ranking, instead of the hits."
 )
@@ -54,6 +57,7 @@ def search(
     chunk: int | None,
     sql: bool,
     marks: bool,
+    select: tuple[str, ...],
     as_json: bool,
     **given: Any,
 ) -> None:
@@ -66,12 +70,12 @@ def search(
       searchstore search '"noise cancelling" -wired' --where 'price<=200' --facet tags
       searchstore search --from ~/notes 회의록
     """
-    if not query and not given["where"] and not given["sort"]:
+    if not query and not (given["where"] or given["sort"] or given["vector"]):
         raise click.UsageError("give a query, or list documents with --where or --sort")
     if chunk is not None and not source:
         raise click.UsageError("--chunk only applies with --from")
-    if marks and not as_json:
-        raise click.UsageError("--marks only applies with --json")
+    if (marks or select) and not as_json:
+        raise click.UsageError(f"--{'marks' if marks else 'select'} only applies with --json")
     settings = {name: given.pop(name) for name in ("fields", "analyzer", "embedder")}
     store = _indexed(location, source, settings, chunk) if source else location.open(**settings)
     chosen = written_options(lambda: store.model, given) | COUNTED
@@ -80,7 +84,7 @@ def search(
         store.close()  # Closing locks the file for a moment, and a shell may be reading this from a pipe.
         click.echo("\n".join(map(harmless, statement.split("\n"))))
     else:
-        _print_results(store, store.search(" ".join(query), **chosen), chosen, as_json, marks)
+        _print_results(store, store.search(" ".join(query), **chosen), chosen, as_json, select, marks)
 
 
 def _indexed(location: Location, source: str, settings: dict[str, Any], chunk: int | None) -> SearchStore:
@@ -100,12 +104,13 @@ def _indexed(location: Location, source: str, settings: dict[str, Any], chunk: i
 @click.argument("id")
 @options.scoring
 @options.paging
+@options.select
 @options.as_json
-def similar(location: Location, id: str, as_json: bool, **given: Any) -> None:
+def similar(location: Location, id: str, as_json: bool, select: tuple[str, ...], **given: Any) -> None:
     """Find the documents most like one."""
     store = location.open()
     chosen = written_options(lambda: store.model, given) | COUNTED
-    _print_results(store, store.similar(options.known_id(store, id), **chosen), chosen, as_json)
+    _print_results(store, store.similar(options.known_id(store, id), **chosen), chosen, as_json, select)
 
 
 @click.command()
@@ -142,7 +147,12 @@ def synonyms(location: Location, file: str | None, clear: bool, as_json: bool) -
 
 
 def _print_results(
-    store: SearchStore, results: Results, chosen: SearchOptions, as_json: bool, marks: bool = False
+    store: SearchStore,
+    results: Results,
+    chosen: SearchOptions,
+    as_json: bool,
+    select: tuple[str, ...],
+    marks: bool = False,
 ) -> None:
     checked = checked_options(chosen)
     sorts = [key.removeprefix("-") for key in checked["sort"]]
@@ -150,7 +160,7 @@ def _print_results(
     for warning in store._read(lambda snapshot: key_warnings(snapshot, checked["where"], filter(None, keys))):
         tell(warning)
     if as_json:
-        print_json(results.as_json(marks))
+        print_json(results.as_json(marks, parse_selection(select)))
         return
     if results.excluded:
         tell(f"Excluded: {', '.join(results.excluded)} (--plain reads these as words).")

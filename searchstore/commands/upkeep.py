@@ -90,7 +90,7 @@ def upgrade(location: Location) -> None:
     """Bring the store up to this release, as any opening for writing does."""
     store = location.open()
     store.analyze("")
-    tell(f"{store.database.name} is up to date.")
+    tell(f"{store._unscoped.name} is up to date.")
 
 
 @click.command()
@@ -118,4 +118,14 @@ def serve(location: Location, host: str, port: int, token: str | None, where: tu
     serve(location.open_scoped(where), host, port, token, lambda url: tell(f"Serving on {url} (Ctrl-C stops it)"))
 
 
-COMMANDS = [check, reindex, compact, backup, restore, upgrade, copy, serve]
+@click.command()
+@located
+@options.scope
+def mcp(location: Location, where: tuple[str, ...]) -> None:
+    """Let a language model search and read the store, by MCP on standard input and output."""
+    from searchstore.mcp import create_server
+
+    create_server(location.open_scoped(where)).run()
+
+
+COMMANDS = [check, reindex, compact, backup, restore, upgrade, copy, serve, mcp]

@@ -41,7 +41,7 @@ def init(location: Location, **settings: Any) -> None:
     store = location.open(create=True, **settings)
     if not len(store):
         store.configure(analyzer=store.stats()["analyzer"])
-    tell(f"{store.database.name} is ready, with {counted(len(store), 'document')}.")
+    tell(f"{store._unscoped.name} is ready, with {counted(len(store), 'document')}.")
 
 
 _reading = stacked(

@@ -1,11 +1,13 @@
 """Evaluating, comparing and tuning models on one set of judged queries."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from copy import replace
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import numpy as np
 
@@ -50,19 +52,23 @@ class Evaluation:
         return dict(zip(self.metrics, ((extreme + 1) / (_SHUFFLES + 1)).tolist(), strict=True))
 
     def write_run(self, path: str | Path) -> None:
-        """A TREC run file. Tied scores are nudged apart, because other tools would reorder them."""
+        """Write a TREC run, with %20 for a space. Tied scores are nudged apart, or other tools would reorder them."""
         lines = []
         for query, ranked in self.run.items():
             written = np.float32(np.inf)
             for rank, (id_, score) in enumerate(ranked, 1):
-                if len(f"{query} {id_}".split()) != 2:
-                    raise InputError(f"a TREC run cannot hold ids with spaces, such as {query!r} or {id_!r}")
                 written = min(np.float32(score), np.nextafter(written, np.float32(-np.inf)))
-                lines.append(f"{query} Q0 {id_} {rank} {float(written):.9g} searchstore-{name_of(self.model)}\n")
+                lines.append(
+                    f"{_unspaced(query)} Q0 {_unspaced(id_)} {rank} {float(written):.9g} searchstore-{name_of(self.model)}\n"
+                )
         try:
             Path(path).write_text("".join(lines), "utf-8")
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _unspaced(id_: str) -> str:
+    return re.sub(r"\s", lambda space: quote(space[0]), id_)
 
 
 class Grid(NamedTuple):

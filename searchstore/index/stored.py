@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.statements import json_array
 from searchstore.documents import Document, as_key
-from searchstore.errors import BusyError, DatabaseError, DocumentError, QueryError
+from searchstore.errors import BusyError, DatabaseError, DocumentError, MissingDocumentError
 from searchstore.index.scope import Scope, visible
 from searchstore.index.state import read_version
 
@@ -111,7 +111,7 @@ def require(transaction: Transaction, id_: object, scope: Scope | None = None) -
     if stored := find(transaction, id_, scope):
         return stored
     hint = f"; it is stored as passages, from {f'{id_}#1'!r} on" if is_split(transaction, id_, scope) else ""
-    raise QueryError(f"there is no document with the id {id_!r}{hint}")
+    raise MissingDocumentError(f"there is no document with the id {id_!r}{hint}")
 
 
 def stored_pages(transaction: Transaction, scope: Scope | None = None) -> Iterator[list[Stored]]:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from searchstore.arrays import NO_IDS, Floats, Ints, as_ids, run_starts
 from searchstore.database import Schema, Select
 from searchstore.database.statements import json_array
+from searchstore.errors import QueryError
 from searchstore.extras import extra
 from searchstore.index.snapshot import Snapshot
 from searchstore.index.state import damaged
@@ -41,6 +42,9 @@ def cosines(snapshot: Snapshot, query: Ints) -> tuple[Ints, Floats]:
         import simsimd
     if not (pages := _current(snapshot).pages):
         return NO_IDS, np.empty(0)
+    if (dimensions := pages[-1].vectors.shape[1]) != len(query):
+        raise QueryError(f"the query's vector has {len(query)} numbers, and the store's have {dimensions}")
+    pages = [page for page in pages if page.vectors.shape[1] == dimensions]  # Any others have all been deleted.
     docs = np.concatenate([page.docs for page in pages])
     dots = [np.asarray(simsimd.cdist(query[None], page.vectors, "dot"))[0] * page.inverse_norms for page in pages]
     found, starts = np.concatenate(dots) * _inverse_norms(query[None])[0], run_starts(docs)
@@ -76,7 +80,8 @@ def _extended(snapshot: Snapshot) -> _Kept:
     while after < state.last_doc_id:
         last = next(iter(snapshot.transaction.rows(_select_nth_id, after=after)), [state.last_doc_id])[0]
         if page := _read(snapshot, after, last):
-            if pages and len(pages[-1].docs) + len(page.docs) < _PAGE_DOCUMENTS // 10:  # Single adds share a page.
+            is_alike = pages and pages[-1].vectors.shape[1] == page.vectors.shape[1]
+            if is_alike and len(pages[-1].docs) + len(page.docs) < _PAGE_DOCUMENTS // 10:  # Single adds share a page.
                 page = _Page._make(map(np.concatenate, zip(pages.pop(), page, strict=True)))
             pages.append(page)
         after = last
@@ -92,7 +97,7 @@ def _read(snapshot: Snapshot, after: int, last: int) -> _Page | None:
     if not (rows := snapshot.transaction.rows(_select_vectors, after=after, last=last)):
         return None
     docs, packed = zip(*rows, strict=True)
-    if {*map(len, packed)} != {(snapshot.state.embedder or {}).get("dimensions")}:
+    if {*map(len, packed)} != {snapshot.state.embedder["dimensions"] if snapshot.state.embedder else len(packed[0])}:
         raise damaged(snapshot.transaction)
     vectors = np.frombuffer(b"".join(packed), np.int8).reshape(len(docs), -1)
     return _Page(np.array(docs, np.int64), vectors, _inverse_norms(vectors))

@@ -49,7 +49,9 @@ def describe_keys(snapshot: Snapshot) -> list[dict[str, Any]]:
         if key not in skipped and not is_own and 2 * prose < values:
             kind = "number" if 2 * numbers > values else "date" if 2 * dates > values else "label"
             edges = _edges(snapshot, key) if kind == "number" and distinct > _LISTED_NUMBERS else []
-            described.append({"key": key, "kind": kind, "ranges": edges})
+            described.append(
+                {"key": key, "kind": kind, "ranges": edges, "years": _years(snapshot, key) if kind == "date" else []}
+            )
     return described
 
 
@@ -60,6 +62,13 @@ def is_sampled(snapshot: Snapshot) -> sa.ColumnElement[bool]:
     if snapshot.scope:
         newest = [*map(constant, documents_in_scope(snapshot)[-_SAMPLE_DOCUMENTS:].tolist())] or [constant(0)]
     return snapshot.transaction.schema.attributes.c.doc_id.in_(newest)
+
+
+def _years(snapshot: Snapshot, key: str) -> list[str]:
+    """The latest years that the key's dates are in."""
+    row = snapshot.transaction.schema.attributes.c
+    dates = sa.select(row.string).where(is_sampled(snapshot), row.key == key, row.time.is_not(None))
+    return sorted({date[:4] for (date,) in snapshot.transaction.run(dates)}, reverse=True)[:_BUCKETS]
 
 
 def _edges(snapshot: Snapshot, key: str) -> list[float]:
@@ -88,6 +97,8 @@ def _warnings(snapshot: Snapshot, test: Test) -> Iterator[str]:
     elif test.operator == "$time":
         if not _holds_times(snapshot, test.key):
             yield f"{test.key!r} holds no ISO dates or times, so it cannot be compared with one."
+        elif _holds_other_text(snapshot, test.key):
+            yield f"Some values of {test.key!r} are not ISO dates, and pass no comparison with one."
     elif test.comparisons and "" in test.operands:
         yield f"The filter on {test.key!r} has no value to compare with."
     elif test.key != "id" and test.operands and None not in test.operands:
@@ -112,6 +123,11 @@ def _holds(snapshot: Snapshot, key: str, types: tuple[ValueType, ...]) -> bool:
 def _holds_times(snapshot: Snapshot, key: str) -> bool:
     row = snapshot.transaction.schema.attributes.c
     return _has_row(snapshot, (row.key == key) & row.time.is_not(None))
+
+
+def _holds_other_text(snapshot: Snapshot, key: str) -> bool:
+    row = snapshot.transaction.schema.attributes.c
+    return _has_row(snapshot, is_sampled(snapshot) & (row.key == key) & (row.string != "") & row.time.is_(None))
 
 
 def _has_row(snapshot: Snapshot, condition: sa.ColumnElement[bool]) -> bool:

@@ -1,7 +1,6 @@
 """The steps of each part of a score that is no term: the two rewards, meaning and the boosts."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -11,11 +10,11 @@ from searchstore.index.values import values_under
 from searchstore.query.boosts import DAY_SECONDS, Boost, Recency
 from searchstore.results import Explanation
 from searchstore.search.context import Search
+from searchstore.search.meaning import baseline_of
 from searchstore.search.plan import Similarity
 from searchstore.search.proximity import proximity_of
 from searchstore.search.scoring_sql import boost_factor
 from searchstore.search.signals import Factor, equal_fields
-from searchstore.semantic.calibration import script_of
 
 Steps = tuple[Explanation, ...]
 
@@ -99,8 +98,7 @@ def _whole_field_steps(search: Search, doc: int) -> Steps:
 
 def _meaning_steps(search: Search, similarity: Similarity, amount: float) -> Steps:
     """The plan keeps only the similarity, so the cosine is worked back from it."""
-    embedder: Any = search.snapshot.state.embedder
-    baseline, value = embedder["baselines"][script_of(search.plan.text)], amount / similarity.share
+    baseline, value = baseline_of(search.snapshot.state, search.plan.text), amount / similarity.share
     inputs = (
         Explanation(baseline + value * (1 - baseline), "cosine of the query and the document's closest stretch"),
         Explanation(baseline, "baseline, the model's cosine between unrelated texts"),

@@ -38,7 +38,7 @@ def track(
     again replaces the earlier tracker.
     """
     store = store.sync_store if isinstance(store, AsyncSearchStore) else store
-    engine = store.database.application_engine
+    engine = store._unscoped.application_engine
     if engine is None or not isinstance(sa.inspect(model, raiseerr=False), Mapper):
         raise SettingsError("track() needs a mapped class, and a store that was opened on the application's Engine")
     rows = MappedRows(model, columns, document, depends_on, engine)
@@ -66,7 +66,7 @@ class Tracker:
         for event, listener in self._listeners.items():
             sa.event.listen(engine, event, listener)
         store._followers[self._key] = self
-        if not (engine.dialect.is_async or store.database.read_only):
+        if not (engine.dialect.is_async or store._unscoped.read_only):
             with suppress(BusyError):  # The first commit or search installs the triggers then.
                 self._follower.prepare(store)
 

@@ -39,7 +39,7 @@ class Follower:
     """The part of a tracker that no ORM needs to know about. Each method takes the store on the connection to use."""
 
     def __init__(self, store: SearchStore, mirror: Mirror) -> None:
-        schema = store.database.schema
+        schema = store._unscoped.schema
         self._mirror = mirror
         self._log = ChangeLog(schema, mirror.origin + (mirror.kind and f" ({mirror.kind})"), mirror.rows.watches)
         self._is_sqlite = schema.backend == "sqlite"
@@ -48,10 +48,10 @@ class Follower:
     @contextmanager
     def caught_up(self, store: SearchStore) -> Iterator[None]:
         """Reads inside the block see every change that their connection sees."""
-        if _IS_FOLLOWING.get() or store.database.read_only:
+        if _IS_FOLLOWING.get() or store._unscoped.read_only:
             yield
             return
-        with store.database.reading() as transaction:
+        with store._unscoped.reading() as transaction:
             is_behind = self._is_behind(store, transaction)
             elsewhere = self.for_committing(store, transaction) if is_behind else None
         if elsewhere is not None:
@@ -60,7 +60,7 @@ class Follower:
             yield
             return
         # On PostgreSQL the caller's transaction would go on holding the store's lock, so its work is undone.
-        with suppress(_UndoError), store.database.writing() as transaction:
+        with suppress(_UndoError), store._unscoped.writing() as transaction:
             self.catch_up(store)
             transaction.provisional = not self._is_sqlite
             yield
@@ -77,7 +77,7 @@ class Follower:
     def catch_up(self, store: SearchStore, compare_all: bool = False) -> int:
         """Follow the notes that there are now, a batch in each transaction. Returns how many documents changed."""
         changed = self.prepare(store, compare_all)
-        with store.database.reading() as transaction:
+        with store._unscoped.reading() as transaction:
             last_note = self._log.status(transaction).last_note
         while last_note is not None:
             with _following(), self._staged(store) as stage, self._locked(store) as transaction:
@@ -89,7 +89,7 @@ class Follower:
 
     def prepare(self, store: SearchStore, compare_all: bool = False) -> int:
         """Install the triggers unless they are in place. Changes may have been missed then, so every row is noted."""
-        with _following(), store.database.reading() as transaction:
+        with _following(), store._unscoped.reading() as transaction:
             status, is_installed = self._status(store, transaction)
             if status is None or (is_installed and not compare_all and not status.has_unseen):
                 return 0
@@ -117,10 +117,10 @@ class Follower:
             return
         try:
             if self._is_sqlite:  # It has one writer at a time anyway.
-                with store.database.reading() as transaction:
+                with store._unscoped.reading() as transaction:
                     is_behind = self._is_behind(store, transaction)
                 if is_behind:
-                    with store.database.writing():
+                    with store._unscoped.writing():
                         self.catch_up(store)
             else:
                 self._without_waiting(store)
@@ -128,7 +128,7 @@ class Follower:
             _LOGGER.warning("%s is left for the next search to index: %s", self._mirror.origin, error)
 
     def set_aside(self, store: SearchStore) -> dict[str, str]:
-        with self.caught_up(store), store.database.reading() as transaction:
+        with self.caught_up(store), store._unscoped.reading() as transaction:
             return {row.key: row.problem for row in self._log.set_aside(transaction)}
 
     def uninstall(self, store: SearchStore) -> None:
@@ -136,7 +136,7 @@ class Follower:
             self._log.uninstall(transaction)
 
     def _without_waiting(self, store: SearchStore) -> None:
-        with _following(), store.database.writing() as transaction:
+        with _following(), store._unscoped.writing() as transaction:
             # At a stricter level, reading the log could make the application's own commit fail.
             if transaction.execute("SHOW transaction_isolation") != [("read committed",)]:
                 return
@@ -181,7 +181,7 @@ class Follower:
 
     def _status(self, store: SearchStore, transaction: Transaction) -> tuple[Status | None, bool]:
         """The log's status, or None while a table is missing, and whether the triggers are as they were installed."""
-        own_schema = transaction.schema.namespace if store.database.schema_is_named else None
+        own_schema = transaction.schema.namespace if store._unscoped.schema_is_named else None
         self.refuse_other_tenant(transaction)
         self._pin(store, transaction)
         status, catalog = self._log.status(transaction), self._log.triggers.catalog(transaction)
@@ -200,7 +200,7 @@ class Follower:
 
     def _pin(self, store: SearchStore, transaction: Transaction) -> None:
         """In a transaction of its own, a store that was given a schema looks for the model's tables there first."""
-        if store.database.schema_is_named and not transaction.borrowed:
+        if store._unscoped.schema_is_named and not transaction.borrowed:
             first = (
                 "SELECT set_config('search_path', quote_ident(:name) || ',' || current_setting('search_path'), true)"
             )
@@ -221,7 +221,7 @@ class Follower:
             yield stage
 
     def _first_look(self, store: SearchStore) -> list[Record]:
-        with store.database.reading() as transaction:
+        with store._unscoped.reading() as transaction:
             if not self._status(store, transaction)[1]:
                 return []
             keys = self._mirror.noted(transaction, self._log.notes(transaction, NOTES_AT_ONCE)).keys
@@ -233,7 +233,7 @@ class Follower:
     @contextmanager
     def _locked(self, store: SearchStore) -> Iterator[Transaction]:
         """Rows are read under the writers' lock, so that of two followers the later sees what the earlier wrote."""
-        with store.database.writing() as transaction:
+        with store._unscoped.writing() as transaction:
             if not self._is_sqlite:
                 transaction.execute(self._lock_statement(transaction))
             self._pin(store, transaction)

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from searchstore import fields
 from searchstore.analysis import spelling
 from searchstore.database import Database, Transaction
-from searchstore.documents import SOURCE, as_time, flatten
+from searchstore.documents import SOURCE, as_time, flatten, own_vector
 from searchstore.errors import SearchStoreError
 from searchstore.fields import digest
 from searchstore.index.postings import OPEN
@@ -22,7 +22,7 @@ from searchstore.index.state import read_state
 from searchstore.index.stored import Stored, stored_pages
 from searchstore.kernel import blocks
 from searchstore.maintenance.packed import entries_in, term_ids_in, word_ids_in
-from searchstore.semantic.embedder import digest_of, text_of
+from searchstore.semantic.embedder import digest_of, embedded_as, text_of
 from searchstore.tables import LOCATOR_BASE, SORTED_CHARACTERS, ValueType, is_long
 
 _EXAMPLES = 3
@@ -92,9 +92,11 @@ class _Audit:
         texts = rules.texts(values)
         if values.pop("id", None) != [stored.key] or stored.source != (str(source[0]) if source else None):
             yield "documents.key or source differs from the body", stored.key
-        if (saved := self._state.embedder) or rows[self._schema.vectors]:
+        saved, own = self._state.embedder, own_vector(document)
+        if saved or own or rows[self._schema.vectors]:
             text = text_of(rules, values) if saved else ""
             wanted = {(digest_of(text), saved["dimensions"])} if saved and text else set()
+            wanted = {(embedded_as(own).digest, len(own))} if own else wanted
             if wanted != {(digest_, len(vector)) for _, digest_, vector in rows[self._schema.vectors]}:
                 yield "vectors differ from the document", stored.key
         searched = {key for key, _ in texts}

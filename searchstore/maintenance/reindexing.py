@@ -3,10 +3,12 @@
 from collections import deque
 from contextlib import ExitStack, closing
 
-from searchstore.database import Database
+from searchstore.database import Database, Transaction
+from searchstore.errors import MissingExtraError, ModelError, SettingsError
 from searchstore.fields import FieldRules
+from searchstore.index.provenance import is_same_model
 from searchstore.index.settings import Settings
-from searchstore.index.state import read_state
+from searchstore.index.state import State, read_state
 from searchstore.index.write.embedding import Vectors, embed_all, replace_vectors
 from searchstore.maintenance import rebuild
 from searchstore.results import Progress, unwatched
@@ -20,8 +22,11 @@ def reindex(
     database.refuse_if_read_only()
     with database.reading() as transaction:
         state = read_state(transaction)
-    saved = None if embedder is None else embedder.settings() if is_new else state.embedder
-    reuse = not is_new or bool(saved and state.embedder and saved["name"] and saved["name"] == state.embedder["name"])
+        is_same_name = embedder and state.embedder and (not is_new or embedder.name == state.embedder["name"])
+        reuse = bool(embedder and is_same_name and _reproduces(transaction, state, embedder))
+    saved = state.embedder if reuse else None
+    if embedder and not reuse and (is_new or state.embedder):
+        saved = embedder.settings(embedder.name if is_new or not state.embedder else state.embedder["name"])
     with ExitStack() as stack:
         vectors = None
         if embedder and saved:
@@ -31,5 +36,14 @@ def reindex(
                 deque(embed_all(transaction, vectors, FieldRules(fields or None, unindexed or ()), progress), 0)
         with database.writing() as transaction:
             rebuild.reindex(transaction, settings, unwatched if vectors else progress)
-            if vectors or state.embedder:
-                replace_vectors(transaction, vectors)
+            replace_vectors(transaction, vectors)
+
+
+def _reproduces(transaction: Transaction, state: State, embedder: Embedder) -> bool:
+    """A model that cannot be loaded is taken for the store's, since a rebuild may need no new vector."""
+    try:
+        return is_same_model(transaction, state, embedder)
+    except ModelError:
+        return embedder.given is None
+    except SettingsError, MissingExtraError:
+        return True

@@ -66,3 +66,8 @@ def _with_settings(written: str, **known: Callable[[str], Any]) -> tuple[str, di
         if not comma or name.strip() not in known:
             return written, settings
         written, settings[name.strip()] = head, known[name.strip()](value.strip())
+
+
+def parse_selection(given: Iterable[str] | None) -> list[str] | None:
+    """The keys that `--select title,price` names, or None for all."""
+    return [key.strip() for each in given or () for key in each.split(",")] or None

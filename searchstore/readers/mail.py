@@ -7,8 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from copy import replace
 from datetime import UTC
-from email.message import EmailMessage
-from typing import Any, cast
+from typing import Any
 
 from searchstore import limits
 from searchstore.documents import Document
@@ -67,9 +66,7 @@ def _messages(source: Source) -> Iterator[tuple[int, bytes]]:
 
 def _document(read_file: ReadFile, source: Source, data: bytes) -> Document:
     try:
-        message = cast(
-            EmailMessage, email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=email.policy.default)
-        )
+        message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=email.policy.default)
         text = "\n\n".join(filter(str.strip, _texts(read_file, source, message, 0)))
         headers = {name: _header(message, name) for name in ("subject", *_PEOPLE, "message-id")}
         sent = getattr(message["date"], "datetime", None)

@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import IO, Any, Literal, TypedDict
 
 from searchstore import limits
 from searchstore.documents import Document
@@ -39,6 +39,7 @@ ENCODINGS = (
 )
 _NO_CONFIDENCE = 0.05
 """chardet gives a right guess on a few words of another script 0.1 or more, and any on a few accents about 0.02."""
+_WESTERN_WORDS = re.compile(rb"(?:[\t-~]++|(?<=[A-Za-z])[\xc0-\xfc]++|[\xc0-\xfc]++(?=[A-Za-z]))*+")
 LINE_CHARACTERS = 2 * limits.DOCUMENT_BYTES
 
 _SAMPLE_BYTES = 64 * 1024
@@ -74,6 +75,19 @@ class Layout:
     open_row: str | None = None
     """The place of a table's last row, if no line break ends it."""
     is_last_row_short: bool = False
+
+
+class FileOptions(TypedDict, total=False):
+    """How to read a file: the keywords of `add_files`, `follow`, `sync` and `read_documents`."""
+
+    format: str | None
+    id: str | None
+    encoding: str | None
+    delimiter: str | None
+    header: int | None
+    strings: Collection[str]
+    numbers: Collection[str]
+    dates: Literal["dmy", "mdy"] | None
 
 
 @dataclass(frozen=True)
@@ -194,13 +208,17 @@ class Source:
         return InputError(f"{place}: this is not valid {self._encoding}; name the right encoding with --encoding")
 
     def _detect(self) -> str:
-        """Where a few bytes leave chardet with no confidence, they are read as Windows writes Western languages."""
+        """A guess with no confidence is not taken. A few accented letters are then read as Windows writes them.
+
+        Any other file is read as UTF-8, and refused at a line that is not.
+        """
         if not (sample := self._telling_lines()):
             return "utf-8"
         import chardet
 
+        usual = "cp1252" if _WESTERN_WORDS.fullmatch(sample) else "utf-8"
         guess = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)
-        encoding = guess["encoding"] if guess["encoding"] and guess["confidence"] > _NO_CONFIDENCE else "cp1252"
+        encoding = guess["encoding"] if guess["encoding"] and guess["confidence"] > _NO_CONFIDENCE else usual
         if not encoding.startswith("utf-8"):
             self.options.note(f"{self.name}: read as {encoding}")
         return encoding

@@ -12,7 +12,7 @@ from searchstore.query.logic import AtLeast, all_of
 from searchstore.search.cursors import Lists
 from searchstore.search.filtering import DocumentFilter, all_documents, filter_for
 from searchstore.search.matching import best_covered, fetch_lists, lists_for, matching
-from searchstore.search.meaning import share_of_meaning, with_meaning
+from searchstore.search.meaning import with_query_vector
 from searchstore.search.options import Options
 from searchstore.search.ordering import Key
 from searchstore.search.plan import AnyTerm, Plan
@@ -30,9 +30,8 @@ def prepare_search(snapshot: Snapshot, query: str, options: Options, embedder: E
     where = None if options["where"] is None else parse_filter(options["where"])
     filter_ = filter_for(snapshot, where)
     plan = make_plan(snapshot, query, options, filter_, capping)
-    share = share_of_meaning(snapshot.state, options, plan.text)
-    if share and snapshot.state.embedder and not plan.wordless:
-        plan = with_meaning(snapshot, plan, share, plan.text, embedder.query(snapshot.state.embedder, plan.text))
+    if snapshot.state.embedder or options["meaning"] or options["vector"]:
+        plan = with_query_vector(snapshot, plan, options, embedder)
     return search_for(snapshot, plan, options, where, filter_)
 
 

@@ -17,6 +17,7 @@ from searchstore.search.options import Options
 from searchstore.search.pages import first_rows
 from searchstore.search.plan import Among
 from searchstore.search.pruning import EVERY_MATCH
+from searchstore.search.reranking import reranked_page
 from searchstore.search.scoring_sql import ScoredRow
 from searchstore.semantic.embedder import Embedder
 
@@ -26,6 +27,9 @@ ENOUGH_TO_REARRANGE = 1_000
 
 def results(snapshot: Snapshot, query: str, options: Options, embedder: Embedder) -> tuple[Results, Search]:
     """A page of hits, and the search that gave the first of them."""
+    if options["rerank"]:
+        search = prepare_search(snapshot, query, options, embedder, capping=False)
+        return replace(results_of(search), ignored=search.plan.ignored, excluded=search.plan.excluded), search
     search = begin(snapshot, query, options, embedder)
     start, end = options["offset"], options["offset"] + options["limit"]
     counts = count_matches(search)
@@ -80,6 +84,8 @@ def _later_hits(first: Search, rows: list[ScoredRow], query: str, embedder: Embe
 
 
 def page(search: Search) -> list[ScoredRow]:
+    if search.options["rerank"]:
+        return reranked_page(search)
     offset = search.options["offset"]
     return first_rows(search, offset + search.options["limit"])[offset:]
 

@@ -4,21 +4,23 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from searchstore.arrays import NO_IDS, Ints
+from searchstore.arrays import NO_IDS
 from searchstore.database import Select, Transaction
 from searchstore.database.statements import json_array, with_values
+from searchstore.errors import QueryError
 from searchstore.query.logic import Or, all_of, mapped
 from searchstore.search.context import Search
 from searchstore.search.matching import matching
 from searchstore.search.plan import AnyTerm, Leaf
 from searchstore.search.predicates import Parameters, Shape
+from searchstore.search.scorer import SignalRows
 from searchstore.search.scoring_sql import Inputs, Ranking, select_ranked
 
 _QUERY_COLUMNS: dict[str, Any] = {"slot": sa.Integer, "term": sa.Text, "weight": sa.Double, "fields": sa.Text}
 
 
-def exhaustive(search: Search, rewarded: Ints | None = None) -> tuple[Ranking, dict[str, Any]]:
-    """Rewards are worked out for every match, or only for the documents given."""
+def exhaustive(search: Search, rewards: SignalRows | None = None) -> tuple[Ranking, dict[str, Any]]:
+    """The shape and the values of the statement. The rewards of every match are worked out, unless they are given."""
     parameters, scorer = Parameters(search.snapshot.transaction.schema), search.scorer
 
     def leaf(each: Leaf) -> Shape:
@@ -33,15 +35,15 @@ def exhaustive(search: Search, rewarded: Ints | None = None) -> tuple[Ranking, d
         tests.append(mapped(search.plan.condition, leaf))
     if search.filter:
         tests.append(parameters.filter(search.filter.tree))
-    if rewarded is None:
-        rewarded = search.matches() if scorer.has_signals else NO_IDS
-    ranking, values = search.ranking(None, scorer.signal_rows(search.lists, rewarded))
+    if rewards is None:
+        rewards = scorer.signal_rows(search.lists, search.matches() if scorer.has_signals else NO_IDS)
+    ranking, values = search.ranking(None, rewards)
     return ranking._replace(predicate=all_of(tests) if tests else None), values | parameters.values
 
 
-def standalone(search: Search, rewarded: Ints | None, limit: int | None) -> Select:
+def standalone(search: Search, limit: int | None) -> Select:
     """Rows of (key, score), with all the values in the statement and the terms by name."""
-    (ranking, values), inputs = exhaustive(search, rewarded), Inputs()
+    (ranking, values), inputs = exhaustive(search), Inputs()
     if ranking.scoring:
         terms = search.scorer.terms
         rows = [
@@ -51,10 +53,17 @@ def standalone(search: Search, rewarded: Ints | None, limit: int | None) -> Sele
         rows = rows or [(0, "", 0.0, None)]  # VALUES cannot be empty, and no term is.
         columns = [sa.column(*each) for each in _QUERY_COLUMNS.items()][: None if ranking.scoring.by_field else -1]
         inputs = Inputs(sa.values(*columns).data([row[: len(columns)] for row in rows]).cte("query", nesting=True))
-    if ranking.scoring and ranking.scoring.signals and rewarded is not None:
-        columns = [sa.column("doc_id", sa.BigInteger), sa.column("amount", sa.Double)]
-        listed = sa.values(*columns).data(search.scorer.signal_rows(search.lists, rewarded))
-        inputs = inputs._replace(signals=sa.select(listed.cte("rewards", nesting=True)).subquery("signals"))
+    return written_out(search, ranking, values, inputs, limit)
+
+
+def reward_rows(rewards: SignalRows) -> Select:
+    columns = [sa.column("doc_id", sa.BigInteger), sa.column("amount", sa.Double)]
+    return sa.select(sa.values(*columns).data(rewards).cte("rewards"))
+
+
+def written_out(search: Search, ranking: Ranking, values: dict[str, Any], inputs: Inputs, limit: int | None) -> Select:
+    if search.options["rerank"]:
+        raise QueryError("a reranker's order cannot be written as SQL; leave rerank out")
     found = select_ranked(search.snapshot.transaction.schema, ranking, inputs)
     found = found.with_only_columns(*list(found.selected_columns)[1:], maintain_column_froms=True)
     return with_values(found.limit(limit).offset(search.options["offset"] or None), values)

@@ -1,19 +1,24 @@
 """The options of a search. Each is declared once here, for the library, the command line and HTTP."""
 
+import json
 import math
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple, TypedDict, cast, get_type_hints
 
 from searchstore import limits
+from searchstore.documents import as_vector
 from searchstore.errors import QueryError
 from searchstore.models import MODEL_NAMES, Model, check_number, choose_model
 from searchstore.query.boosts import Boost, Popularity, Recency
 from searchstore.query.facets import Facet
 from searchstore.query.filters import Where, checked_key, parse_expressions
 from searchstore.query.written import parse_boost, parse_facet, parse_match, parse_weights
+from searchstore.semantic.reranker import Reranker
 
-Stage = Literal["matching", "scoring", "paging"]
+Stage = Literal["matching", "scoring", "paging", "local"]
+"""An option that is `local` loads a model, which no client of a server may ask for."""
 
 
 class Parameter(NamedTuple):
@@ -62,6 +67,25 @@ def _min_score(value: object) -> float:
 
 def _meaning(value: float) -> float:
     check_number("meaning", value, 1)
+    return value
+
+
+def _vector(value: object) -> list[float]:
+    if (vector := as_vector(value)) is None:
+        raise QueryError(f"vector must be a list of finite numbers, not {value!r:.60}")
+    return vector
+
+
+def _written_vector(text: str) -> object:
+    try:
+        return json.loads(text)
+    except ValueError, RecursionError:
+        return text
+
+
+def _reranker(value: object) -> object:
+    if not (callable(value) or (isinstance(value, str | os.PathLike) and value)):
+        raise QueryError(f"rerank takes a function, or a cross-encoder's name or folder; not {value!r}")
     return value
 
 
@@ -142,6 +166,11 @@ class SearchOptions(TypedDict, total=False):
         read=lambda given: [*map(parse_boost, given)])]
     meaning: Annotated[float | None, _one(
         None, _meaning, "scoring", "meaning", float, "With an embedder: from 0, words alone, to 1, meaning alone.")]
+    vector: Annotated[Sequence[float] | None, _one(
+        None, _vector, "scoring", "vector", str, "The query's own vector, as a JSON array.", "JSON",
+        read=_written_vector)]
+    rerank: Annotated[Reranker | None, _one(
+        None, _reranker, "local", "rerank", str, "Reorder the best hits with this ONNX cross-encoder.", "MODEL")]
     where: Annotated[Where | None, _one(
         None, lambda where: where, "scoring", "where", str, "A filter, such as 'price<=200', tags=audio, or JSON.",
         "EXPR", True, read=parse_expressions)]
@@ -149,7 +178,7 @@ class SearchOptions(TypedDict, total=False):
         None, _min_score, "scoring", "min_score", float, "Drop hits that score less.")]
     limit: Annotated[int, _one(
         10, partial(checked_count, "limit", limits.HITS), "paging", "limit", int,
-        "How many hits to show. Default: 10.", "N")]
+        "How many hits to show; `search` takes -n too. Default: 10.", "N")]
     offset: Annotated[int, _one(
         0, partial(checked_count, "offset", 2**32), "paging", "offset", int, "How many hits to skip.", "N")]
     count: Annotated[bool, Option(False, bool, "paging")]
@@ -183,6 +212,8 @@ def checked_options(given: Mapping[str, Any]) -> Options:
             raise QueryError(f"unknown option {name!r}; there are {', '.join(sorted(OPTIONS))}")
         if value is not None or _DEFAULTS[name] is not None:
             options[name] = OPTIONS[name].check(value)
+    if options["rerank"] and options["sort"]:
+        raise QueryError("rerank and sort each decide the order; give one of them")
     return options
 
 

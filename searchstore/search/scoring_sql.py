@@ -25,12 +25,6 @@ from searchstore.query.boosts import Boost, Recency
 from searchstore.search.ordering import Key, group_of, order_of
 from searchstore.search.predicates import Shape, holds_for
 
-LEGEND = """\
--- Read from the inside out. query: each term with its weight, idf × boost. frequencies: its tf in each document.
--- contributions: weight × the model's gain, rounded by adding and taking away a power of two so that sums are exact.
--- signals, if there are any: the rewards of the documents up to this page.
-"""
-
 
 @dataclass(frozen=True)
 class Formula:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from searchstore.database import Schema, Select
 from searchstore.database.statements import json_array
-from searchstore.documents import Document, flatten
+from searchstore.documents import Document, flatten, own_vector
 from searchstore.index import Snapshot
 from searchstore.index.stored import Stored, decoded
 from searchstore.index.vectors import vector_of
@@ -33,7 +33,9 @@ def similar_to(snapshot: Snapshot, stored: Stored, options: Options) -> Search:
         where = all_of([parse_filter(options["where"]), where])
     plan, state = _plan(snapshot, document := decoded(stored.body), options), snapshot.state
     text = text_of(state.rules, flatten(document))[:_SKIMMED_CHARACTERS]
-    if (share := share_of_meaning(state, options, text)) and (vector := vector_of(snapshot, stored.id)) is not None:
+    if (share := share_of_meaning(state, options, text, has_vector=bool(own_vector(document)))) and (
+        vector := vector_of(snapshot, stored.id)
+    ) is not None:
         plan = with_meaning(snapshot, plan, share, text, vector)
     return search_for(snapshot, plan, options, where, filter_for(snapshot, where))
 
@@ -51,7 +53,11 @@ def _plan(snapshot: Snapshot, document: Document, options: Options) -> Plan:
     boosts = {term: 1 + math.log(counts[term]) for term in shared}
     terms = sorted(shared, key=lambda term: (-boosts[term] * BM25().idf(shared[term], state.doc_count), term))[:TERMS]
     fields = searched_fields(state, options)
-    return Plan(AnyTerm(tuple(terms), fields), [Slot((Choice(term),), fields, boosts[term], term) for term in terms])
+    return Plan(
+        AnyTerm(tuple(terms), fields),
+        [Slot((Choice(term),), fields, boosts[term], term) for term in terms],
+        text=text_of(state.rules, flatten(document))[:_SKIMMED_CHARACTERS] if options["rerank"] else "",
+    )
 
 
 def _select_shared(schema: Schema) -> Select:

@@ -5,20 +5,35 @@ import os
 import textwrap
 import threading
 from collections.abc import Callable, Mapping
+from itertools import batched
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from searchstore.analysis.encoded import without_encoded
 from searchstore.arrays import Floats, Ints
-from searchstore.errors import SettingsError
+from searchstore.errors import ModelError, SettingsError
 from searchstore.fields import FieldRules, is_naming
 from searchstore.semantic.calibration import UNRELATED
+from searchstore.semantic.calling import called
 
-type EmbedderChoice = str | os.PathLike[str] | Callable[[list[str]], Any]
-"""A model's name on Hugging Face, a folder, or a function from a list of texts to their vectors."""
 
+class Embeddings(Protocol):
+    """What LangChain's embeddings have."""
+
+    def embed_documents(self, texts: list[str]) -> Any: ...
+
+    def embed_query(self, text: str) -> Any: ...
+
+
+type EmbedderChoice = str | os.PathLike[str] | Callable[[list[str]], Any] | Embeddings
+"""A model's name on Hugging Face, a folder, a function from a list of texts to their vectors, or such an object."""
+
+TEXTS_PER_CALL = 64
+_QUERIES_TO_A_SERVICE = 3
+_SAME_DIRECTION = 0.99
+"""A model gives one text vectors whose cosine is at least this, whatever its batch or its hardware."""
 _STRETCH_CHARACTERS = 1_000
 """A function's limit is unknown. It is given a long text in stretches of this size, which any model can read."""
 
@@ -30,12 +45,20 @@ class Embedded(NamedTuple):
     vectors: list[bytes]
 
 
-class _Function:
-    def __init__(self, function: Callable[[list[str]], Any]) -> None:
-        self._function = function
+class _Foreign:
+    """The user's own function or object."""
+
+    def __init__(self, given: Any) -> None:
+        self._embed_documents = getattr(given, "embed_documents", given)
+        self._embed_query = getattr(given, "embed_query", None)
 
     def query(self, text: str) -> Floats:
-        return self._called([text])[0]  # type: ignore[no-any-return]
+        return self.queries([text])[0]  # type: ignore[no-any-return]
+
+    def queries(self, texts: list[str]) -> Floats:
+        if self._embed_query is None:
+            return self._called(texts)
+        return _checked([self._embed_query(text) for text in texts], len(texts))
 
     def documents(self, texts: list[str]) -> list[Floats]:
         parts = [
@@ -45,43 +68,73 @@ class _Function:
         return np.split(vectors, np.cumsum([*map(len, parts)])[:-1])
 
     def _called(self, texts: list[str]) -> Floats:
-        given = self._function(texts)
-        try:
-            vectors = np.array(given if hasattr(given, "__len__") else list(given), np.float32)
-        except TypeError, ValueError:
-            vectors = np.empty(0, np.float32)
-        if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
-            raise SettingsError(f"for {len(texts)} texts, the embedder must give as many finite vectors of one size")
-        return vectors
+        batches = [[*some] for some in batched(texts, TEXTS_PER_CALL, strict=False)]
+        return np.concatenate([_checked(self._embed_documents(some), len(some)) for some in batches])
+
+
+def _checked(given: Any, count: int) -> Floats:
+    try:
+        vectors = np.array(given if hasattr(given, "__len__") else list(given), np.float32)
+    except TypeError, ValueError:
+        vectors = np.empty(0, np.float32)
+    if vectors.ndim != 2 or len(vectors) != count or not vectors.size or not np.isfinite(vectors).all():
+        raise ModelError(f"for {count} texts, the embedder must give as many finite vectors of one size")
+    return vectors
 
 
 class Embedder:
     """It loads its model when first used. The store's saved settings say which that is, unless it is a function."""
 
     def __init__(self, given: EmbedderChoice | None = None) -> None:
-        if not (given is None or callable(given) or (isinstance(given, str | os.PathLike) and given)):
-            raise SettingsError(f"the embedder must be a model's name, a folder or a function, not {given!r}")
-        self._function = _Function(given) if callable(given) else None
-        self.name = None if given is None or callable(given) else _name_of(os.fspath(given))
-        self.is_given = given is not None
+        is_foreign = callable(given) or (hasattr(given, "embed_documents") and hasattr(given, "embed_query"))
+        if not (given is None or is_foreign or (isinstance(given, str | os.PathLike) and given)):
+            raise SettingsError(
+                "the embedder must be a model's name, a folder, a function, or an object with embed_documents and "
+                f"embed_query; not {given!r}"
+            )
+        self._function = _Foreign(given) if is_foreign else None
+        self.name = model_name(os.fspath(given)) if isinstance(given, str | os.PathLike) else None
+        self.given = given
+        self.verified: object = None
+        """The identity of the saved settings whose vectors this embedder is known to have made."""
         self._loaded: dict[str, Any] = {}
         self._lock = threading.Lock()
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self, name: str | None) -> dict[str, Any]:
         """What a store saves: the name, a vector's size, and for each script the mean cosine of unrelated texts."""
-        model, baselines = self._model({"name": self.name}), {}
+        settings = called("embedder", self._measured, name)
+        self.verified = identity_of(settings)
+        return settings
+
+    def _measured(self, name: str | None) -> dict[str, Any]:
+        model, baselines = self._model({"name": name}), {}
         for script, texts in UNRELATED.items():
             documents = _unit(np.concatenate(model.documents(texts)))
-            cosines = _unit(np.array([model.query(text) for text in texts])) @ documents.T
-            baselines[script] = min(0.99, float(cosines[~np.eye(len(texts), dtype=np.bool_)].mean()))
-        return {"name": self.name, "dimensions": documents.shape[1], "baselines": baselines}
+            cosines = (
+                _unit(model.queries(texts[:_QUERIES_TO_A_SERVICE] if hasattr(self.given, "embed_query") else texts))
+                @ documents.T
+            )
+            baselines[script] = min(0.99, float(cosines[~np.eye(*cosines.shape, dtype=np.bool_)].mean()))
+        return {"name": name, "dimensions": documents.shape[1], "baselines": baselines, "drawn": os.urandom(4).hex()}
 
     def query(self, saved: Mapping[str, Any], text: str) -> Ints:
-        return _quantized(saved, self._model(saved).query(text)[None])[0]  # type: ignore[no-any-return]
+        return _quantized(saved, called("embedder", lambda: self._model(saved).query(text))[None])[0]  # type: ignore[no-any-return]
 
     def documents(self, saved: Mapping[str, Any], texts: list[str]) -> list[list[bytes]]:
-        found = self._model(saved).documents(texts) if texts else []
+        found = called("embedder", lambda: self._model(saved).documents(texts)) if texts else []
         return [[vector.tobytes() for vector in _quantized(saved, parts)] for parts in found]
+
+    def reproduces(self, saved: Mapping[str, Any], samples: Mapping[str, bytes]) -> bool:
+        """Whether it gives these texts the first vectors that the store has for them."""
+        for old, (new, *_) in zip(samples.values(), self.documents(saved, [*samples]), strict=True):
+            pair = (
+                _unit(np.frombuffer(old + new, np.int8).reshape(2, -1).astype(np.float64))
+                if len(old) == len(new)
+                else None
+            )
+            if old != new and (pair is None or pair[0] @ pair[1] < _SAME_DIRECTION):
+                return False
+        return True
 
     def forget(self) -> None:
         self._loaded = {}
@@ -90,7 +143,8 @@ class Embedder:
         if (name := saved["name"]) is None:
             if self._function is None:
                 raise SettingsError(
-                    "this store's embedder is a function; give it as embedder= again, or search with meaning=0"
+                    "this store's embedder is a function or an object; "
+                    "give it as embedder= again, or search with meaning=0"
                 )
             return self._function
         with self._lock:
@@ -111,7 +165,18 @@ def digest_of(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
-def _name_of(given: str) -> str:
+def identity_of(saved: Mapping[str, Any] | None) -> object:
+    """What tells the settings that one `reindex` saved from those of another."""
+    return saved and (saved["name"], saved["baselines"], saved.get("drawn"))
+
+
+def embedded_as(vector: list[float]) -> Embedded:
+    """A document's own vector, as it is stored."""
+    packed = quantized(np.array([vector]))[0].tobytes()
+    return Embedded(digest_of(f"\0{packed.hex()}"), [packed])  # No text holds NUL, so none shares this digest.
+
+
+def model_name(given: str) -> str:
     is_folder = Path(given).expanduser().is_dir() or given.startswith((".", "~", "/"))
     return str(Path(given).expanduser().resolve()) if is_folder else given
 
@@ -122,11 +187,15 @@ def _unit(vectors: Floats) -> Floats:
 
 
 def _quantized(saved: Mapping[str, Any], vectors: Floats) -> Ints:
-    """Signed bytes, scaled so that each vector's largest is 127. A cosine does not depend on the scale."""
     if vectors.shape[1] != saved["dimensions"]:
-        raise SettingsError(
+        raise ModelError(
             f"the embedder gives vectors of {vectors.shape[1]} numbers, and the store's have {saved['dimensions']}; "
             "change the store's with `searchstore reindex --embedder` or store.reindex(embedder=…)"
         )
+    return quantized(vectors)
+
+
+def quantized(vectors: Floats) -> Ints:
+    """Signed bytes, scaled so that each vector's largest is 127. A cosine does not depend on the scale."""
     scaled: Ints = np.rint(127 * vectors / np.abs(vectors).max(1, keepdims=True).clip(1e-30)).astype(np.int8)
     return scaled

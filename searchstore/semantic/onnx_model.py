@@ -1,23 +1,23 @@
 """A sentence model in ONNX, from Hugging Face or from a folder."""
 
-import json
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from searchstore.arrays import Floats
-from searchstore.errors import SettingsError
-from searchstore.extras import extra
+from searchstore.errors import MissingExtraError, ModelError
+from searchstore.semantic.network import Network
 
-_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
-_SETTINGS = (
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "sentence_bert_config.json",
-    "config_sentence_transformers.json",
-    "1_Pooling/config.json",
-)
+_POOLINGS: dict[str, Callable[[Any], Any]] = {
+    "mean": lambda tokens: tokens.mean(0),
+    "max": lambda tokens: tokens.max(0),
+    "cls": lambda tokens: tokens[0],
+    "lasttoken": lambda tokens: tokens[-1],
+}
+_PLAIN_MODULES = ("Transformer", "Pooling", "Normalize")
 _USUAL_TOKENS = 256
 """Sentence models are seldom trained on more, whatever their tokenizer allows."""
 MOST_PARTS = 200
@@ -34,45 +34,34 @@ _POOLED_BY_FIRST_TOKEN = ("bge-", "arctic-embed", "mxbai-embed")
 
 class OnnxModel:
     def __init__(self, name: str) -> None:
-        with extra("semantic"):
-            import onnxruntime
-            import tokenizers
         try:
-            folder = Path(name) if Path(name).is_absolute() else _downloaded(name)
-            if not (weights := next((folder / each for each in _WEIGHTS if (folder / each).is_file()), None)):
-                raise FileNotFoundError(f"it has none of {', '.join(_WEIGHTS)}")
-            tokenizer = tokenizers.Tokenizer.from_file(folder / "tokenizer.json")
-            tokenizer.truncation = tokenizer.padding = None
-            self._tokenizer = tokenizer.compile()
-            options = onnxruntime.SessionOptions()
-            # Idle workers must not hold a core.
-            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-            self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
-            self._read_settings(folder, Path(name).name.lower())
+            self._network = Network(name)
+            self._tokenizer = self._network.tokenizer
+            self._read_settings(Path(name).name.lower())
+        except MissingExtraError:
+            raise
         except Exception as error:  # The hub, the tokenizer and the runtime each have errors of their own.
-            raise SettingsError(
+            raise ModelError(
                 f"cannot load the embedder {name!r}: {error}; searching with meaning=0 needs none"
             ) from error
 
-    def _read_settings(self, folder: Path, name: str) -> None:
-        found: list[Any] = [
-            json.loads((folder / each).read_bytes()) if (folder / each).is_file() else {} for each in _SETTINGS[1:]
-        ]
-        tokenizer, sentences, usage, pooling = found
-        self._limit = sentences.get("max_seq_length") or min(
-            _USUAL_TOKENS, int(tokenizer.get("model_max_length", _USUAL_TOKENS))
-        )
-        self._prompts = usage.get("prompts") or next((each for family, each in _PROMPTS.items() if family in name), {})
-        by_first = pooling.get("pooling_mode_cls_token", any(family in name for family in _POOLED_BY_FIRST_TOKEN))
-        self._pooled = (
-            slice(1) if by_first else slice(-1, None) if pooling.get("pooling_mode_lasttoken") else slice(None)
-        )
+    def _read_settings(self, name: str) -> None:
+        settings = self._network.settings
+        longest = int(settings("tokenizer_config.json").get("model_max_length", _USUAL_TOKENS))
+        self._limit = settings("sentence_bert_config.json").get("max_seq_length") or min(_USUAL_TOKENS, longest)
+        prompts = settings("config_sentence_transformers.json").get("prompts") or {}
+        of_family = next((each for family, each in _PROMPTS.items() if family in name), {})
+        self._prompts = prompts if any(prompts.values()) else of_family
+        self._pool = None if "sentence_embedding" in self._network.outputs else self._pooling(name)
         wrapped, bare = self._tokenizer.encode("a").ids, self._tokenizer.encode("a", add_special_tokens=False).ids
         at = wrapped.index(bare[0])
         self._before, self._after = wrapped[:at], wrapped[at + len(bare) :]
 
     def query(self, text: str) -> Floats:
         return self._parts(text, self._prompts.get("query", ""))[0]  # type: ignore[no-any-return]
+
+    def queries(self, texts: list[str]) -> Floats:
+        return np.array([*map(self.query, texts)])
 
     def documents(self, texts: list[str]) -> list[Floats]:
         return [self._parts(text, self._prompts.get("document") or self._prompts.get("passage", "")) for text in texts]
@@ -85,25 +74,26 @@ class OnnxModel:
         return np.array([self._run([*self._before, *head, *ids[at : at + room], *self._after]) for at in starts])
 
     def _run(self, ids: list[int]) -> Any:
-        """One text at a time, since a quantized model gives a text other numbers in another batch."""
-        tokens = np.array([ids], np.int64)
-        known = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
-        known["position_ids"] = np.arange(len(ids))[None]
-        outputs = self._session.run(None, {each.name: known[each.name] for each in self._session.get_inputs()})
-        named = dict(zip((each.name for each in self._session.get_outputs()), outputs, strict=True))
-        output = named.get("sentence_embedding", outputs[0])[0]
-        return output if output.ndim == 1 else output[self._pooled].mean(0)
+        outputs = self._network.run(ids)
+        if self._pool is None:
+            return outputs["sentence_embedding"]
+        tokens = next(iter(outputs.values()))
+        return tokens if tokens.ndim == 1 else self._pool(tokens)
 
-
-def _downloaded(name: str) -> Path:
-    """The hub is asked only for a model that is not in its cache yet."""
-    with extra("semantic"):
-        import huggingface_hub as hub
-    for weights in _WEIGHTS:
-        if isinstance(found := hub.try_to_load_from_cache(name, weights), str) and isinstance(
-            hub.try_to_load_from_cache(name, _SETTINGS[0]), str
-        ):
-            return Path(found.removesuffix(weights))
-    files = hub.list_repo_files(name)
-    weights = next((each for each in _WEIGHTS if each in files), _WEIGHTS[0])
-    return Path(hub.snapshot_download(name, allow_patterns=[*_SETTINGS, f"{weights}*"]))
+    def _pooling(self, name: str) -> Callable[[Any], Any]:
+        """How the tokens' vectors become one. A model that asks for more than that is refused."""
+        for module in self._network.settings("modules.json"):
+            if (kind := module["type"].rpartition(".")[2]) not in _PLAIN_MODULES:
+                raise ValueError(f"its {kind} module is not supported; export it with a sentence_embedding output")
+        pooling = self._network.settings("1_Pooling/config.json")
+        if not pooling.get("include_prompt", True) and any(self._prompts.values()):
+            raise ValueError("pooling without the prompt is not supported")
+        flags = [
+            key.removeprefix("pooling_mode_") for key, is_on in pooling.items() if is_on is True and "mode_" in key
+        ]
+        usual = "cls" if any(family in name for family in _POOLED_BY_FIRST_TOKEN) else "mean"
+        modes = pooling.get("pooling_mode") or [re.sub("_tokens?$", "", flag) for flag in flags] or usual
+        mode = modes if isinstance(modes, str) else " and ".join(modes)
+        if mode not in _POOLINGS:
+            raise ValueError(f"pooling by {mode} is not supported, only by {', '.join(_POOLINGS)}")
+        return _POOLINGS[mode]

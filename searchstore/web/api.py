@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from searchstore.inspection.keys import describe_keys, key_warnings
 from searchstore.models import MODEL_NAMES, as_json
 from searchstore.query.filters import Where, parse_expressions
+from searchstore.query.written import parse_selection
 from searchstore.repository import SearchStore
 from searchstore.search.options import (
     MODEL_PARAMETERS,
@@ -47,6 +48,7 @@ _OWN = {
     "limit": (int, Field(10, ge=0, le=MOST_HITS)),
     "offset": (int, Field(0, ge=0)),
     "marks": (bool, Field(False, description="Mark the query's words in every value of each hit")),
+    "select": (list[str], Field([], description="Only these keys of each document, as in title,price")),
 }
 ModelChoice: Any = Annotated[_described("ModelChoice", MODEL_PARAMETERS), Query()]
 SearchParameters: Any = Annotated[_described("SearchParameters", _SEARCH, **_OWN), Query()]
@@ -77,7 +79,7 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
     @app.get("/api/search")
     def search(given: SearchParameters) -> Response:
         """Hits, total, facets and a respelling, as `searchstore search --json` prints them."""
-        return reply(store.search(given.q, **options(given)).as_json(given.marks))
+        return reply(store.search(given.q, **options(given)).as_json(given.marks, parse_selection(given.select)))
 
     @app.get("/api/search/sql")
     def search_sql(given: SearchParameters) -> Response:
@@ -94,7 +96,7 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
     def similar(given: DocumentParameters) -> Response:
         """The documents most like one."""
         known(given.id)
-        return reply(store.similar(given.id, **options(given)).as_json(given.marks))
+        return reply(store.similar(given.id, **options(given)).as_json(given.marks, parse_selection(given.select)))
 
     @app.get("/api/suggest")
     def suggest(prefix: str, limit: int = 10, where: Annotated[list[str] | None, Query()] = None) -> Response:
@@ -130,7 +132,7 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
                 "has_embedder": state.embedder is not None,
                 "keys": keys,
                 "models": MODEL_NAMES,
-                "facets": store.facet_keys(),
+                "facets": store._facet_keys(),
                 "table_prefix": database.schema.prefix,
                 "console": store._has_console(),
                 "scoped": store._scope is not None,

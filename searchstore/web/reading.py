@@ -3,8 +3,10 @@
 from typing import Any
 
 from searchstore.documents import FILE, SOURCE, Document, flatten
+from searchstore.highlight import Snippet
 from searchstore.passages import cut_key
 from searchstore.repository import SearchStore
+from searchstore.results import Hit
 from searchstore.search.options import SearchOptions
 from searchstore.web.cards import marked, own_values
 
@@ -27,7 +29,8 @@ def reading(
         documents, has_more = {each["id"]: each for each in passages if each} or documents, bool(before or after)
 
     among: SearchOptions = {"where": {"id": {"$in": [*documents]}}, "limit": len(documents), "match": "any"}
-    marks = {hit.id: hit.marks(_MOST_CHARACTERS) for hit in store.search(query, **options | among)}
+    hits = {hit.id: hit for hit in store.search(query, **options | among)}
+    marks = {owner: hit.marks(_MOST_CHARACTERS) for owner, hit in hits.items()}
 
     def shown(owner: str, key: str, value: Any) -> dict[str, Any]:
         return vars(marked(value, marks.get(owner, {}).get(key, ()), _MOST_CHARACTERS))
@@ -42,7 +45,17 @@ def reading(
         "passages": [
             {"id": owner, **shown(owner, body, each.get(body, ""))} for owner, each in documents.items() if body
         ],
+        "first_mark": _first_mark(hits[id_], marks[id_].get(body, [])) if body and id_ in hits else 0,
         "has_more": has_more,
         "path": document.get("path") if FILE in document else None,
         "document": document,
     }
+
+
+def _first_mark(hit: Hit, whole: list[Snippet]) -> int:
+    """How many marks of the document's text come before the hit's own place."""
+    if not whole:
+        return 0
+    best, text = hit.snippet(field=whole[0].field), whole[0]
+    place = best.start + (best.spans[0][0] if best.spans else 0)
+    return sum(text.start + start < place for start, _ in text.spans)

@@ -70,7 +70,7 @@ class Promises:
     def test_a_commit_indexes_its_rows_for_readers_that_track_nothing(self, catalogue):
         with catalogue.transaction() as (run, _):
             run("UPDATE items SET name = 'lantern' WHERE id = 1")
-        with catalogue.store.database.reading() as reading:
+        with catalogue.store._unscoped.reading() as reading:
             assert ("lantern",) in reading.run(
                 reading.schema.terms.select().with_only_columns(reading.schema.terms.c.term)
             )
@@ -87,7 +87,7 @@ class Promises:
 
     def test_a_table_that_loses_its_triggers_is_reported_and_repaired(self, catalogue):
         if catalogue.is_sqlite:
-            with catalogue.store.database.reading() as reading:
+            with catalogue.store._unscoped.reading() as reading:
                 names = reading.execute("SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = 'items'")
             for (name,) in names:
                 catalogue.elsewhere(f"DROP TRIGGER {name}")

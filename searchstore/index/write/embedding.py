@@ -13,14 +13,15 @@ import sqlalchemy as sa
 
 from searchstore.database import Database, Schema, Select, Transaction
 from searchstore.database.statements import json_array
-from searchstore.documents import flatten
+from searchstore.documents import flatten, own_vector
 from searchstore.errors import SettingsError
 from searchstore.fields import FieldRules
+from searchstore.index.provenance import refuse_other_model
 from searchstore.index.state import begin_change, begin_epoch, read_state
 from searchstore.index.stored import decoded, stored_pages
 from searchstore.index.write.writer import insert_vectors
 from searchstore.results import Progress, unwatched
-from searchstore.semantic.embedder import Embedded, Embedder, digest_of, text_of
+from searchstore.semantic.embedder import Embedded, Embedder, digest_of, embedded_as, identity_of, text_of
 
 AT_ONCE = 32
 IN_MEMORY_BYTES = 4_000_000
@@ -45,6 +46,9 @@ class Vectors:
                 for digest, part, vector in transaction.rows(_select_by_digest, digests=json_array([*missing])):
                     found.setdefault(digest, {})[part] = bytes(vector)
         new = [digest for digest in missing if digest not in found]
+        if new and self._embedder.verified != identity_of(self.saved):
+            with nullcontext(open_read) if open_read else self._database.reading() as transaction:
+                refuse_other_model(transaction, read_state(transaction), self._embedder)
         embedded = zip(new, self._embedder.documents(self.saved, [missing[digest] for digest in new]), strict=True)
         for digest, vectors in (*embedded, *((digest, [*parts.values()]) for digest, parts in found.items())):
             self._offsets[digest] = self._file.seek(0, io.SEEK_END)
@@ -66,7 +70,7 @@ def adopt(database: Database, embedder: Embedder) -> None:
     with database.reading() as transaction:
         state = read_state(transaction)
     if state.embedder is None and not state.doc_count and not database.read_only:
-        settings = embedder.settings()
+        settings = embedder.settings(embedder.name)
         with database.writing() as transaction:
             if (state := begin_change(transaction)).embedder is None and not state.doc_count:
                 _save(transaction, settings)
@@ -75,7 +79,7 @@ def adopt(database: Database, embedder: Embedder) -> None:
         stored = (
             "no embedder"
             if state.embedder is None
-            else f"the embedder {state.embedder['name'] or 'that is a function'}"
+            else f"the embedder {state.embedder['name'] or 'that is a function or an object'}"
         )
         raise SettingsError(
             f"{database.name} has {stored}; "
@@ -84,12 +88,18 @@ def adopt(database: Database, embedder: Embedder) -> None:
 
 
 def embed_all(
-    transaction: Transaction, vectors: Vectors, rules: FieldRules, progress: Progress
+    transaction: Transaction, vectors: Vectors | None, rules: FieldRules, progress: Progress
 ) -> Iterator[list[tuple[int, Embedded]]]:
     """The vectors of every stored document, with its id, a page at a time."""
     for page in stored_pages(transaction):
         for some in batched(page, AT_ONCE, strict=False):
-            embedded = vectors.of([text_of(rules, flatten(decoded(stored.body))) for stored in some], transaction)
+            documents = [decoded(stored.body) for stored in some]
+            own = [*map(own_vector, documents)]
+            texts = [
+                "" if vector else text_of(rules, flatten(each)) for each, vector in zip(documents, own, strict=True)
+            ]
+            made = vectors.of(texts, transaction) if vectors else [Embedded(0, [])] * len(some)
+            embedded = [embedded_as(vector) if vector else each for each, vector in zip(made, own, strict=True)]
             yield [(stored.id, each) for stored, each in zip(some, embedded, strict=True)]
             progress(len(some))
 
@@ -100,8 +110,8 @@ def replace_vectors(transaction: Transaction, vectors: Vectors | None) -> None:
     begin_epoch(transaction)
     transaction.run(transaction.schema.vectors.delete())
     _save(transaction, vectors.saved if vectors else None)
-    for page in embed_all(transaction, vectors, state.rules, unwatched) if vectors else ():
-        insert_vectors(transaction, page)
+    for page in embed_all(transaction, vectors, state.rules, unwatched):
+        insert_vectors(transaction, read_state(transaction), page)
 
 
 def _save(transaction: Transaction, settings: Mapping[str, Any] | None) -> None:

@@ -1,14 +1,14 @@
 """Does the slow part of a write before the writers' lock is taken: it analyzes the text, and computes the vectors."""
 
 import pickle
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import batched
 from tempfile import SpooledTemporaryFile
-from typing import Any, Self
+from typing import Self
 
 from searchstore.database import Database
-from searchstore.documents import Record
+from searchstore.documents import Record, own_vector
 from searchstore.errors import BusyError
 from searchstore.index.scope import Scope
 from searchstore.index.state import State
@@ -16,7 +16,7 @@ from searchstore.index.stored import Origin
 from searchstore.index.write.embedding import AT_ONCE, IN_MEMORY_BYTES, Vectors
 from searchstore.index.write.vocabulary import Vocabulary
 from searchstore.index.write.writer import Sink, Writer, open_writer
-from searchstore.semantic.embedder import Embedder, text_of
+from searchstore.semantic.embedder import Embedder, identity_of, text_of
 
 AHEAD_DOCUMENTS, AHEAD_CHARACTERS = 1_000, 2_000_000
 """So much of a write is analyzed before the lock. Holding all of a longer one in memory would have no bound."""
@@ -52,7 +52,7 @@ class Stage:
 
     def embed(self, records: Sequence[Record]) -> None:
         assert self.vectors, "only a store with an embedder has vectors"
-        texts = [text_of(self.known.rules, record.values) for record in records]
+        texts = ["" if own_vector(record.document) else text_of(self.known.rules, record.values) for record in records]
         for record, embedded in zip(records, self.vectors.of(texts), strict=True):
             record.embedded = embedded
 
@@ -73,7 +73,7 @@ class Stage:
         vocabulary, self.vocabulary = self.vocabulary, None
         with self.database.writing() as transaction, open_writer(transaction, vocabulary, self.scope) as writer:
             now, then = writer.state, self.known
-            if _identity(now.embedder) != _identity(then.embedder) or (now.embedder and now.rules != then.rules):
+            if identity_of(now.embedder) != identity_of(then.embedder) or (now.embedder and now.rules != then.rules):
                 raise BusyError(
                     "the store's embedder or fields were changed during this write, which is undone; try again"
                 )
@@ -114,7 +114,3 @@ class _EmbeddingSink:
         self._stage.embed([record for _, each, *_ in self._waiting for record in each])
         pickle.dump(self._waiting, self._file)
         self._waiting, self._pages = [], self._pages + 1
-
-
-def _identity(saved: Mapping[str, Any] | None) -> object:
-    return saved and (saved["name"], saved["baselines"])

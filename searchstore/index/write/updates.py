@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from searchstore.database import Schema, Transaction
 from searchstore.database.statements import json_array
-from searchstore.documents import PASSAGE, Record, flatten, record
+from searchstore.documents import PASSAGE, VECTOR, Record, flatten, record
 from searchstore.errors import DocumentError
 from searchstore.fields import FieldRules
 from searchstore.index.edits import note_edits
@@ -18,7 +18,7 @@ from searchstore.index.stored import Stored, decoded, parts_of, require
 from searchstore.index.write.apply import delete_by_document
 from searchstore.index.write.attributes import Attributes
 from searchstore.index.write.staging import Stage
-from searchstore.passages import cut_key
+from searchstore.passages import cut_key, refuse_bad_vector
 
 
 def update(stage: Stage, key: str, changes: Mapping[str, Any], last_seen: list[Stored]) -> None:
@@ -44,8 +44,10 @@ def _update(transaction: Transaction, stage: Stage, key: str, changes: Mapping[s
         if stored.key != key and cut_key(before) in changes:
             raise DocumentError(f"{key!r} is stored as passages of {cut_key(before)!r}; add it again to change that")
         after = record({**before, **changes, "id": stored.key})
+        if VECTOR in changes:
+            refuse_bad_vector(after)
         stored = _with_added_keys(stored, changes)
-        if (texts := rules.texts(after.values)) == rules.texts(flatten(before)):
+        if (texts := rules.texts(after.values)) == rules.texts(flatten(before)) and VECTOR not in changes:
             _rewrite(transaction, stored, after, rules, {name for name, _ in texts})
             in_place.append(stored.id)
         else:

@@ -11,10 +11,11 @@ import sqlalchemy as sa
 from searchstore import limits
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.statements import json_array
-from searchstore.documents import Record
+from searchstore.documents import VECTOR, Record, own_vector
 from searchstore.errors import BusyError, DatabaseError, DocumentError, InputError
 from searchstore.fields import MOST_NESTED_FIELDS, NAMING_WEIGHT, is_naming
 from searchstore.index.postings import OPEN
+from searchstore.index.provenance import dimensions_of
 from searchstore.index.scope import Scope, refuse_outside, refuse_unindexed
 from searchstore.index.settings import Settings, insert_field, write_settings
 from searchstore.index.state import State, begin_change, read_state
@@ -23,7 +24,7 @@ from searchstore.index.write.apply import Batch, Changes
 from searchstore.index.write.attributes import Attributes
 from searchstore.index.write.inversion import Texts, refuse_costly
 from searchstore.index.write.vocabulary import Vocabulary
-from searchstore.semantic.embedder import Embedded
+from searchstore.semantic.embedder import Embedded, embedded_as
 
 BATCH_BYTES = 10_000_000
 FIRST_BATCH_BYTES = 2_000_000
@@ -117,6 +118,8 @@ class Writer:
         if doc_id is None:
             if len(body) > limits.PAIRED_CHARACTERS:  # What was once accepted can always be rebuilt.
                 refuse_costly(record.key, [text for _, text in searched])
+            if VECTOR in record.document and (vector := own_vector(record.document)):
+                record.embedded = embedded_as(vector)
             doc_id = self._last_doc_id = self._last_doc_id + 1
         for key, _ in searched:
             if key not in self._field_ids and key not in self._shared_fields:
@@ -236,8 +239,8 @@ class Writer:
         self._changes.bound_memory()
         if batch:
             self._changes.add(batch, make_room)
-            if self.state.embedder:
-                insert_vectors(self.transaction, ((id_, embedded) for id_, *_, embedded in pending.values()))
+            if embedded := [(each[0], each[-1]) for each in pending.values() if each[-1]]:
+                insert_vectors(self.transaction, self.state, embedded)
             self._unchecked += batch.rows["id"] if self._scope else ()
         elif replaced:
             make_room()
@@ -261,12 +264,12 @@ def _check_taker(key: str, owner: Origin, taker: Origin, expected: Origin | None
         raise BusyError(f"document {key!r} was updated during this sync, which is undone; try again")
 
 
-def insert_vectors(transaction: Transaction, documents: Iterable[tuple[int, Embedded | None]]) -> None:
-    """A document that is only being indexed again comes with None, and keeps the rows that it has."""
-    rows = [
-        (id_, part, each.digest, vector) for id_, each in documents if each for part, vector in enumerate(each.vectors)
-    ]
+def insert_vectors(transaction: Transaction, state: State, documents: Iterable[tuple[int, Embedded]]) -> None:
+    rows = [(id_, part, each.digest, vector) for id_, each in documents for part, vector in enumerate(each.vectors)]
     if rows:
+        dimensions = dimensions_of(transaction, state) or len(rows[0][-1])
+        for size in {len(row[-1]) for row in rows} - {dimensions}:
+            raise DocumentError(f"a {VECTOR} has {size} numbers, and the store's vectors have {dimensions}")
         table = transaction.schema.vectors
         transaction.insert(table, dict(zip(table.c.keys(), zip(*rows, strict=True), strict=True)))
 

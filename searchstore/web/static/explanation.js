@@ -31,6 +31,7 @@ function colorOf(term) {
 const dot = (color) => element("i", { className: `dot ${color}` });
 
 export function explanation({ score, children, terms, signals, reasons, missing, ignored }, listedScore, query) {
+  if (!query.q.trim()) return [muted("No word was searched for, so nothing is scored.")];
   const hasChanged = reasons.length > 0 || Math.abs(score - listedScore) > TOLERANCE * Math.max(1, score);
   const changed =
     hasChanged &&
@@ -74,7 +75,7 @@ function segment({ name, value, color }, score) {
 
 function sums(terms, signals, score) {
   // Where meaning counts too, one more factor scales every term down to the words' share of the score.
-  const scaleOf = ({ idf, gain, boost, score: adds }) => (adds ? adds / (idf * gain * boost) : 1);
+  const scaleOf = ({ idf, gain, boost, score: adds }) => (idf * gain * boost ? adds / (idf * gain * boost) : 1);
   const scales = terms.map(scaleOf).filter((each) => Math.abs(each - 1) > TOLERANCE).slice(0, 1);
   const factors = ["tf", "df", "idf", "gain", "boost", ...scales.map(() => "scale")];
   const termRow = ({ term, word, kind, tf, doc_freq, idf, gain, boost, score: adds }) => [

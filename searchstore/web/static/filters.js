@@ -11,9 +11,11 @@ export const pickOf = (key, condition) => JSON.stringify([key, condition]);
 export const nameOf = (key) => key.replace(/^_file\./, "file ");
 
 export function labelOf(condition) {
+  if (condition.$eq === null) return "(no value)";
   if ("$eq" in condition) return written(condition.$eq) || "(empty)";
   const { $gte: low, $lt: below, $lte: high } = condition;
   if (low === undefined) return below === undefined ? `up to ${written(high)}` : `under ${written(below)}`;
+  if (/^\d{4}-01-01$/.test(low) && high === low.replace("01-01", "12-31")) return low.slice(0, 4);
   if (below !== undefined) return `${written(low)} to under ${written(below)}`;
   return high === undefined ? `${written(low)} or more` : `${written(low)} to ${written(high)}`;
 }

@@ -5,6 +5,7 @@ import { $, button, counted, element, link, muted, number, onSubmit, redraw, tab
 import { api, loader, store } from "./server.js";
 
 const FIRST_POSTINGS = 100;
+const LONGEST_KEPT = 1_000_000;
 const MOST_POSTINGS = 10_000;
 
 const loadStats = loader($("stats"));
@@ -29,7 +30,8 @@ export function runInConsole(sql) {
 export function startInspect() {
   const known = Object.entries(examples(store.table_prefix));
   $("examples").append(...known.map(([name, sql]) => button({ className: "chip" }, () => runInConsole(sql), name)));
-  $("sql").value = known[0][1];
+  $("sql").value = sessionStorage.getItem("statement") ?? known[0][1];
+  $("sql").oninput = keepStatement;
   $("sql").onkeydown = (event) => void (event.key === "Enter" && (event.ctrlKey || event.metaKey) && runSql());
   onSubmit($("sql-form"), runSql);
   onSubmit($("term-form"), () => navigate({ word: $("word").value }));
@@ -37,12 +39,18 @@ export function startInspect() {
 
 export function showInspect() {
   $("console").hidden = !store.console;
+  $("term-form").parentElement.hidden = store.scoped;
+  $("word").value = state().get("word") ?? "";
+  refreshInspect();
+}
+
+export function refreshInspect() {
   refreshStats();
-  lookUp(($("word").value = state().get("word") ?? ""), FIRST_POSTINGS);
+  lookUp(state().get("word") ?? "", FIRST_POSTINGS);
 }
 
 // The statistics count every posting, so they are read once for each version of the store.
-export function refreshStats() {
+function refreshStats() {
   const { version } = store;
   const show = (stats) => {
     countedVersion = version;
@@ -85,11 +93,18 @@ function showTerm(found, word, limit) {
   redraw($("term"), ...(found ? [found, ...found.others].flatMap(describe) : []));
 }
 
+// A statement can be too long for the address, so it outlasts a reload in the tab's storage.
+function keepStatement() {
+  sessionStorage.setItem("statement", $("sql").value.slice(0, LONGEST_KEPT));
+}
+
 function runSql() {
+  keepStatement();
   loadRows(
     (signal) => api("sql", {}, { signal, body: { sql: $("sql").value } }),
     ({ columns, rows, truncated }) => {
       redraw($("rows"), muted(`${truncated ? "The first " : ""}${counted(rows.length, "row")}`), table(columns, rows));
+      $("rows").scrollIntoView({ block: "nearest" });
     },
   );
 }

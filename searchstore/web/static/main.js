@@ -2,9 +2,9 @@
 
 import { navigate, state } from "./address.js";
 import { $, counted, onSubmit } from "./common.js";
-import { refreshStats, showInspect, startInspect } from "./inspect.js";
+import { refreshInspect, showInspect, startInspect } from "./inspect.js";
 import { showSearch, showStoreChanged, startSearch } from "./search.js";
-import { api, store } from "./server.js";
+import { api, connection, store } from "./server.js";
 
 const VIEWS = { search: showSearch, inspect: showInspect };
 const POLL_MS = 3000;
@@ -36,6 +36,7 @@ async function connect() {
     await readSetup();
   } catch (error) {
     if (error.status !== 401) showFailure(error.message);
+    if (connection.isLost) setTimeout(connect, POLL_MS);
     return;
   }
   $("login").hidden = true;
@@ -62,13 +63,15 @@ function askForToken() {
 async function noticeChange() {
   if (document.hidden || !$("login").hidden || (await api("page/version")) === store.version) return;
   await readSetup();
-  if ($("view-search").hidden) refreshStats();
+  if ($("view-search").hidden) refreshInspect();
   else showStoreChanged();
 }
 
 async function poll() {
-  // A server that has gone is reported by the next thing that the user asks of it.
+  // A server that has gone is reported by the next thing that the user asks of it, which is asked again once it is back.
+  const wasAway = connection.isLost;
   await noticeChange().catch(() => {});
+  if (wasAway && !connection.isLost) show();
   setTimeout(poll, POLL_MS);
 }
 

@@ -17,6 +17,7 @@ let drawn;
 const parametersOf = (model) => ({ bm25f: Object.keys(USUAL), tfidf: [] })[model] ?? ["k1", "b"];
 
 export function startRanking() {
+  $("ranking-panel").open = ["model", "boost", ...Object.keys(USUAL)].some((name) => state().has(name));
   for (const name of Object.keys(USUAL)) $(name).oninput = () => refine({ [name]: $(name).value }, { replace: true });
   for (const name of ["model", "boost", "meaning"]) $(name).onchange = () => refine({ [name]: $(name).value });
   $("sort").onchange = $("then").onchange = () => refine({ sort: $("sort").value && [$("sort").value, $("then").value] });
@@ -54,5 +55,8 @@ export function showRanking() {
   offer($("boost"), [["", "nothing"], ...boosts], now.get("boost") ?? "");
   offer($("meaning"), MEANINGS, now.get("meaning") ?? "");
   $("meaning").parentElement.hidden = !store.has_embedder;
-  return { ...model, boost: now.get("boost"), meaning: now.get("meaning") };
+  // The moment goes with the search, so that a hit is explained by the very numbers that ranked it.
+  const moment = `,now=${new Date().toISOString().slice(0, "2027-01-31T23:59".length)}`;
+  const boost = now.get("boost");
+  return { ...model, boost: boost?.startsWith("recency:") ? boost + moment : boost, meaning: now.get("meaning") };
 }

@@ -30,12 +30,12 @@ export function reader(id) {
     return link(view[name] ? turnOff : turnOn, flip, `${name} ${id}`);
   }
 
-  function draw({ values, passages, has_more, path, document: stored }) {
+  function draw({ values, passages, first_mark, has_more, path, document: stored }) {
     const value = ([key, items]) => [element("dt", {}, key), element("dd", {}, ...markedList(items))];
     const passage = (each) => element("p", { className: each.id === id && passages.length > 1 ? "current" : "" }, marked(each));
     const contents = view.json
       ? [element("pre", {}, JSON.stringify(stored, null, 2))]
-      : [values.length > 0 && element("dl", {}, ...values.flatMap(value)), ...passages.map(passage)];
+      : [...passages.map(passage), values.length > 0 && element("dl", {}, ...values.flatMap(value))];
     const text = element("div", { className: "document", tabIndex: 0, role: "region", ariaLabel: "The document" }, ...contents);
     const actions = element(
       "p",
@@ -47,7 +47,8 @@ export function reader(id) {
       view.whole && has_more && element("span", { className: "muted" }, "It is too long to show whole, so these are the nearest passages."),
     );
     redraw(node, text, actions);
-    const match = [".current mark", ".current", "p mark", "mark"].map((each) => text.querySelector(each)).find(Boolean);
+    const own = text.querySelector(".current") ?? text.querySelector("p");
+    const match = own?.querySelectorAll("mark")[first_mark] ?? own ?? text.querySelector("mark");
     if (match) text.scrollTop = match.offsetTop - text.clientHeight / 3;
   }
 

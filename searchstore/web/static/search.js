@@ -30,13 +30,14 @@ export function startSearch() {
 
 export function showSearch() {
   const [matching, sort] = [showBox(), showSort()];
-  const query = { ...matching, where: showFilters(), ...showRanking() };
-  const paged = { ...query, sort, limit: PAGE_SIZE, offset: (page() - 1) * PAGE_SIZE };
+  const query = { ...matching, where: showFilters(), ...showRanking(), sort };
+  const paged = { ...query, limit: PAGE_SIZE, offset: (page() - 1) * PAGE_SIZE };
   loadResults(
     (signal) => api("page/results", { ...paged, facet: facetParameters() }, { signal }),
     (results) => showResults(results, paged, matching, query),
     (error) => showResults({ ...NOTHING, error }, paged, matching, query),
   );
+  $("show-sql").hidden = store.scoped;
   $("show-sql").ariaExpanded = String(state().has("sql"));
   $("ranking-sql").hidden = !state().has("sql");
   if (state().has("sql")) loadSql((signal) => api("search/sql", paged, { signal }), showSql);
@@ -67,7 +68,7 @@ function showResults(results, paged, matching, query) {
   $("order").hidden = !total;
   redraw($("summary"), ...(asked && !error && store.documents ? summary(results, query) : []));
   if (!$("filter").value) showWarnings(results.warnings);
-  showFacets(results.facets, results.extremes);
+  showFacets(results.facets, results.extremes, total > 0);
   showHits(results.hits, paged.offset + 1, matching, query);
   $("pages").hidden = pages < 2;
   $("page").textContent = `Page ${number(page())} of ${number(pages)}`;
@@ -97,7 +98,7 @@ function summary({ total, total_is_exact, suggestion, excluded }, { q, where, ma
 function turnTo(wanted) {
   navigate({ page: wanted > 1 && wanted });
   $("results").focus({ preventScroll: true });
-  scrollTo(0, 0);
+  $("results").scrollIntoView();
 }
 
 function moveFocus(event) {

@@ -20,8 +20,10 @@ export async function api(path, parameters = {}, { signal, body } = {}) {
   const headers = { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${asBytes(token)}` }) };
   const request = { signal, headers, ...(body && { method: "POST", body: JSON.stringify(body) }) };
   const response = await fetch(`/api/${path}?${query}`, request).catch(() => {
+    connection.isLost ||= !signal?.aborted;
     throw new Error("The server does not answer. Is it still running?");
   });
+  connection.isLost = false;
   if (response.ok) return parse(await response.text());
   if (response.status === 401) dispatchEvent(new Event("unauthorized"));
   const { detail } = await response.json().catch(() => ({}));
@@ -43,6 +45,8 @@ export function loader(area) {
     else show(answer);
   };
 }
+
+export const connection = { isLost: false };
 
 // What /api/setup last said about the store.
 export const store = {};
