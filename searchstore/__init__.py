@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 
 from searchstore.errors import (
     BusyError,
+    ChangedError,
     DatabaseError,
     DocumentError,
     InputError,
+    MissingDocumentError,
     MissingExtraError,
     ModelError,
     NoStoreError,
@@ -19,37 +21,52 @@ from searchstore.errors import (
 
 if TYPE_CHECKING:
     from searchstore.asynchronous import AsyncSearchStore
+    from searchstore.evaluation.experiment import Evaluation, Tuning
     from searchstore.fusion import reciprocal_rank_fusion
     from searchstore.highlight import Snippet
-    from searchstore.models import BM25, BM25F, TfIdf
+    from searchstore.models import BM25, BM25F, Model, TfIdf
     from searchstore.query.boosts import Popularity, Recency
     from searchstore.query.facets import Facet
+    from searchstore.query.filters import Where
     from searchstore.repository import SearchStore
-    from searchstore.results import Hit, Results
+    from searchstore.results import CheckReport, Hit, ImportReport, Place, Results, ScoreExplanation, SyncReport
+    from searchstore.search.options import SearchOptions
 
 __all__ = [
     "BM25",
     "BM25F",
     "AsyncSearchStore",
     "BusyError",
+    "ChangedError",
+    "CheckReport",
     "DatabaseError",
     "DocumentError",
+    "Evaluation",
     "Facet",
     "Hit",
+    "ImportReport",
     "InputError",
+    "MissingDocumentError",
     "MissingExtraError",
+    "Model",
     "ModelError",
     "NoStoreError",
+    "Place",
     "Popularity",
     "QueryError",
     "Recency",
     "Results",
     "ScopeError",
+    "ScoreExplanation",
+    "SearchOptions",
     "SearchStore",
     "SearchStoreError",
     "SettingsError",
     "Snippet",
+    "SyncReport",
     "TfIdf",
+    "Tuning",
+    "Where",
     "reciprocal_rank_fusion",
 ]
 
@@ -57,14 +74,24 @@ _HOMES = {
     "AsyncSearchStore": "asynchronous",
     "BM25": "models",
     "BM25F": "models",
+    "CheckReport": "results",
+    "Evaluation": "evaluation.experiment",
     "Facet": "query.facets",
     "Hit": "results",
+    "ImportReport": "results",
+    "Model": "models",
+    "Place": "results",
     "Popularity": "query.boosts",
     "Recency": "query.boosts",
     "Results": "results",
+    "ScoreExplanation": "results",
+    "SearchOptions": "search.options",
     "SearchStore": "repository",
     "Snippet": "highlight",
+    "SyncReport": "results",
     "TfIdf": "models",
+    "Tuning": "evaluation.experiment",
+    "Where": "query.filters",
     "reciprocal_rank_fusion": "fusion",
 }
 

@@ -41,6 +41,7 @@ document's id and body its JSON, and {p}attributes(doc_id, key, number, string),
 
 
 def create_server(store: SearchStore) -> MCPServer:
+    """An MCP server on a store, which may be scoped."""
     server = MCPServer("searchstore", version=version("searchstore"), log_level="WARNING")
     tools = _Tools(store)
     fields, keys = store._read(lambda snapshot: ([*snapshot.state.fields], describe_keys(snapshot)))

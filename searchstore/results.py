@@ -29,6 +29,8 @@ _UNITS = {
 
 
 class Place(NamedTuple):
+    """A line, a page, a slide or a message of a file, counted from 1."""
+
     unit: str
     number: int
 
@@ -43,6 +45,8 @@ type Neighbours = Callable[[str, Document, int, int], dict[str, str]]
 
 @dataclass(init=False)
 class Hit:
+    """One document that a search has found."""
+
     id: str
     score: float
     document: Document
@@ -167,6 +171,8 @@ def _selected(document: Document, keys: Sequence[str]) -> Document:
 
 @dataclass(eq=False)
 class Results(Sequence[Hit]):
+    """A page of hits, the best first. It is plain data, and outlasts the store."""
+
     hits: list[Hit]
     total: int | None = None
     """How many hits all pages hold together, if `count=True` asked for it."""
@@ -331,6 +337,8 @@ class Matrix:
 
 @dataclass(frozen=True)
 class CheckReport:
+    """What `check` has found."""
+
     problems: list[str]
     repaired: list[str] = field(default_factory=list)
     """What was wrong before a repair."""
@@ -375,6 +383,8 @@ class SyncReport:
 
 @dataclass
 class ImportReport:
+    """What `add_files` or `follow` has done."""
+
     added: int = 0
     """Documents added or replaced."""
     skipped: list[str] = field(default_factory=list)

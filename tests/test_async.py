@@ -39,7 +39,7 @@ async def store(request, engine, tmp_path):
 
 def test_every_public_method_is_there():
     names = {name for name, _ in inspect.getmembers(SearchStore, inspect.isfunction) if not name.startswith("_")}
-    assert names - set(dir(AsyncSearchStore)) == {"writing"}
+    assert names - set(dir(AsyncSearchStore)) == set()
 
 
 @pytest.mark.slow

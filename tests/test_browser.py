@@ -478,3 +478,74 @@ def test_meaning_is_offered_only_by_a_store_with_an_embedder(page, tmp_path):
         expect(page.locator(".steps")).to_contain_text(re.compile("cosine of the query.*baseline"))
         page.select_option("#meaning", label="words only")
         titles(page).to_have_text(["a dog"])
+
+
+@pytest.fixture
+def dated(tab, tmp_path):
+    with SearchStore(tmp_path / "dated.db") as store:
+        store.add_many(
+            {"id": n, "text": "lamp", "price": 10 * n, "day": f"202{n % 3}-05-01", "maker": f"m{n % 9}" if n else None}
+            for n in range(30)
+        )
+        store.add({"id": "long", "text": "oak first\n" + "filler\n" * 300 + "oak walnut together\n" + "filler\n" * 300})
+    with serving(tmp_path / "dated.db") as address:
+        yield opened(tab, address)
+
+
+def test_the_reader_opens_at_the_hits_own_place(dated):
+    search(dated, "oak walnut")
+    dated.locator("#hits summary").click()
+    expect(dated.locator(".document mark", has_text="walnut")).to_be_in_viewport()
+
+
+def test_a_range_keeps_both_ends_and_a_date_has_years(dated):
+    search(dated, "lamp")
+    for name, value, total in (("Lowest price", "100", "20 results"), ("Highest price", "150", "6 results")):
+        dated.get_by_label(name).fill(value)
+        dated.get_by_label(name).press("Enter")
+        expect(dated.locator("#summary")).to_contain_text(total)
+    facet(dated, "day", "2021").click()
+    expect(dated.locator("#summary")).to_contain_text("2 results")
+    dated.reload()
+    expect(dated.get_by_label("Lowest price")).to_have_value("100")
+    expect(dated.get_by_label("Highest day")).to_have_value("2021-12-31")
+
+
+def test_a_ticked_value_stays_after_a_reload_and_null_has_a_name(dated):
+    search(dated, "lamp")
+    facet(dated, "maker", "Show more").click()
+    facet(dated, "maker", "(no value)").click()
+    dated.reload()
+    expect(facet(dated, "maker", "(no value)")).to_have_attribute("aria-pressed", "true")
+
+
+def test_browsing_reports_no_change_of_score_and_sort_is_near_the_box(dated):
+    dated.click("#browse")
+    dated.locator("#hits summary").first.click()
+    dated.get_by_role("button", name="Why this score").click()
+    expect(dated.locator(".why")).to_have_text("No word was searched for, so nothing is scored.")
+    dated.focus("#q")
+    for _ in range(4):
+        dated.keyboard.press("Tab")
+    expect(dated.locator("#sort")).to_be_focused()
+
+
+def test_on_a_phone_the_next_page_begins_at_its_hits(dated):
+    dated.set_viewport_size({"width": 375, "height": 600})
+    search(dated, "lamp")
+    dated.click("#next")
+    expect(dated.locator("#page")).to_contain_text("Page 2")
+    expect(dated.locator("#hits > li").first).to_be_in_viewport()
+
+
+def test_the_page_recovers_when_the_server_is_back_and_keeps_a_statement(dated):
+    dated.route("**/api/**", lambda route: route.abort())
+    search(dated, "lamp")
+    expect(dated.locator("#error")).to_contain_text("does not answer")
+    dated.unroute("**/api/**")
+    expect(dated.locator("#summary")).to_contain_text("30 results", timeout=15_000)
+    dated.click("#show-sql")
+    dated.get_by_role("button", name="Run in the console").click()
+    expect(dated.locator("#rows table")).to_be_in_viewport()
+    dated.reload()
+    expect(dated.locator("#sql")).to_have_value(re.compile("WITH typed"))

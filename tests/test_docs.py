@@ -111,6 +111,16 @@ def test_the_command_reference_is_current():
     assert Path("docs/commands.md").read_text("utf-8") == runpy.run_path("docs/generate.py")["reference"]()
 
 
+def test_the_api_reference_is_current():
+    assert Path("docs/api.md").read_text("utf-8") == runpy.run_path("docs/generate.py")["api"]()
+
+
+def test_the_exit_statuses_are_those_of_the_reference(cli):
+    cli("add", "examples/products.csv")
+    for arguments, status in ((["search", "zeppelin"], 0), (["get", "missing"], 1), (["search", "--nonsense"], 2)):
+        assert cli(*arguments, status=status).exit_code == status
+
+
 def test_the_stated_limits_are_the_real_ones():
     stated = re.findall(r"\| ([\d,]+) \| `(\w+)` \|", Path("docs/limits.md").read_text("utf-8"))
     assert {name: int(value.replace(",", "")) for value, name in stated} == {

@@ -15,7 +15,7 @@ def get(store):
 def test_keys_are_described_by_what_they_hold(store, get):
     store.add_many({"year": 2000 + n, "day": "2024-01-02", "size": "S", "text": "oak " * 50} for n in range(20))
     assert get("setup")["keys"] == [
-        {"key": "day", "kind": "date", "ranges": []},
+        {"key": "day", "kind": "date", "ranges": [], "years": ["2024"]},
         {"key": "size", "kind": "label", "ranges": []},
         {"key": "year", "kind": "number", "ranges": [2004, 2008, 2012, 2016]},
     ]

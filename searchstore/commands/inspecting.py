@@ -129,9 +129,7 @@ def sql(location: Location, select: str, as_csv: bool, as_json: bool, **limit: A
       searchstore sql "PRAGMA table_info(documents)"
       searchstore sql "SELECT key, term_freq FROM named_postings WHERE term = 'cat'"
     """
-    table = location.open().sql(
-        click.get_text_stream("stdin", "utf-8-sig").read() if select == "-" else select, **limit
-    )
+    table = location.open().sql(click.open_file("-", encoding="utf-8-sig").read() if select == "-" else select, **limit)
     if as_json:
         print_json([dict(zip(_unique(table.columns), row, strict=True)) for row in table.plain()])
     else:

@@ -112,7 +112,7 @@ def _evaluations(
     settings += [settings[0] | _parsed(each) for each in against]
     evaluations = []
     for each in settings:
-        elsewhere = {name: each[name] for name in ("db", "table_prefix", "schema") if name in each}
+        elsewhere: dict[str, Any] = {name: each[name] for name in ("db", "table_prefix", "schema") if name in each}
         judged = replace(location, **elsewhere).open() if elsewhere else store
         evaluation = judged.evaluate(queries, qrels, metrics=metrics, **written_options(lambda: judged.model, each))  # noqa: B023
         named = {"store": judged._database.name} if elsewhere else {}

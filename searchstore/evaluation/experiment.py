@@ -27,6 +27,8 @@ _SHUFFLES = 10_000
 
 @dataclass(frozen=True)
 class Evaluation:
+    """How well a ranking meets some judgments."""
+
     model: Model
     metrics: dict[str, float]
     """Means over the judged queries."""
@@ -52,15 +54,13 @@ class Evaluation:
         return dict(zip(self.metrics, ((extreme + 1) / (_SHUFFLES + 1)).tolist(), strict=True))
 
     def write_run(self, path: str | Path) -> None:
-        """Write a TREC run, with %20 for a space. Tied scores are nudged apart, or other tools would reorder them."""
-        lines = []
+        """Write a TREC run, with %20 for a space. Ties are nudged apart, or other tools would reorder them."""
+        lines, tag = [], f"searchstore-{name_of(self.model)}"
         for query, ranked in self.run.items():
             written = np.float32(np.inf)
             for rank, (id_, score) in enumerate(ranked, 1):
                 written = min(np.float32(score), np.nextafter(written, np.float32(-np.inf)))
-                lines.append(
-                    f"{_unspaced(query)} Q0 {_unspaced(id_)} {rank} {float(written):.9g} searchstore-{name_of(self.model)}\n"
-                )
+                lines.append(f"{_unspaced(query)} Q0 {_unspaced(id_)} {rank} {float(written):.9g} {tag}\n")
         try:
             Path(path).write_text("".join(lines), "utf-8")
         except OSError as error:
@@ -86,6 +86,8 @@ _ENDS = {"k1": (0,), "b": (0, 1), "meaning": (0, 1)}
 
 @dataclass(frozen=True)
 class Tuning:
+    """The best setting that `tune` has found."""
+
     model: BM25 | BM25F
     """The best on all the queries."""
     metric: str

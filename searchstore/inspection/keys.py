@@ -49,9 +49,8 @@ def describe_keys(snapshot: Snapshot) -> list[dict[str, Any]]:
         if key not in skipped and not is_own and 2 * prose < values:
             kind = "number" if 2 * numbers > values else "date" if 2 * dates > values else "label"
             edges = _edges(snapshot, key) if kind == "number" and distinct > _LISTED_NUMBERS else []
-            described.append(
-                {"key": key, "kind": kind, "ranges": edges, "years": _years(snapshot, key) if kind == "date" else []}
-            )
+            years = {"years": _years(snapshot, key)} if kind == "date" else {}
+            described.append({"key": key, "kind": kind, "ranges": edges, **years})
     return described
 
 

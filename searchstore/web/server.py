@@ -45,6 +45,7 @@ class _Server(uvicorn.Server):
 
 
 def create_app(store: SearchStore, token: str | None = None, any_host: bool = False) -> FastAPI:
+    """The page and its JSON API as an ASGI application. Accepting `any_host` needs a token."""
     if any_host and not token:
         raise SettingsError("listening beyond loopback needs a token; give --token or set SEARCHSTORE_TOKEN")
     # FastAPI's own documentation pages load from the network, so only the OpenAPI description is served.

@@ -20,7 +20,7 @@ const yearsOf = (key) => store.keys.find((each) => each.key === key)?.years ?? [
 const picksOf = (key) => picks().filter((each) => each.key === key);
 
 function shownKeys() {
-  const ranged = store.keys.filter((each) => each.ranges.length || each.years.length).map((each) => each.key);
+  const ranged = store.keys.filter((each) => each.ranges.length || each.years?.length).map((each) => each.key);
   const listed = [...store.facets, "_file.format"].filter((key) => store.keys.some((each) => each.key === key) && !ranged.includes(key));
   const usual = [...ranged.slice(0, USUAL_RANGES), ...listed.slice(0, USUAL_FACETS)];
   const hidden = state().getAll("hide");
