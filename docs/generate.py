@@ -90,7 +90,8 @@ def described(name: str, thing: Any) -> Iterator[str]:
     elif "__init__" in vars(thing) and not getattr(thing, "_is_protocol", False):
         yield f"`{signature(name, thing.__init__)}`\n"
     lines = []
-    for member, value in vars(thing).items():
+    owners = [each for each in thing.__mro__[::-1] if each.__module__.startswith("searchstore")]
+    for member, value in (item for owner in owners for item in vars(owner).items()):
         if member.startswith("_") or (
             hasattr(value, "__wrapped__") and name == "AsyncSearchStore" and member != "transaction"
         ):

@@ -56,7 +56,7 @@ def tally(values: Ints) -> tuple[Ints, Ints]:
 
 
 def highest(values: Ints, count: int) -> Ints:
-    """The indexes of so many of the highest values, from the top. Of equal ones, the earlier comes first."""
+    """The indexes of this many of the highest values, from the top. Of equal ones, the earlier comes first."""
     keys = -values * len(values) + np.arange(len(values))
     return np.sort(np.partition(keys, count)[:count] if count < len(keys) else keys) % max(1, len(values))
 

@@ -12,7 +12,7 @@ from searchstore.tables import SORTED_CHARACTERS
 NAMING_WEIGHT = 3.0
 """What a title or a name weighs among the default fields."""
 MOST_NESTED_FIELDS = 500
-"""Keys may be data, as in {"votes": {"ann": "yes"}}. Past so many fields, a nested key counts as its outermost."""
+"""Keys may be data, as in {"votes": {"ann": "yes"}}. Past this many fields, a nested key counts as its outermost."""
 
 _OWN_KEYS = (f"{PASSAGE}.", f"{FILE}.")
 _LONGEST_WHOLE_FIELD = 400

@@ -1,27 +1,24 @@
-"""The public object. It owns every transaction, and delegates the work."""
+"""The public object. Each method takes a transaction from access.py, and delegates the work."""
 
-import copy
 import json
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, Unpack, override
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import sqlalchemy as sa
 
 from searchstore import limits
-from searchstore.analysis import Token, forget_words
+from searchstore.access import Access
+from searchstore.analysis import Token
 from searchstore.arrays import as_ids
 from searchstore.changes.log import tracking_problems
-from searchstore.database import Database, Select, Target, connect
-from searchstore.database.borrowed import BorrowedDatabase
+from searchstore.database import Select, Target, connect
 from searchstore.database.dialect import Allowance, Table
-from searchstore.deferred import Deferred
-from searchstore.documents import Document, Record, as_key
-from searchstore.errors import DatabaseError, InputError, MissingExtraError, ScopeError, SettingsError
+from searchstore.documents import Document, as_key
+from searchstore.errors import DatabaseError, InputError, MissingExtraError, SettingsError
 from searchstore.evaluation.experiment import B_GRID, K1_GRID, Evaluation, Grid, Tuning
 from searchstore.evaluation.metrics import DEFAULT_METRICS
 from searchstore.index import Snapshot
@@ -29,20 +26,17 @@ from searchstore.index.cache import Cache
 from searchstore.index.provenance import CHANGED, is_same_model
 from searchstore.index.scope import visible
 from searchstore.index.settings import FieldChoice, Settings, configure, write_model, write_synonyms, write_tuned
-from searchstore.index.snapshot import Reader
-from searchstore.index.state import State, begin_change, read_state
+from searchstore.index.state import begin_change, read_state
 from searchstore.index.stored import decoded, find, find_bodies, holders_of, parts_of, require, stored_pages
-from searchstore.index.write import Writer, embedding, open_writer, updates
-from searchstore.index.write.staging import AHEAD_DOCUMENTS, Stage
-from searchstore.index.write.writer import Sink
+from searchstore.index.write import embedding, updates
+from searchstore.index.write.staging import AHEAD_DOCUMENTS
 from searchstore.inspection import statistics
 from searchstore.inspection.explain import explain
 from searchstore.inspection.measuring import experiment
 from searchstore.maintenance import copies, rebuild, reindexing
 from searchstore.models import Model
 from searchstore.passages import check_chunk, prepare
-from searchstore.query.filters import Filter, Where, checked_key, parse_filter, parse_narrowing_filter
-from searchstore.query.logic import all_of
+from searchstore.query.filters import Where, checked_key, parse_filter, parse_narrowing_filter
 from searchstore.results import (
     CheckReport,
     ImportReport,
@@ -55,41 +49,28 @@ from searchstore.results import (
     unwatched,
 )
 from searchstore.search import execute
-from searchstore.search.context import Search, prepare_search
+from searchstore.search.context import prepare_search
 from searchstore.search.exhaustive import materialized, standalone
 from searchstore.search.filtering import (
-    FilterScope,
     count_in_scope,
     documents_to_delete,
     filter_for,
     has_key,
 )
-from searchstore.search.neighbours import Neighbours
 from searchstore.search.options import SearchOptions, checked_count, checked_options
-from searchstore.search.plan import QueryWord
 from searchstore.search.printed import LEGEND, as_printed
 from searchstore.search.similar import similar_to
 from searchstore.search.spelling import suggestions
 from searchstore.semantic.embedder import Embedder, EmbedderChoice
 
 if TYPE_CHECKING:
-    from sqlalchemy.orm import Session
-
     from searchstore.readers.judgments import Qrels, Queries
     from searchstore.readers.source import FileOptions
 
-Id = str | int
+type Id = str | int
 
 
-class Follower(Protocol):
-    """A tracker, as its store knows it."""
-
-    def caught_up(self, store: SearchStore) -> AbstractContextManager[None]: ...
-
-    def stop(self) -> None: ...
-
-
-class SearchStore:
+class SearchStore(Access):
     """A search store in a SQLite file, in memory, at a database URL or on a SQLAlchemy Engine.
 
     `fields` (weights by key) and `analyzer` are stored, so a later open needs neither. `timeout` is how many seconds
@@ -114,89 +95,16 @@ class SearchStore:
     ) -> None:
         create = create and not read_only
         Settings.checked(fields, analyzer, unindexed, protected, stop_words)  # Bad ones must leave no empty store.
-        self._embedder = Embedder(embedder)
-        self._database = connect(database, table_prefix, schema, read_only=read_only, create=create, timeout=timeout)
-        self._reader = Reader()
-        self._scope: FilterScope | None = None
-        self._followers: dict[object, Follower] = {}
-        """The trackers of this store, by model."""
+        chosen = Embedder(embedder)
+        super().__init__(
+            connect(database, table_prefix, schema, read_only=read_only, create=create, timeout=timeout), chosen
+        )
         try:
             rebuild.upgrade(self._database, create)
             self.configure(fields, analyzer, unindexed, embedder, protected, stop_words)
         except BaseException:
             self.close()
             raise
-
-    def close(self) -> None:
-        """Release the store's connections. Results that it has given stay usable."""
-        self._database.pending.settle()
-        self._database.close()
-        if not isinstance(self._database, BorrowedDatabase):
-            for follower in [*self._followers.values()]:
-                follower.stop()
-            self._reader.forget()
-            self._embedder.forget()
-            forget_words()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
-
-    @override
-    def __repr__(self) -> str:
-        return f"SearchStore({self._database.name!r})"
-
-    def using(self, connection: sa.Connection | Session) -> Self:
-        """The same store inside the caller's transaction, which it shares the fate of."""
-        view = copy.copy(self)
-        view._database = BorrowedDatabase(self._database, connection)
-        return view
-
-    def scoped(self, where: Where) -> Self:
-        """The same store, in which only the documents that pass a filter exist, for reading and for writing."""
-        tree = parse_narrowing_filter(where)
-        view = copy.copy(self)
-        view._scope = FilterScope(all_of([self._scope.tree, tree]) if self._scope else tree)
-        return view
-
-    # Every method reaches the database through one of the next few, so a scope confines it or refuses it.
-
-    @property
-    def _unscoped(self) -> Database:
-        """The whole database. A scoped store refuses."""
-        if self._scope:
-            raise ScopeError("this cannot be confined to a scope; call it on the store that `scoped` was called on")
-        return self._database
-
-    def _read_whole[T](self, job: Callable[[Snapshot], T]) -> T:
-        database = self._unscoped
-        with self._caught_up():
-            return self._reader.run(database, job, None)
-
-    def _read[T](self, job: Callable[[Snapshot], T]) -> T:
-        """Run a job that finds documents only through `filter_for` or with `snapshot.scope`."""
-        if not self._followers:
-            return self._reader.run(self._database, job, self._scope)
-        with self._caught_up():
-            return self._reader.run(self._database, job, self._scope)
-
-    def _stage(self, known: State) -> Stage:
-        return Stage(self._database, self._embedder, known, self._scope)
-
-    def _state(self) -> State:
-        return self._reader.run(self._database, lambda snapshot: snapshot.state, self._scope)
-
-    @contextmanager
-    def _caught_up(self) -> Iterator[None]:
-        """Inside the block, the index holds the changes of every tracked model."""
-        whole = copy.copy(self)
-        whole._scope = None
-        with ExitStack() as stack:
-            for follower in [*self._followers.values()]:
-                stack.enter_context(follower.caught_up(whole))
-            yield
 
     # Writing
 
@@ -222,7 +130,7 @@ class SearchStore:
             self._embedder = chosen
 
     def add(self, document: Mapping[str, Any], *, chunk: int | None = None) -> str:
-        """Add or replace a document, and return its id. `chunk` splits it into passages of so many characters."""
+        """Add or replace a document, and return its id. `chunk` splits it into passages of this many characters."""
         check_chunk(chunk)
         key, records = prepare(document, chunk)
         with self._writing(records) as target:
@@ -349,19 +257,6 @@ class SearchStore:
 
         return forget(self._unscoped, folder)
 
-    @contextmanager
-    def _writing(self, expected: Iterable[Record] = ()) -> Iterator[Sink]:
-        """Open a writer. The documents that are `expected` are analyzed before it takes the lock."""
-        with self._stage(self._state()) as stage:
-            stage.expect(expected)
-            with stage.writing() as target:
-                yield target
-
-    @contextmanager
-    def _deleting(self) -> Iterator[Writer]:
-        with self._database.writing() as transaction, open_writer(transaction, scope=self._scope) as target:
-            yield target
-
     # Reading
 
     def get(self, id: Id) -> Document | None:
@@ -448,31 +343,6 @@ class SearchStore:
             begin_change(transaction)
             write_synonyms(transaction, groups)
 
-    def _completed(self, results: Results, search: Search, where: Filter | None) -> Results:
-        """Give the hits their neighbours, and the results their suggestion, both as of the search's snapshot."""
-        snapshot = search.snapshot
-        if snapshot.scope:
-            where = snapshot.scope.tree if where is None else all_of([snapshot.scope.tree, where])
-        neighbours = Neighbours(snapshot, results, where, self._read)
-        for hit in results:
-            hit._neighbours = neighbours
-        if search.plan.words and suggestions.may_respell(snapshot, search.plan.words, search.filter):
-            respell = partial(_respelled, snapshot.state.version, search.plan.query, search.plan.words, search.where)
-            if (
-                isinstance(self._database, BorrowedDatabase) or snapshot.transaction.borrowed
-            ):  # The connection may not be there later.
-                is_whole = not search.options["fuzzy"] and any(hit.coverage == 1 for hit in results)
-                results.suggestion = None if is_whole else respell(snapshot)
-            else:
-                results._respell = deferred = Deferred(partial(self._read_if_possible, respell))
-                self._database.pending.add(deferred)
-        return results
-
-    def _read_if_possible[T](self, job: Callable[[Snapshot], T]) -> T | None:
-        with suppress(DatabaseError):
-            return self._read(job)
-        return None
-
     # Looking inside
 
     def search_sql(self, query: str = "", **options: Unpack[SearchOptions]) -> str:
@@ -537,10 +407,6 @@ class SearchStore:
         checked_count("max_rows", 2**31 - 2, max_rows)
         with self._caught_up():
             return self._unscoped.run_untrusted(select, Allowance(seconds, max_rows, max_bytes))
-
-    def _has_console(self) -> bool:
-        """Whether strangers may be given `sql`, because it could read nothing that a search does not."""
-        return self._scope is None and self._database.holds_only_the_store()
 
     # Measuring
 
@@ -674,12 +540,3 @@ class SearchStore:
             database.reading() as source,
         ):
             return copies.copy(source, written, progress)
-
-
-def _respelled(
-    version: int, query: str, words: Sequence[QueryWord], where: Filter | None, later: Snapshot
-) -> str | None:
-    """None if another connection has changed the store since the search."""
-    if later.state.version != version:
-        return None
-    return suggestions.respell(later, query, words, filter_for(later, where))

@@ -57,7 +57,7 @@ _ELEMENTS = {
 LOCATOR_BASE = 100_000_000
 SURELY_SHORT = 40
 SORTED_CHARACTERS = 400
-"""Strings are sorted by so many of their first characters."""
+"""Strings are sorted by this many of their first characters."""
 
 
 class ValueType(IntEnum):

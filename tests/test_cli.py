@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, SHOP, fill
+from support import ROOT, SHOP, fill, python
 
 from searchstore import SearchStore
 from searchstore.commands import main
@@ -241,3 +241,19 @@ def test_dash_n_limits_the_hits_and_still_excludes_words(cli):
         fill(store, "oak", "oak n", "oak 2 nail")
     assert len(cli("search", "oak", "-n", 2, "--json")["hits"]) == 2
     assert len(cli("search", "oak", "-nail", "--json")["hits"]) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+def test_an_export_to_a_full_disk_is_a_clear_error(tmp_path):
+    with SearchStore(tmp_path / "searchstore.db") as store:
+        store.add_many(SHOP)
+    code = """
+        import os
+        from searchstore.__main__ import run
+        os.dup2(os.open("/dev/full", os.O_WRONLY), 1)
+        run()
+    """
+    process = python(code, "export", cwd=tmp_path)
+    errors = process.communicate()[1]
+    assert (process.returncode, len(errors.splitlines()), "No space left" in errors) == (1, 1, True), errors

@@ -10,7 +10,7 @@ _LONGEST_DIGEST = 128
 _CHANGES_PER_CHARACTER = 0.4
 """Random base64 changes between capitals, small letters and digits at two characters in three. Names seldom do."""
 _LONGEST_PATH, _PATH_LETTERS = 300, 7
-"""A run up to that long, with so many letters in plain words between its slashes, is a path that has an id in it."""
+"""A run up to that long, with this many letters in plain words between its slashes, is a path that has an id in it."""
 
 _ALPHABET = string.ascii_letters + string.digits + "+/_-"
 _MASK = bytes(chr(code) in _ALPHABET for code in range(256))

@@ -22,10 +22,10 @@ from searchstore.index.values import values_under
 from searchstore.tables import ValueType
 
 LOOKUP_SHARE = 10
-"""Documents are looked up one by one until that has been done for one in so many. Then the whole column is read."""
+"""Documents are looked up one by one until that has been done for one in this many. Then the whole column is read."""
 _ENTRY_BYTES, _VALUE_BYTES = 20, 120
 _DENSE_SPAN = 4
-"""Where the highest id is at most so many times the number of documents, a table by id is worth its memory."""
+"""Where the highest id is at most this many times the number of documents, a table by id is worth its memory."""
 _CODE_BITS = 31
 
 

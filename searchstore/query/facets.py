@@ -14,7 +14,7 @@ from searchstore.query.filters import checked_key
 class Facet:
     key: str
     limit: int | None = None
-    """Only so many of the commonest values are returned."""
+    """Only this many of the commonest values are returned."""
     multi: bool = False
     """Count as if this key were not filtered, so that a page can offer its other values too."""
     ranges: Sequence[float] | None = None

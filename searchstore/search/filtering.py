@@ -22,9 +22,9 @@ from searchstore.tables import ValueType
 
 NARROW = 1_000
 NARROW_SHARE = 100
-"""A comparison that so few values pass, or only one for so many documents, supplies the candidates."""
+"""A filter that matches at most NARROW documents, or one in NARROW_SHARE, drives the search."""
 CHECK_COST = 10
-"""Checking one document costs as much as reading so many from the index of values."""
+"""Checking one document costs as much as reading this many from the index of values."""
 
 
 class DocumentFilter:

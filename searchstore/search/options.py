@@ -126,12 +126,24 @@ def _weights(value: object) -> Mapping[str, float]:
     return value
 
 
-def _one(default: Any, check: Callable[[Any], Any], stage: Stage, *parameter: Any, read: Any = None) -> Option:
-    return Option(default, check, stage, (Parameter(*parameter),), read)
+def _one(
+    name: str,
+    type: type,
+    help: str,
+    *,
+    stage: Stage,
+    check: Callable[[Any], Any],
+    default: Any = None,
+    metavar: str | None = None,
+    repeatable: bool = False,
+    read: Callable[..., Any] | None = None,
+) -> Option:
+    """An option that is written as one parameter."""
+    return Option(default, check, stage, (Parameter(name, type, help, metavar, repeatable),), read)
 
 
 def _switch(stage: Stage, name: str, help: str) -> Option:
-    return _one(False, bool, stage, name, bool, help)
+    return _one(name, bool, help, stage=stage, check=bool, default=False)
 
 
 MODEL_PARAMETERS = (
@@ -148,50 +160,55 @@ class SearchOptions(TypedDict, total=False):
     """The keywords that `search` takes. docs/searching.md says more about each."""
 
     syntax: Annotated[bool, _one(
-        False, bool, "matching", "plain", bool, "Read the query as plain words, with no syntax.",
-        read=lambda plain: not plain)]
+        "plain", bool, "Read the query as plain words, with no syntax.",
+        stage="matching", check=bool, default=False, read=lambda plain: not plain)]
     match: Annotated[Literal["any", "all", "most"] | float, _one(
-        "any", _match, "matching", "match", str,
-        "How many of the words a hit needs: any (default), all, most, or a share such as 0.6.", "HOW",
-        read=parse_match)]
+        "match", str, "How many of the words a hit needs: any (default), all, most, or a share such as 0.6.",
+        stage="matching", check=_match, default="any", metavar="HOW", read=parse_match)]
     prefix: Annotated[bool, _switch("matching", "prefix", "The last word may be half typed.")]
     fuzzy: Annotated[bool, _switch("matching", "fuzzy", "Any word may hold a typo.")]
     model: Annotated[Model | None, Option(None, _model, "scoring", MODEL_PARAMETERS)]
     weights: Annotated[Mapping[str, float] | None, _one(
-        None, _weights, "scoring", "weight", str, "A field's weight for this search.", "FIELD=WEIGHT", True,
-        read=parse_weights)]
+        "weight", str, "A field's weight for this search.",
+        stage="scoring", check=_weights, metavar="FIELD=WEIGHT", repeatable=True, read=parse_weights)]
     boost: Annotated[Sequence[Boost] | Boost | None, _one(
-        (), _several("boost", limits.BOOSTS, _boost), "scoring", "boost", str,
-        "Favour hits by a key, as in popularity:sold or recency:updated,days=30,weight=2.", "KIND:KEY", True,
-        read=lambda given: [*map(parse_boost, given)])]
+        "boost", str, "Favour hits by a key, as in popularity:sold or recency:updated,days=30,weight=2.",
+        stage="scoring", check=_several("boost", limits.BOOSTS, _boost), default=(), metavar="KIND:KEY",
+        repeatable=True, read=lambda given: [*map(parse_boost, given)])]
     meaning: Annotated[float | None, _one(
-        None, _meaning, "scoring", "meaning", float, "With an embedder: from 0, words alone, to 1, meaning alone.")]
+        "meaning", float, "With an embedder: from 0, words alone, to 1, meaning alone.",
+        stage="scoring", check=_meaning)]
     vector: Annotated[Sequence[float] | None, _one(
-        None, _vector, "scoring", "vector", str, "The query's own vector, as a JSON array.", "JSON",
-        read=_written_vector)]
+        "vector", str, "The query's own vector, as a JSON array.",
+        stage="scoring", check=_vector, metavar="JSON", read=_written_vector)]
     rerank: Annotated[Reranker | None, _one(
-        None, _reranker, "local", "rerank", str, "Reorder the best hits with this ONNX cross-encoder.", "MODEL")]
+        "rerank", str, "Reorder the best hits with this ONNX cross-encoder.",
+        stage="local", check=_reranker, metavar="MODEL")]
     where: Annotated[Where | None, _one(
-        None, lambda where: where, "scoring", "where", str, "A filter, such as 'price<=200', tags=audio, or JSON.",
-        "EXPR", True, read=parse_expressions)]
+        "where", str, "A filter, such as 'price<=200', tags=audio, or JSON.",
+        stage="scoring", check=lambda where: where, metavar="EXPR", repeatable=True, read=parse_expressions)]
     min_score: Annotated[float | None, _one(
-        None, _min_score, "scoring", "min_score", float, "Drop hits that score less.")]
+        "min_score", float, "Drop hits that score less.",
+        stage="scoring", check=_min_score)]
     limit: Annotated[int, _one(
-        10, partial(checked_count, "limit", limits.HITS), "paging", "limit", int,
-        "How many hits to show; `search` takes -n too. Default: 10.", "N")]
+        "limit", int, "How many hits to show; `search` takes -n too. Default: 10.",
+        stage="paging", check=partial(checked_count, "limit", limits.HITS), default=10, metavar="N")]
     offset: Annotated[int, _one(
-        0, partial(checked_count, "offset", 2**32), "paging", "offset", int, "How many hits to skip.", "N")]
+        "offset", int, "How many hits to skip.",
+        stage="paging", check=partial(checked_count, "offset", 2**32), default=0, metavar="N")]
     count: Annotated[bool, Option(False, bool, "paging")]
     facets: Annotated[Sequence[str | Facet] | None, _one(
-        (), _several("facets", limits.FACETS, _facet), "paging", "facet", str,
-        "Count a key's values over all matches, as in tags or brand,limit=5,multi or price,ranges=50:100.", "KEY", True,
+        "facet", str,
+        "Count a key's values over all matches, as in tags or brand,limit=5,multi or price,ranges=50:100.",
+        stage="paging", check=_several("facets", limits.FACETS, _facet), default=(), metavar="KEY", repeatable=True,
         read=lambda given: [*map(parse_facet, given)])]
     sort: Annotated[Sequence[str] | str | None, _one(
-        (), _several("sort", limits.SORT_KEYS, _sort_key), "paging", "sort", str,
-        "Order by a key instead of by score; - descends.", "[-]KEY", True,
-        read=lambda given: [*filter(None, given)])]
+        "sort", str, "Order by a key instead of by score; - descends.",
+        stage="paging", check=_several("sort", limits.SORT_KEYS, _sort_key), default=(), metavar="[-]KEY",
+        repeatable=True, read=lambda given: [*filter(None, given)])]
     collapse: Annotated[str | None, _one(
-        None, checked_key, "paging", "collapse", str, "Show the best hit for each value of a key.", "KEY")]
+        "collapse", str, "Show the best hit for each value of a key.",
+        stage="paging", check=checked_key, metavar="KEY")]
     exhaustive: Annotated[bool, _switch("paging", "exhaustive", "Score every match. The results are the same.")]
 # fmt: on
 

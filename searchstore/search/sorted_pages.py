@@ -24,7 +24,7 @@ FEW_TO_SORT = 20
 _GROWTH = 5
 _TRIES = 2
 _SORTING_COST = 20
-"""Sorting one document in SQL costs as much as reading so many from an index."""
+"""Sorting one document in SQL costs as much as reading this many from an index."""
 
 
 def leading(search: Search, matches: Ints, sort: Sequence[str], count: int) -> Ints:

@@ -21,7 +21,7 @@ _PLAIN_MODULES = ("Transformer", "Pooling", "Normalize")
 _USUAL_TOKENS = 256
 """Sentence models are seldom trained on more, whatever their tokenizer allows."""
 MOST_PARTS = 200
-"""A document with more stretches than this has so many of them embedded, evenly spread."""
+"""A document with more stretches than this has this many of them embedded, evenly spread."""
 
 # Conversions to ONNX often leave out the files that say how a model is used, so the usual families are known by name.
 _PROMPTS = {

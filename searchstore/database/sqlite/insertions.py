@@ -43,7 +43,7 @@ def _clauses(table: sa.Table, names: tuple[str, ...], merge: Merge) -> tuple[str
 
 
 def _pieces(columns: list[Sequence[Any] | Ints], rows: int) -> Iterator[tuple[int, list[list[Any]]]]:
-    """The cells, for statements of so many rows and then ever fewer. They come in few sizes, which stay prepared."""
+    """The cells, for statements of this many rows and then ever fewer. They come in few sizes, which stay prepared."""
     width, count, done = len(columns), len(columns[0]), 0
     cells: list[Any] = [None] * (count * width)
     for n, column in enumerate(columns):

@@ -30,11 +30,11 @@ BATCH_BYTES = 10_000_000
 FIRST_BATCH_BYTES = 2_000_000
 """Batches start small and double, so that the database is not kept waiting for the first."""
 _DOCUMENTS_PER_TURN = 48
-"""So many take about a millisecond, after which the database's thread gets a turn."""
+"""This many take about a millisecond, after which the database's thread gets a turn."""
 _ATTRIBUTE_BYTES = 27
 _BYTES_PER_TOKEN = 6
 _MULTIBYTE_WEIGHT = 4
-"""Text outside ASCII gives several times the tokens for each character, so its extra bytes count so many times."""
+"""Text outside ASCII gives several times the tokens for each character, so its extra bytes count this many times."""
 
 
 @contextmanager

@@ -26,7 +26,7 @@ MOST_COMPLETIONS = 30
 MOST_POSTINGS = 20_000
 """A half-typed word with more completions or postings than these stands only for its likeliest completions."""
 _FROM_CONTEXT = 10
-"""So many of them are those that the documents with the query's other words hold most often."""
+"""This many of them are those that the documents with the query's other words hold most often."""
 _FEWEST_RELAID = 3
 """Fewer keys than these spell something in either layout."""
 _NEARNESS = {kind: n for n, kind in enumerate(Kind)}

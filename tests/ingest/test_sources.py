@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from email.message import EmailMessage
@@ -20,7 +19,7 @@ import pytest
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from support import ids, posix_only, python
-from test_sync import paths, write
+from support.folders import eventually, paths, write
 
 from searchstore import InputError, SearchStore
 from searchstore.documents import record
@@ -36,13 +35,6 @@ EPUB = {
     '</manifest><spine><itemref idref="a"/></spine></package>',
     "a.xhtml": "<html><body><p>cedar</p></body></html>",
 }
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.fixture
@@ -256,7 +248,7 @@ def test_a_file_that_the_first_release_synced_is_read_again_once_and_then_found_
     state, path = file.stat(), str(file)
     old = {"id": path, "path": path, "_file": {"name": "Kyoto.md"}, "title": "Trips", "text": "## Trips"}
     stamp = f"{state.st_size}:{state.st_mtime_ns}:{state.st_ctime_ns}:0"
-    with file_store.writing() as writer:
+    with file_store._writing() as writer:
         writer.put(path, [record(old)], Origin(str(file.parent), stamp))
     assert not file_store.search("kyoto")
     assert (file_store.sync(file.parent).updated, file_store.sync().unchanged) == (1, 1)

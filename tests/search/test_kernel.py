@@ -41,7 +41,13 @@ def test_the_oracle_holds_for_the_kernel_as_plain_python(tmp_path):
         shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("*.so", "*.pyd"))
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
     code = "import sys, pytest, searchstore.kernel as k; assert not k.IS_COMPILED; sys.exit(pytest.main(sys.argv[1:]))"
-    tests = ["tests/test_oracle.py", "tests/test_phrases.py", "tests/test_kernel.py", "-k", "not postgres"]
+    tests = [
+        "tests/search/test_oracle.py",
+        "tests/search/test_phrases.py",
+        "tests/search/test_kernel.py",
+        "-k",
+        "not postgres",
+    ]
     environment = os.environ | {"CI": "", "PYTEST_ADDOPTS": "", "PYTHONPATH": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", code, *tests], cwd=tmp_path, env=environment, capture_output=True)
     assert done.returncode == 0, done.stdout.decode()[-3_000:]

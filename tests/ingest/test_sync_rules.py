@@ -13,7 +13,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from support import ids
-from test_sync import BOOK, paths, write
+from support.folders import BOOK, paths, write
 
 from searchstore import InputError, Recency, SearchStore
 from searchstore.database import Transaction

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
-from test_sources import eventually
+from support.folders import eventually
 
 pytestmark = pytest.mark.slow
 

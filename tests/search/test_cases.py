@@ -10,7 +10,7 @@ from searchstore import SearchStore
 
 CASES = [
     json.loads(line)
-    for path in sorted(Path(__file__).parent.glob("cases/*.jsonl"))
+    for path in sorted(Path(__file__).parents[1].glob("cases/*.jsonl"))
     for line in path.read_text("utf-8").splitlines()
 ]
 

@@ -3,11 +3,20 @@ import enum
 import sqlite3
 
 import pytest
+import sqlalchemy as sa
 from hypothesis import given
 from hypothesis import strategies as st
 from support import SHOP, fill, ids
 
-from searchstore import DatabaseError, DocumentError, NoStoreError, QueryError, SearchStore, SettingsError
+from searchstore import (
+    BM25,
+    DatabaseError,
+    DocumentError,
+    NoStoreError,
+    QueryError,
+    SearchStore,
+    SettingsError,
+)
 
 text = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=60)
 scalars = (
@@ -228,3 +237,15 @@ def test_a_delete_refuses_to_differ_from_a_key_that_no_document_has(store):
 def test_a_missing_document_is_a_key_error(store):
     with pytest.raises(KeyError, match=r"^there is no document"):
         store["x"]
+
+
+def test_what_cannot_be_done_as_asked_is_an_error_and_the_rest_is_done(store):
+    class Mine(BM25):
+        pass
+
+    with pytest.raises(SettingsError, match="each search"):
+        store.model = Mine()
+    fill(store, *({"text": "oak", "flag": flag} for flag in (True, 1, 1, False, 2)))
+    with store._unscoped.reading() as transaction:
+        assert sorted(transaction.run(sa.select(store.selectable("oak", offset=3).c.key))) == [("4",), ("5",)]
+    assert store.search("oak", facets=["flag"]).facets["flag"] == {1: 2, 2: 1, "true": 1, "false": 1}

@@ -1,4 +1,4 @@
-"""Pruning spares SQL work. These tests count that work; tests/test_oracle.py holds the results to the formulas."""
+"""Pruning spares SQL work. These tests count that work; test_oracle.py holds the results to the formulas."""
 
 import json
 

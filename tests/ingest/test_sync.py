@@ -6,27 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import ids, posix_only
+from support.folders import BOOK, paths, write
 
 from searchstore import DocumentError, InputError, SearchStore, limits
 from searchstore.headings import headings_of
 from searchstore.passages import split
-
-BOOK = (
-    "# One\n\nOtters swim. They eat urchins.\n\nOtters sleep.\n\n# Two\n\n"
-    + "Seals bask all day. " * 10
-    + "Otters dive.\n"
-)
-
-
-def write(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return folder
-
-
-def paths(store):
-    return sorted(each["_file"]["name"] for each in store.export())
 
 
 def test_sync_adds_replaces_and_removes_only_its_own(tmp_path, store):

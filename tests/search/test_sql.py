@@ -1,6 +1,7 @@
 """SQL that stands on its own: the views that score, the printed statement, and the `sql` command."""
 
 import pytest
+import sqlalchemy as sa
 from support import fill
 
 from searchstore import BM25, BM25F, TfIdf
@@ -40,3 +41,11 @@ def test_the_command_takes_comments_and_standard_input(cli):
     cli("add", "-", input='{"id": "a", "text": "oak"}')
     assert cli("sql", "-- why\nSELECT key FROM documents", "--json") == [{"key": "a"}]
     assert cli("sql", "--json", input=cli("search", "oak", "--sql").stdout)[0]["key"] == "a"
+
+
+def test_printed_sql_keeps_a_backslash_as_it_is(store):
+    """It fails on PostgreSQL if SQLAlchemy stops reading the private `_backslash_escapes` and doubles them."""
+    fill(store, {"text": "oak", "folder": "C:\\trees"}, {"text": "oak", "folder": "C:\\\\trees"})
+    printed = store.search_sql("oak", where={"folder": "C:\\trees"})
+    assert [row[0] for row in store.sql(printed)] == ["1"]
+    assert hasattr(sa.dialects.postgresql.dialect(), "_backslash_escapes")
