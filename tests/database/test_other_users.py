@@ -1,11 +1,14 @@
 """A store that several users of one machine share."""
 
+import os
 import tempfile
 import textwrap
 from pathlib import Path
 
 import pytest
 from support import finished, posix_only, python
+
+as_root = pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="only root can act as two other users")
 
 
 @pytest.fixture

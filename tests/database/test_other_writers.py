@@ -1,15 +1,12 @@
 """A store beside other tasks, writers and forks, and a file that loses its name."""
 
 import asyncio
-import os
 
 import pytest
 import sqlalchemy as sa
 from support import fill, finished, ids, posix_only, python
 
 from searchstore import BusyError, DatabaseError, SearchStore
-
-as_root = pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="only root can act as two other users")
 
 
 def test_a_write_of_another_task_is_refused_rather_than_rolled_back_with_a_transaction(store):
