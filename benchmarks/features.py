@@ -44,6 +44,7 @@ def classes(keywords: list[str]) -> dict[str, list[tuple[str, dict[str, Any]]]]:
         "no words, sorted by that key": [("", {"sort": "source", "offset": n}) for n in range(WORDLESS)],
         "no words, a filter and a facet": [("", {"where": where, "facets": ["source"]}) for where in prices],
         "a prefix of one letter, such as `s*`": [(f"{letter}*", {"syntax": True}) for letter in "sacpmdbtrx"],
+        "`*storm`": [(f"*{text[-5:]}", {"syntax": True}) for text in keywords if text[-5:].isalpha()],
         "a boost": each(boost=Popularity("price")),
         '`match="most"`': each(match="most"),
         "`collapse` into four groups": each(collapse="source", count=True),

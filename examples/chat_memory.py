@@ -22,6 +22,6 @@ with SearchStore(":memory:", fields={"text": 1, "previous": 0.5}, embedder="Xeno
         store.add_many({"user": user, "text": text, "previous": previous} for text, previous in pairs)
 
     memory = store.scoped({"user": "a"})
-    for question in ("what dog do I have?", "where did I move?", "출장은 언제였지?", "where is the purse?"):
+    for question in ("what is my dog called?", "where did I move?", "출장은 언제였지?", "where is the purse?"):
         print(question, [hit.document["text"] for hit in memory.search(question, limit=1)])
     print("Forgot", store.delete_where({"user": "b"}), "message")

@@ -50,8 +50,8 @@ def read_mailbox(read_file: ReadFile, source: Source) -> Document:
 
 def _messages(source: Source) -> Iterator[tuple[int, bytes]]:
     """Each message with the line on which it begins. The standard library's reader needs a path, and so no pipe."""
-    first, message, stream = 1, bytearray(), source.binary()
-    for number, line in enumerate(iter(lambda: stream.readline(limits.FILE_BYTES), b""), 1):
+    first, message = 1, bytearray()
+    for number, line in enumerate(_lines(source), 1):
         if _SEPARATOR.match(line):
             if message.strip():
                 yield first, bytes(message)
@@ -62,6 +62,17 @@ def _messages(source: Source) -> Iterator[tuple[int, bytes]]:
             raise InputError(f"{source.name}:{first}: the message passes the limit of {limits.FILE_BYTES:,} bytes")
     if message.strip():
         yield first, bytes(message)
+
+
+def _lines(source: Source) -> Iterator[bytes]:
+    """Latin-1 keeps each byte as it is, and text mode knows every kind of line end."""
+    stream = io.TextIOWrapper(source.binary(), "latin-1", newline="")
+    try:
+        while line := stream.readline(limits.FILE_BYTES):
+            yield line.encode("latin-1")
+    finally:
+        if not stream.closed:
+            stream.detach()
 
 
 def _document(read_file: ReadFile, source: Source, data: bytes) -> Document:
@@ -113,7 +124,7 @@ def _source(around: Source, name: str, data: bytes, charset: str | None) -> Sour
         import webencodings
     known = webencodings.lookup(charset or "") if charset not in ("us-ascii", "ascii") else None
     if known:
-        data = webencodings.decode(data, known)[0].encode()
+        data = webencodings.decode(data, known)[0].replace("\0", "").encode()
     options = replace(around.options, encoding="utf-8" if known else None, note=lambda _: None, layout=Layout())
     return Source(f"{around.name}/{name}", None, io.BytesIO(data), options)
 

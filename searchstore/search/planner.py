@@ -178,6 +178,7 @@ class _Planner:
         term = self._analyzer.flag_term(word)
         if term is None or not self._snapshot.lists[term].doc_freq:
             return None
+        self._texts.append(body.text)
         return Part(AnyTerm((term,), scope.fields), [Slot((Choice(term),), scope.fields, scope.boost, f"-{word}")])
 
     def _infix(self, body: Words, scope: Scope) -> list[Part]:

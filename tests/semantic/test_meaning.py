@@ -201,7 +201,7 @@ def test_a_real_model_answers_without_a_shared_word_and_finds_nothing_for_nonsen
 @pytest.mark.slow
 def test_the_chat_memory_example(model):
     assert subprocess.check_output([sys.executable, ROOT / "examples/chat_memory.py"], text=True).splitlines() == [
-        "what dog do I have? ['Yes, a beagle called Coco']",
+        "what is my dog called? ['Yes, a beagle called Coco']",
         "where did I move? ['I moved to Seoul']",
         "출장은 언제였지? ['다음 주 금요일에 부산으로 출장을 가요']",
         "where is the purse? []",
