@@ -7,7 +7,7 @@ from searchstore.analysis import Reading, spelling
 from searchstore.analysis.korean.letters import is_hangul
 from searchstore.analysis.korean.particles import without_particle
 from searchstore.index import Snapshot
-from searchstore.search.spelling.shelves import shelf_for
+from searchstore.search.spelling.shelves import words_beginning
 
 
 def with_known_words(snapshot: Snapshot, reading: Reading) -> Reading:
@@ -23,6 +23,5 @@ def with_known_words(snapshot: Snapshot, reading: Reading) -> Reading:
 
 def _are_words(snapshot: Snapshot, pairs: list[str]) -> Iterator[tuple[bool, int]]:
     for pair in pairs:
-        shelf = shelf_for(snapshot, keys := spelling(pair))
-        words = (shelf.words[n] for n in shelf.beginning_with([keys]).tolist())
+        words = words_beginning(snapshot, spelling(pair))
         yield any(pair in (word, without_particle(word)) for word in words), 0

@@ -126,6 +126,11 @@ def shelf_beginning(snapshot: Snapshot, prefixes: list[str]) -> Shelf:
     return Shelf.of(spelled_as(snapshot, spellings))
 
 
+def words_beginning(snapshot: Snapshot, prefix: str) -> Sequence[str]:
+    """The words whose spelling begins so, without reading the rest of their shelf."""
+    return _read(snapshot, prefix).words
+
+
 def spelled_as(snapshot: Snapshot, spellings: Iterable[str]) -> list[tuple[str, int, int]]:
     """Rows of a word, its df and its id."""
     return snapshot.transaction.rows(_select_spelled, spellings=json_array([*spellings]))
