@@ -19,13 +19,18 @@ from searchstore.search.scoring_sql import Inputs, Ranking, select_ranked
 _QUERY_COLUMNS: dict[str, Any] = {"slot": sa.Integer, "term": sa.Text, "weight": sa.Double, "fields": sa.Text}
 
 
-def exhaustive(search: Search, rewards: SignalRows | None = None) -> tuple[Ranking, dict[str, Any]]:
-    """The shape and the values of the statement. The rewards of every match are worked out, unless they are given."""
+def exhaustive(
+    search: Search, rewards: SignalRows | None = None, editable: bool = False
+) -> tuple[Ranking, dict[str, Any]]:
+    """The shape and the values of the statement. The rewards of every match are worked out, unless they are given.
+
+    An `editable` one requires the terms of a slot by naming the slot.
+    """
     parameters, scorer = Parameters(search.snapshot.transaction.schema), search.scorer
 
     def leaf(each: Leaf) -> Shape:
         if isinstance(each, AnyTerm):
-            return parameters.has_term(each.terms, each.fields)
+            return parameters.has_term(each.terms, each.fields, _slots_of(search, each) if editable else ())
         return parameters.is_among(matching(search.snapshot, each))
 
     tests: list[Shape] = []
@@ -39,6 +44,14 @@ def exhaustive(search: Search, rewards: SignalRows | None = None) -> tuple[Ranki
         rewards = scorer.signal_rows(search.lists, search.matches() if scorer.has_signals else NO_IDS)
     ranking, values = search.ranking(None, rewards)
     return ranking._replace(predicate=all_of(tests) if tests else None), values | parameters.values
+
+
+def _slots_of(search: Search, leaf: AnyTerm) -> tuple[int, ...]:
+    """The slots whose terms are just the leaf's, if there are such."""
+    wanted, terms = set(leaf.terms), search.scorer.terms
+    slots = {term.slot for term in terms} - {term.slot for term in terms if term.text not in wanted}
+    covered = {term.text for term in terms if term.slot in slots}
+    return tuple(sorted(slots)) if covered == wanted else ()
 
 
 def standalone(search: Search, limit: int | None) -> Select:

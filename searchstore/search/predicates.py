@@ -46,6 +46,8 @@ class HasTerm(NamedTuple):
 
     n: int
     in_fields: bool
+    slots: tuple[int, ...] = ()
+    """In a printed statement, the slots of its `typed` rows that name the terms, so that one edit changes both."""
 
 
 class IsAmong(NamedTuple):
@@ -74,8 +76,8 @@ class Parameters:
     def filter(self, tree: Filter) -> Shape:
         return mapped(tree, self._test)
 
-    def has_term(self, terms: Sequence[str], fields: frozenset[int] | None) -> Shape:
-        return HasTerm(self._bind(json_array(sorted(fields or ())), json_array(terms)), fields is not None)
+    def has_term(self, terms: Sequence[str], fields: frozenset[int] | None, slots: tuple[int, ...]) -> Shape:
+        return HasTerm(self._bind(json_array(sorted(fields or ())), json_array(terms)), fields is not None, slots)
 
     def is_among(self, docs: Ints) -> Shape:
         return IsAmong(self._bind("", json_array(docs)))
@@ -173,12 +175,19 @@ def holds_for(schema: Schema, shape: Shape, doc_id: Expression, probing: bool) -
     if isinstance(shape, HasTerm):
         posting, term = schema.postings.alias(), schema.terms.alias()
         found = sa.select(posting.c.doc_id).join_from(term, posting, posting.c.term_id == term.c.id)
-        found = found.where(schema.among(term.c.term, f"value{shape.n}_0"))
+        found = found.where(_is_named(schema, term.c.term, shape))
         return doc_id.in_(found.where(schema.among(posting.c.field_id, f"key{shape.n}")) if shape.in_fields else found)
     found = select_passing(schema, shape, probing)
     if probing:
         return found.where(found.selected_columns[0] == doc_id).exists()
     return doc_id.in_(found)
+
+
+def _is_named(schema: Schema, term: Expression, leaf: HasTerm) -> Expression:
+    if not leaf.slots:
+        return schema.among(term, f"value{leaf.n}_0")
+    typed = sa.table("typed", sa.column("slot"), sa.column("term"))
+    return term.in_(sa.select(typed.c.term).where(typed.c.slot.in_([*map(constant, leaf.slots)])))
 
 
 def select_passing(schema: Schema, leaf: Compare, probing: bool = False) -> Select:

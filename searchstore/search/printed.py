@@ -18,6 +18,7 @@ LEGEND = """\
 -- frequencies: a term's tf in each document. contributions: weight × the model's gain, rounded by adding and taking
 -- away a power of two so that sums are exact. rewards, if any: what positions, whole fields and meaning earn. SQL
 -- cannot work those out, so they are listed for every match, and count only while the terms stay as they are.
+-- Nor can it read positions: the documents that hold a phrase are listed by id, and no edit changes that list.
 """
 
 
@@ -25,7 +26,7 @@ def as_printed(search: Search) -> Select:
     schema, terms = search.snapshot.transaction.schema, search.scorer.terms
     unfiltered = Search(search.snapshot, search.plan, search.options, None, None, search.first_plan)
     rewards = search.scorer.signal_rows(unfiltered.lists, unfiltered.matches()) if search.scorer.has_signals else []
-    ranking, values = exhaustive(search, rewards)
+    ranking, values = exhaustive(search, rewards, editable=True)
     if ranking.scoring is None:
         return written_out(search, ranking, values, Inputs(), search.options["limit"])
     typed = _typed(search, ranking.scoring.by_field)

@@ -49,3 +49,8 @@ def test_printed_sql_keeps_a_backslash_as_it_is(store):
     printed = store.search_sql("oak", where={"folder": "C:\\trees"})
     assert [row[0] for row in store.sql(printed)] == ["1"]
     assert hasattr(sa.dialects.postgresql.dialect(), "_backslash_escapes")
+
+
+def test_a_required_term_is_edited_where_it_is_typed(pets):
+    edited = pets.search_sql("cat bird", match="all").replace("'cat'", "'fish'")
+    assert pets.sql(edited) == scored(pets.search("fish bird", match="all", model=BM25F(together=0, exact=0)))
