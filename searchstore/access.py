@@ -59,7 +59,9 @@ class Access:
         """The trackers of this store, by model."""
 
     def close(self) -> None:
-        """Release the store's connections. Results that it has given stay usable."""
+        """Release the store's connections. Results that it has given stay usable. A scope has none to release."""
+        if self._scope:
+            return
         self._database.pending.settle()
         self._database.close()
         if not isinstance(self._database, BorrowedDatabase):

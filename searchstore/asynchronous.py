@@ -81,7 +81,7 @@ class AsyncSearchStore:
         self._writers: asyncio.Semaphore | None = None
 
     async def __aenter__(self) -> Self:
-        if not self._is_open:
+        if not self._is_open and not self._is_scoped:
             self._store = await finished(self._runner.start(self._open))
             self._writers = asyncio.Semaphore(_WRITERS)
             self._is_open = True
@@ -96,6 +96,11 @@ class AsyncSearchStore:
     async def close(self) -> None:
         self._is_open = False
         await self.run_sync(SearchStore.close)
+
+    @property
+    def _is_scoped(self) -> bool:
+        """A scope is neither opened nor closed: that is done to the store that it was made from."""
+        return self._store is not None and self._store._scope is not None
 
     @property
     def sync_store(self) -> SearchStore:

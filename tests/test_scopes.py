@@ -1,5 +1,6 @@
 """What a scope or a filter hides stays hidden."""
 
+import asyncio
 import inspect
 import pickle
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from fastapi.testclient import TestClient
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from searchstore import Facet, QueryError, ScopeError, SearchStore, SearchStoreError
+from searchstore import AsyncSearchStore, Facet, QueryError, ScopeError, SearchStore, SearchStoreError
 from searchstore.web import create_app
 
 MINE = {"tenant": "a"}
@@ -199,3 +200,23 @@ def test_no_route_shows_anything_hidden(scoped, query, loose, id_, where):
         reply = client.get(path, params=chosen) if "get" in methods else client.post(path, json={"sql": "SELECT 1"})
         assert reply.status_code in (200, 400, 404), (path, reply.text)
         assert "qq" not in reply.text.replace("'qqid1'", "") and ":7777" not in reply.text, path
+
+
+def test_closing_a_scope_leaves_its_store_open(store):
+    store.add({"id": "a", "text": "oak"})
+    with store.scoped({"id": "a"}) as scope:
+        assert len(scope) == 1
+    assert len(store) == 1
+
+
+def test_an_async_scope_stays_a_scope_however_often_it_is_entered(tmp_path):
+    async def found():
+        async with AsyncSearchStore(tmp_path / "a.db") as store:
+            await store.add_many([{"id": "a", "text": "oak"}, {"id": "b", "text": "oak"}])
+            scope = store.scoped({"id": "a"})
+            async with scope:
+                pass
+            async with scope:
+                return len(await scope.search("oak")), len(await store.search("oak"))
+
+    assert asyncio.run(found()) == (1, 2)
