@@ -20,7 +20,8 @@ from searchstore.readers.source import Entry, Layout, Source
 type ReadFile = Callable[[Source], Document | None]
 """Reads an attachment as a file of its name would be, or gives None if its format is not supported."""
 
-_SEPARATOR = re.compile(rb"From \S+ .*\d\d:\d\d")
+_SEPARATOR = re.compile(rb"From .* \w{3} \w{3} +\d\d? \d\d:\d\d")
+"""The sender and a time as in `Thu Jan  7 09:30`, which RFC 4155 puts before each message."""
 _ESCAPED_FROM = re.compile(rb">(?=>*From )")
 _PEOPLE = ("from", "to", "cc")
 _DEEPEST = 10
@@ -119,15 +120,30 @@ def _texts(read_file: ReadFile, source: Source, part: Any, depth: int) -> Iterat
 
 
 def _source(around: Source, name: str, data: bytes, charset: str | None) -> Source:
-    """A charset is read as browsers do, which know the names that mail programs use. Without one, it is detected."""
-    with extra("files"):
-        import webencodings
-    known = webencodings.lookup(charset or "") if charset not in ("us-ascii", "ascii") else None
-    if known:
-        data = webencodings.decode(data, known)[0].replace("\0", "").encode()
-    options = replace(around.options, encoding="utf-8" if known else None, note=lambda _: None, layout=Layout())
+    """A part of a message as a file. Without a known charset, its encoding is detected."""
+    text = _decoded(data, charset)
+    data = data if text is None else text.replace("\0", "").encode()
+    options = replace(around.options, encoding=None if text is None else "utf-8", note=lambda _: None, layout=Layout())
     return Source(f"{around.name}/{name}", None, io.BytesIO(data), options)
 
 
+def _decoded(data: bytes, charset: str | None) -> str | None:
+    """Decode as browsers do, which know the names that mail programs use. Python reads those that they refuse."""
+    with extra("files"):
+        import webencodings
+    known = webencodings.lookup(charset or "") if charset not in ("us-ascii", "ascii") else None
+    if not known or not charset:
+        return None
+    return data.decode(charset, "replace") if known.name == "replacement" else str(webencodings.decode(data, known)[0])
+
+
 def _header(message: Any, name: str) -> str:
-    return " ".join(str(message[name] or "").replace("\0", "").encode(errors="replace").decode().split())
+    """A header as plain text, whatever its syntax. Raw bytes are UTF-8, or else in the charset of the body."""
+    written = next((value for key, value in message.raw_items() if key.lower() == name), "")
+    data = written.encode(errors="surrogateescape")
+    try:
+        written = data.decode()
+    except UnicodeDecodeError:
+        written = _decoded(data, next(filter(None, message.get_charsets()), None)) or written
+    text = str(email.policy.default.header_factory("subject", " ".join(written.split())))
+    return " ".join(text.replace("\0", "").encode(errors="replace").decode().split())

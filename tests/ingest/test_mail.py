@@ -44,3 +44,22 @@ def test_a_mailbox_is_its_messages(tmp_path, file_store):
     assert documents == [("One", "From here on: oak"), ("둘째", "elm")]
     file_store.sync(tmp_path / "mail")
     assert str(file_store.search("elm")[0].place()) == "message 2"
+
+
+def test_a_sentence_that_begins_with_from_does_not_begin_a_message(tmp_path):
+    body = "From Monday we open at 09:30 daily.\nNote: bring a badge\n"
+    (tmp_path / "a.mbox").write_text(f"From ann at example.org  Fri May  1 20:00:00 2026\nSubject: Hours\n\n{body}")
+    assert [each["text"].split() for each in read_documents(tmp_path / "a.mbox")] == [body.split()]
+
+
+def test_headers_are_text_whatever_their_syntax_and_encoding(tmp_path):
+    head = "Subject: 회의 안내\nTo: a@b.c, ;, :a@b\nCc: .\nFrom: J.:;x\nMessage-ID: <a@b@c1>\n"
+    (tmp_path / "a.eml").write_bytes(f"{head}Content-Type: text/plain; charset=euc-kr\n\n본문".encode("cp949"))
+    (document,) = read_documents(tmp_path / "a.eml")
+    assert [document[key] for key in ("title", "from", "message_id")] == ["회의 안내", "J.:;x", "a@b@c1"]
+
+
+def test_a_charset_that_browsers_refuse_is_read(tmp_path):
+    head = b"Content-Type: text/plain; charset=iso-2022-kr\n\n"
+    (tmp_path / "a.eml").write_bytes(head + "oak 회의".encode("iso-2022-kr"))
+    assert [each["text"].strip() for each in read_documents(tmp_path / "a.eml")] == ["oak 회의"]
