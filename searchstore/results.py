@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, cast, overload, override
 
-from searchstore.documents import FILE, PAGE_BREAK, PASSAGE, Document, Scalar
+from searchstore.documents import FILE, PAGE_BREAK, PASSAGE, Document, Scalar, flatten
 from searchstore.errors import QueryError
 from searchstore.fields import is_naming
 from searchstore.highlight import SNIPPET_CHARACTERS, Highlighter, Snippet
@@ -124,6 +124,8 @@ class Hit:
         label = ", ".join(
             filter(None, [self.source, _place_name(self.place()), title[:100] if isinstance(title, str) else None])
         )
+        if not is_split:
+            texts = {self.id: self._whole_text(label)}
         room = max(0, characters - len(label) - len("[]\n"))
         if len(text := texts.get(self.id, "")) > room:
             text = self.snippet(max(1, room)).text[:room]
@@ -132,6 +134,14 @@ class Hit:
             for id_, each in (texts | {self.id: text}).items()
         }
         return excerpts.pop(self.id), [*excerpts.values()]
+
+    def _whole_text(self, label: str) -> str:
+        """Every searched value that the label does not show. All but `text` stand after their keys."""
+        values = self._highlighter().rules.texts(flatten(self.document))
+        shown = [
+            (key, text) for key, text in values if not key.startswith("_") and not (is_naming(key) and text in label)
+        ]
+        return "\n".join(text if key == "text" else f"{key}: {text}" for key, text in shown)
 
     @property
     def source(self) -> str:

@@ -174,3 +174,8 @@ def test_a_forked_child_searches_and_ends(tmp_path):
         store.close()
     """
     assert subprocess.check_output([sys.executable, "-c", code], text=True, timeout=60) == "1\n1\n"
+
+
+def test_the_context_holds_every_searched_value_of_a_whole_document(store):
+    store.add({"id": "q", "name": "Passwords", "question": "How do I reset it?", "answer": "Use Settings."})
+    assert store.search("reset").context() == "[q, Passwords]\nquestion: How do I reset it?\nanswer: Use Settings."
