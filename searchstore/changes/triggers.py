@@ -75,6 +75,10 @@ class Triggers(ABC):
         return digest([self._watches, sorted(map(repr, rows))])
 
 
+_ROWID_NAMES = ("rowid", "oid", "_rowid_")
+"""An UPDATE may call an integer primary key by these names, and a trigger goes by the name."""
+
+
 class SQLiteTriggers(Triggers):
     @override
     def catalog(self, transaction: Transaction) -> Catalog:
@@ -94,7 +98,8 @@ class SQLiteTriggers(Triggers):
         names: list[str] = []
         for number, watch in enumerate(self._watches):
             old, new = (self._note(number, row, gone) for row, gone in (("OLD", 1), ("NEW", 0)))
-            of_columns = "" if watch.shown is None else " OF " + ", ".join(map(quoted, watch.noted + watch.shown))
+            watched = None if watch.shown is None else [*watch.noted, *watch.shown, *_ROWID_NAMES]
+            of_columns = " OF " + ", ".join(map(quoted, watched)) if watched else ""
             events = [("AFTER INSERT", new), ("AFTER DELETE", old), (f"AFTER UPDATE{of_columns}", old + new)]
             # REPLACE runs no trigger for the rows that it pushes out, so those are noted beforehand.
             for columns, clash in self._unique_keys(transaction, watch):

@@ -2,6 +2,7 @@
 
 import enum
 import hashlib
+import sqlite3
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, cast
@@ -52,9 +53,9 @@ class Mirror:
         """For each row that is found: its document, None if it is not to be indexed, or why it cannot be."""
         try:
             loaded = self.rows.load(transaction, keys)
-        except self.rows.database_errors, DatabaseError:
-            raise
-        except Exception as error:  # The ORM cannot read a value of some row.
+        except Exception as error:  # The ORM or the driver cannot read a value of some row.
+            if isinstance(error, self.rows.database_errors | DatabaseError) and not _is_undecodable(error):
+                raise
             if len(keys) == 1:
                 yield keys[0], _described(error)
             for key in keys if len(keys) > 1 else ():
@@ -122,6 +123,11 @@ class Mirror:
     def _stamp(self, current: Record) -> str:
         digest = hashlib.blake2b(current.body.encode(), digest_size=8).hexdigest()
         return f"{self.kind}:{digest}" if self.kind else digest
+
+
+def _is_undecodable(error: Exception) -> bool:
+    """sqlite3 reports text that is not UTF-8 as it does a failure of the database, but with no code of SQLite's."""
+    return isinstance(error.__cause__, sqlite3.OperationalError) and not hasattr(error.__cause__, "sqlite_errorcode")
 
 
 def _described(error: Exception) -> str:

@@ -85,6 +85,16 @@ class Promises:
         catalogue.run("UPDATE items SET name = 'mended' WHERE id = 1")
         assert (len(catalogue.store), catalogue.tracker.set_aside()) == (2, {})
 
+    def test_what_only_sqlite_allows_is_followed(self, catalogue):
+        if not catalogue.is_sqlite:
+            pytest.skip("PostgreSQL has no rowid, and refuses such text")
+        catalogue.elsewhere("UPDATE items SET name = CAST(x'636166e9' AS TEXT) WHERE id = 1")
+        catalogue.elsewhere("INSERT INTO items (id, name) VALUES (7, 'stool')")
+        assert [hit.id for hit in catalogue.store.search("stool")] == ["7"]
+        assert [*catalogue.tracker.set_aside()] == ["1"]
+        catalogue.elsewhere("UPDATE items SET rowid = 50 WHERE id = 7")
+        assert [hit.id for hit in catalogue.store.search("stool")] == ["50"]
+
     def test_a_table_that_loses_its_triggers_is_reported_and_repaired(self, catalogue):
         if catalogue.is_sqlite:
             with catalogue.store._unscoped.reading() as reading:
