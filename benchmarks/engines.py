@@ -253,7 +253,7 @@ class Bm25sEngine(Engine):
     def load(self, documents: Iterable[Document]) -> None:
         documents = list(documents)
         texts = [f"{each['title']} {each['text']}" for each in documents]
-        model = self.bm25s.BM25(k1=1.2, b=0.75, backend="numba")
+        model = self.bm25s.BM25(k1=1.2, b=0.75, backend="auto")  # It takes numba where that is installed.
         model.index(self.bm25s.tokenize(texts, stemmer=self.stemmer, show_progress=False), show_progress=False)
         model.save(self.folder, corpus=documents, show_progress=False)
 
