@@ -2,13 +2,13 @@
 
 import enum
 import hashlib
-import sqlite3
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, cast
 
 from searchstore.changes.log import Note, SetAside
 from searchstore.database import Transaction
+from searchstore.database.sqlite.dialect import is_undecodable
 from searchstore.documents import Record, as_scalar, record
 from searchstore.errors import DatabaseError, DocumentError
 from searchstore.index.write import Origin
@@ -54,7 +54,7 @@ class Mirror:
         try:
             loaded = self.rows.load(transaction, keys)
         except Exception as error:  # The ORM or the driver cannot read a value of some row.
-            if isinstance(error, self.rows.database_errors | DatabaseError) and not _is_undecodable(error):
+            if isinstance(error, self.rows.database_errors | DatabaseError) and not is_undecodable(error):
                 raise
             if len(keys) == 1:
                 yield keys[0], _described(error)
@@ -123,11 +123,6 @@ class Mirror:
     def _stamp(self, current: Record) -> str:
         digest = hashlib.blake2b(current.body.encode(), digest_size=8).hexdigest()
         return f"{self.kind}:{digest}" if self.kind else digest
-
-
-def _is_undecodable(error: Exception) -> bool:
-    """sqlite3 reports text that is not UTF-8 as it does a failure of the database, but with no code of SQLite's."""
-    return isinstance(error.__cause__, sqlite3.OperationalError) and not hasattr(error.__cause__, "sqlite_errorcode")
 
 
 def _described(error: Exception) -> str:

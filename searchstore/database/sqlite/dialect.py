@@ -175,3 +175,8 @@ class SQLite(Dialect):
 
 
 SQLITE = SQLite()
+
+
+def is_undecodable(error: Exception) -> bool:
+    """Whether an ORM's error comes from text that is not UTF-8, which sqlite3 reports with no code of SQLite's."""
+    return isinstance(error.__cause__, sqlite3.OperationalError) and not hasattr(error.__cause__, "sqlite_errorcode")
