@@ -15,10 +15,9 @@ from searchstore.search.scoring_sql import Inputs
 LEGEND = """\
 -- Edit the terms, the filter or the limit as you like: every posting of the terms is read.
 -- typed: each term, with its boost. Terms that share a slot count as the best of them. query: boost × idf.
--- frequencies: a term's tf in each document. contributions: weight × the model's gain, rounded by adding and taking
--- away a power of two so that sums are exact. rewards, if any: what positions, whole fields and meaning earn. SQL
--- cannot work those out, so they are listed for every match, and count only while the terms stay as they are.
--- Nor can it read positions: the documents that hold a phrase are listed by id, and no edit changes that list.
+-- frequencies: a term's tf in each document. contributions: weight × gain, rounded by a power of two for exact sums.
+-- SQL cannot read positions. So the documents that hold a phrase are a fixed list, and so are any rewards (for
+-- positions, whole fields and meaning), which count only while the terms stay as they are.
 """
 
 
