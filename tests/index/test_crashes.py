@@ -86,9 +86,13 @@ def test_ctrl_c_at_any_moment_leaves_the_same_store_usable_and_right(tmp_path, i
 def test_ctrl_c_during_the_add_command_adds_nothing(tmp_path):
     with SearchStore(tmp_path / "x.db") as store:
         fill(store, "oak")
-    process = python(
-        "from searchstore.commands import main; main()", "add", "-", "--db", "x.db", cwd=tmp_path, stdin=-1
-    )
+    code = """
+        import signal
+        from searchstore.commands import main
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
+        main()
+    """
+    process = python(code, "add", "-", "--db", "x.db", cwd=tmp_path, stdin=-1)
     # A pipe holds little, so when this returns the command has read several batches and is waiting for more.
     process.stdin.writelines(f'{{"text": "word{n} and more words"}}\n' for n in range(100_000))
     process.send_signal(signal.SIGINT)
