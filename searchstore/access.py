@@ -12,7 +12,7 @@ from searchstore.analysis import forget_words
 from searchstore.database import Database
 from searchstore.database.borrowed import BorrowedDatabase
 from searchstore.deferred import Deferred
-from searchstore.documents import Record
+from searchstore.documents import PASSAGE, Record
 from searchstore.errors import DatabaseError, ScopeError
 from searchstore.index import Snapshot
 from searchstore.index.snapshot import Reader
@@ -151,11 +151,13 @@ class Access:
     def _completed(self, results: Results, search: Search, where: Filter | None) -> Results:
         """Give the hits their neighbours, and the results their suggestion, both as of the search's snapshot."""
         snapshot = search.snapshot
-        if snapshot.scope:
-            where = snapshot.scope.tree if where is None else all_of([snapshot.scope.tree, where])
-        neighbours = Neighbours(snapshot, results, where, self._read)
-        for hit in results:
-            hit._neighbours = neighbours
+        if passages := [hit for hit in results.hits if PASSAGE in hit.document]:
+            if snapshot.scope:
+                where = snapshot.scope.tree if where is None else all_of([snapshot.scope.tree, where])
+            neighbours = Neighbours(snapshot.state.version, where, self._read)
+            neighbours.read_around(snapshot, passages)
+            for hit in passages:
+                hit._page.neighbours = neighbours
         if search.plan.words and suggestions.may_respell(snapshot, search.plan.words, search.filter):
             respell = partial(_respelled, snapshot.state.version, search.plan.query, search.plan.words, search.where)
             if (

@@ -43,6 +43,15 @@ type Neighbours = Callable[[str, Document, int, int], dict[str, str]]
 """Gives the texts of a hit and of a number of passages before and after it, by id."""
 
 
+@dataclass(slots=True)
+class Page:
+    """What the hits of one search share, to work out the rest of themselves when asked."""
+
+    coverage: Callable[[str], float]
+    highlighter: Callable[[], Highlighter]
+    neighbours: Neighbours
+
+
 @dataclass(init=False)
 class Hit:
     """One document that a search has found."""
@@ -53,26 +62,20 @@ class Hit:
     _awaiting = cast(Any, None)
     """Makes `context` awaitable, for a hit of an async store."""
 
-    def __init__(
-        self,
-        id: str,
-        score: float,
-        document: Document,
-        coverage: Callable[[], float],
-        highlighter: Callable[[], Highlighter],
-    ) -> None:
-        self._neighbours: Neighbours
-        self.id, self.score, self.document = id, score, document
-        self._coverage, self._highlighter = coverage, highlighter  # They are no fields, so `asdict` gives plain data.
+    def __init__(self, id: str, score: float, document: Document, page: Page) -> None:
+        self.id = id
+        self.score = score
+        self.document = document
+        self._page = page  # It is no field, so `asdict` gives plain data.
 
     @cached_property
     def coverage(self) -> float:
         """The share of the query's words, stop words aside, that the document holds."""
-        return self._coverage()
+        return self._page.coverage(self.id)
 
     def snippet(self, size: int = SNIPPET_CHARACTERS, field: str | None = None) -> Snippet:
         """The best passage of about `size` characters, from any searched field or from the one named."""
-        return self._highlighter().snippet(self.document, size, field, self._passage.get("line", 1))
+        return self._page.highlighter().snippet(self.document, size, field, self._passage.get("line", 1))
 
     def place(self, snippet: Snippet | None = None) -> Place | None:
         """Where the match is in the document's file: a PDF's page, a slide's number, or a text's line."""
@@ -95,7 +98,7 @@ class Hit:
         """The text of a passage between those of its neighbours that pass the search's filter."""
 
         def joined() -> str:
-            return "\n\n".join(self._neighbours(self.id, self.document, before, after).values())
+            return "\n\n".join(self._page.neighbours(self.id, self.document, before, after).values())
 
         return cast(str, self._awaiting(joined)) if self._awaiting else joined()
 
@@ -114,11 +117,11 @@ class Hit:
 
     def marks(self, size: int = SNIPPET_CHARACTERS) -> dict[str, list[Snippet]]:
         """For each key whose values hold a word of the query, a snippet of each such value."""
-        return self._highlighter().marks(self.document, size)
+        return self._page.highlighter().marks(self.document, size)
 
     def _excerpts(self, characters: int) -> tuple[Excerpt, list[Excerpt]]:
         """The hit itself, cut to about its best `characters` if it is longer, and its two neighbours."""
-        texts = self._neighbours(self.id, self.document, 1, 1)
+        texts = self._page.neighbours(self.id, self.document, 1, 1)
         is_split = PASSAGE in self.document and self.id != self.source
         title = next((value for key, value in self.document.items() if is_naming(key)), None)
         label = ", ".join(
@@ -137,7 +140,7 @@ class Hit:
 
     def _whole_text(self, label: str) -> str:
         """Every searched value that the label does not show. All but `text` stand after their keys."""
-        values = self._highlighter().rules.texts(flatten(self.document))
+        values = self._page.highlighter().rules.texts(flatten(self.document))
         shown = [
             (key, text) for key, text in values if not key.startswith("_") and not (is_naming(key) and text in label)
         ]

@@ -175,7 +175,7 @@ class Tables:
             "term_lists",
             _key("doc_id", BIG, *self._refers_to(self.documents)),
             _required("term_ids", sa.LargeBinary),  # A delete reads these two, and so needs no analyzer.
-            _required("word_ids", sa.LargeBinary),  # index/term_lists.py gives their format.
+            _required("word_ids", sa.LargeBinary),  # kernel/term_lists.py gives their format.
         )
         self.attributes = self._table(
             "attributes",

@@ -226,7 +226,6 @@ def test_a_search_imports_nothing_heavy(stocked):
         "fastapi",
         "matplotlib",
         "sqlalchemy.orm",
-        "rapidfuzz",
     } & {*modules}
 
 

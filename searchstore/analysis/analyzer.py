@@ -107,12 +107,17 @@ class Analyzer(ABC):
         """The terms, all at one position, of a vocabulary word, or of as much of it as the spelling `typed` covers."""
         return (word,)
 
+    def completions(self, words: list[str], typed: str | None) -> list[tuple[str, ...]]:
+        """The completion of each word."""
+        plain_forms = zip(words, self.plain_each(words), strict=True)
+        return [plain[:1] if plain else self.completion(word, typed) for word, plain in plain_forms]
+
     def joined(self, *words: str) -> tuple[str, ...]:
         """The terms of neighbouring words written as one, if people may write them so."""
         return ()
 
-    def splits(self, word: str, rash: bool) -> list[tuple[str, str]]:
-        """The ways to write a word as two. `rash` adds those that are more often a coincidence, as `beg in` is."""
+    def splits(self, word: str, is_unknown: bool) -> list[tuple[str, str]]:
+        """The ways to write a word as two. If it `is_unknown`, unlikely ones such as `beg in` count too."""
         return []
 
     def is_stop_word(self, query: str, start: int, word: str) -> bool:

@@ -5,26 +5,22 @@ Its nodes are the positions between its parts, and each edge is the terms that s
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from searchstore.analysis.analyzer import Token
 
 type Path = tuple[Token, ...]
-
-
-class Edge(NamedTuple):
-    start: int
-    end: int
-    terms: tuple[str, ...]
+type Edge = tuple[int, int, tuple[str, ...]]
+"""Its start, its end and its terms."""
 
 
 def edges(word: Path) -> tuple[Edge, ...]:
     if len(word) == 1:
-        return (Edge(word[0].position, word[0].position + word[0].width, (word[0].term,)),)
+        term, position, width = word[0][:3]
+        return ((position, position + width, (term,)),)
     terms: dict[tuple[int, int], list[str]] = {}
     for token in word:
         terms.setdefault((token.position, token.position + token.width), []).append(token.term)
-    return tuple([Edge(start, end, tuple(each)) for (start, end), each in sorted(terms.items())])
+    return tuple([(start, end, tuple(each)) for (start, end), each in sorted(terms.items())])
 
 
 def walk[T](

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import Stemmer
@@ -111,16 +111,18 @@ class SpacedWords:
         finders = tuple(token.term for token in telling if (token.start, token.end) in spans)
         return Reading(tuple(token.term for token in telling), finders, tuple(path), seams=len(finders) < len(telling))
 
-    def splits(self, word: str, rash: bool) -> list[tuple[str, str]]:
+    def splits(self, word: str, is_unknown: bool) -> list[tuple[str, str]]:
         if word[:1].isalpha() and word[1:].isdigit():
             return [(word[0], word[1:])]
         if not _SHORTEST_SPLIT <= len(word) <= _LONGEST_SPLIT or not word.isalpha():
             return []
-        shortest = 1 if rash else min(_SHORTEST_PART, len(word) // 2)
-        forms = [word, word[:-1]] if rash and word.endswith("s") else [word]  # `icecreams` is `ice cream` too.
+        shortest = 1 if is_unknown else min(_SHORTEST_PART, len(word) // 2)
+        forms = (word, word[:-1]) if is_unknown and word.endswith("s") else (word,)  # `icecreams` is `ice cream` too.
         pairs = [(form[:at], form[at:]) for form in forms for at in range(shortest, len(form) - shortest + 1)]
         stops = self._stop_words
-        return [(a, b) for a, b in pairs if a not in stops and (b not in stops or (rash and b in JOINING))]
+        if stops.isdisjoint(chain(*pairs)):
+            return pairs
+        return [(a, b) for a, b in pairs if a not in stops and (b not in stops or (is_unknown and b in JOINING))]
 
     def term(self, written: str) -> tuple[str, str]:
         """The term, and the word for the vocabulary."""

@@ -124,8 +124,8 @@ class StandardAnalyzer(Analyzer):
         return self.completion("".join(words), None) if simple else ()
 
     @override
-    def splits(self, word: str, rash: bool) -> list[tuple[str, str]]:
-        return [] if _script(word) else self._spaced.splits(word, rash)
+    def splits(self, word: str, is_unknown: bool) -> list[tuple[str, str]]:
+        return [] if _script(word) else self._spaced.splits(word, is_unknown)
 
     @override
     def is_stop_word(self, query: str, start: int, word: str) -> bool:

@@ -1,6 +1,6 @@
 """What has been decoded from a store, kept within one budget for as long as it stays true."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from copy import copy
 from typing import Any
 
@@ -16,6 +16,11 @@ class Generation(dict[Hashable, Any]):
     def __init__(self, number: int) -> None:
         self.number = number
         self.sizes: dict[Hashable, int] = {}
+        self.bytes = 0
+
+    def forget(self) -> None:
+        self.clear()
+        self.sizes.clear()
         self.bytes = 0
 
 
@@ -37,18 +42,24 @@ class Cache:
 
     def put[T](self, generation: Generation, key: Hashable, value: T, size: int = 0) -> T:
         size += _OBJECT_BYTES
-        self.make_room(generation, size - generation.sizes.get(key, 0))
+        self._make_room(generation, size - generation.sizes.get(key, 0))
         generation.sizes[key] = size
         generation[key] = value
         return value
 
-    def make_room(self, generation: Generation, size: int) -> None:
+    def put_all(self, generation: Generation, entries: Mapping[Any, Any], size: int) -> None:
+        """Add entries that are seldom replaced. `size` is that of all their values."""
+        self._make_room(generation, size + _OBJECT_BYTES * len(entries))
+        generation.update(entries)
+
+    def _make_room(self, generation: Generation, size: int) -> None:
         """Count bytes that are being added. Past the budget, what is cheapest to decode again is dropped first."""
-        for each in (self.version, self.text, self.epoch):
-            if self.version.bytes + self.text.bytes + self.epoch.bytes + size > BUDGET_BYTES:
-                each.clear()
-                each.sizes.clear()
-                each.bytes = 0
+        excess = self.version.bytes + self.text.bytes + self.epoch.bytes + size - BUDGET_BYTES
+        if excess > 0:
+            for each in (self.version, self.text, self.epoch):
+                if excess > 0:
+                    excess -= each.bytes
+                    each.forget()
         generation.bytes += size
 
     def private(self) -> Cache:

@@ -5,8 +5,6 @@ in the low 32, an id that no document in the block exceeds and every later one d
 OPEN. kernel/blocks.py gives the format of what a block holds.
 """
 
-from typing import NamedTuple
-
 import sqlalchemy as sa
 
 from searchstore.arrays import Ints
@@ -14,44 +12,35 @@ from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Expression
 from searchstore.database.statements import constant, json_array
 from searchstore.index.state import damaged
-from searchstore.kernel.blocks import DamagedBlockError, Entries, decode
+from searchstore.kernel.blocks import DamagedBlockError, PostingList
 
 OPEN = 2**32 - 1
-
-
-class PostingList(NamedTuple):
-    term_id: int
-    doc_freq: int
-    entries: Entries | None
-    """None while the list is unread."""
-
-
-NO_ENTRIES = decode(b"")
-_NOWHERE = PostingList(0, 0, NO_ENTRIES)
+ABSENT = PostingList(0, 0, b"")
+"""The list of a term that no document holds."""
 
 
 def read_lists(transaction: Transaction, terms: list[str], longest: int) -> dict[str, PostingList]:
     """The lists of some terms. One with more than `longest` documents is left unread."""
     transaction.refuse_if_reserved("search")
-    found = dict.fromkeys(terms, _NOWHERE)
-    for term, term_id, doc_freq, data in transaction.rows(_select_lists, terms=json_array(terms), longest=longest):
-        entries = None if doc_freq > longest else decoded(transaction, data)
-        if entries is not None and entries.size < doc_freq:
-            raise damaged(transaction)
-        found[term] = PostingList(term_id, doc_freq, entries)
+    found = dict.fromkeys(terms, ABSENT)
+    try:
+        for term, term_id, doc_freq, data in transaction.rows(
+            _select_lists, terms=json_array([*found]), longest=longest
+        ):
+            postings = found[term] = PostingList(term_id, doc_freq, data)
+            if postings.size < doc_freq <= longest:
+                raise DamagedBlockError
+    except DamagedBlockError:
+        raise damaged(transaction) from None
     return found
 
 
-def read_part(transaction: Transaction, term_id: int, docs: Ints) -> Entries:
+def read_part(transaction: Transaction, unread: PostingList, docs: Ints) -> PostingList:
     """The blocks of a list in which these documents would be."""
-    first = term_id << 32
+    first = unread.term_id << 32
     ((data,),) = transaction.rows(_select_part, pairs=json_array(docs + first), last=first | OPEN)
-    return decoded(transaction, data)
-
-
-def decoded(transaction: Transaction, data: bytes | None) -> Entries:
     try:
-        return decode(data or b"")
+        return PostingList(unread.term_id, unread.doc_freq, data or b"")
     except DamagedBlockError:
         raise damaged(transaction) from None
 

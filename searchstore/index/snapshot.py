@@ -1,20 +1,22 @@
 """Reads the index at one moment, and remembers what it has decoded for as long as nothing is written."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from operator import attrgetter
+from typing import Any
 
 from searchstore.database import Database, Transaction
 from searchstore.errors import ChangedError, DatabaseError
 from searchstore.index.cache import Cache
-from searchstore.index.postings import PostingList, read_lists
+from searchstore.index.postings import read_lists
 from searchstore.index.scope import Scope, refuse_unindexed
 from searchstore.index.state import read_state, read_version
+from searchstore.kernel.blocks import PostingList
 
 ANY_LENGTH = 2**31 - 1
 
-_LIST_BYTES = 500
-_DECODED_BYTES = 4
-"""What each byte of a posting list takes in memory, with the arrays that it is decoded into."""
+_memory_of = attrgetter("memory")
 _ATTEMPTS = 100
+_UNKNOWN = object()
 
 
 class _Lists(dict[str, PostingList]):
@@ -29,18 +31,16 @@ class _Lists(dict[str, PostingList]):
 
     def fetch(self, terms: Iterable[str], longest: int = ANY_LENGTH) -> None:
         """Read the lists of these terms at once. One with more than `longest` documents may be left unread."""
-        known, missing = self._cache.text, set()
+        known, missing = self._cache.text, []
         for term in terms:
-            held = known.get(term) or self.get(term)
-            if held and (held.entries is not None or held.doc_freq > longest):
+            held = self.get(term) or known.get(term)
+            if held and (held.is_read or held.doc_freq > longest):
                 self[term] = held
             else:
-                missing.add(term)
+                missing.append(term)
         if missing:
-            read = read_lists(self._transaction, [*missing], longest)
-            data = sum([len(held.entries.data) for held in read.values() if held.entries is not None])
-            self._cache.make_room(known, _LIST_BYTES * len(read) + _DECODED_BYTES * data)
-            known.update(read.items())
+            read = read_lists(self._transaction, missing, longest)
+            self._cache.put_all(known, read, sum(map(_memory_of, read.values())))
             self.update(read)
 
 
@@ -60,18 +60,16 @@ class Snapshot:
         value: T | None = generation.get(key)
         return self.cache.put(generation, key, *compute()) if value is None else value
 
-    def remembered_each[K: Hashable, T](
-        self, kind: str, keys: Iterable[K], compute: Callable[[list[K]], Iterable[tuple[T, int]]]
-    ) -> dict[K, T]:
-        """Like `remembered`, for values that are quicker to compute together."""
-        known, found, missing = self.cache.text, {}, []
-        for key in keys:
-            try:
-                found[key] = known[kind, key]
-            except KeyError:
-                missing.append(key)
-        for key, (value, size) in zip(missing, compute(missing) if missing else (), strict=True):
-            found[key] = self.cache.put(known, (kind, key), value, size)
+    def remembered_each[T](
+        self, kind: str, keys: Iterable[str], compute: Callable[[list[str]], tuple[Sequence[T], int]]
+    ) -> dict[str, T]:
+        """Like `remembered`, for values that are quicker to compute together. `compute` gives them in order."""
+        known = self.cache.text
+        found: dict[str, Any] = {key: known.get((kind, key), _UNKNOWN) for key in keys}
+        if missing := [key for key, value in found.items() if value is _UNKNOWN]:
+            values, size = compute(missing)
+            found.update(zip(missing, values, strict=True))
+            self.cache.put_all(known, {(kind, key): found[key] for key in missing}, size)
         return found
 
 

@@ -15,9 +15,10 @@ from searchstore.models import describe
 from searchstore.query.logic import And, AtLeast, Not, Or
 from searchstore.results import Contribution, Explanation, ScoreExplanation
 from searchstore.search.context import Search
-from searchstore.search.coverage import coverage_of
+from searchstore.search.coverage import Coverage
 from searchstore.search.matching import matching
 from searchstore.search.plan import Among, AnyTerm, Condition, Kind
+from searchstore.search.scorer import Holders
 from searchstore.search.scoring_sql import Ranking, select_contributions, select_scores
 from searchstore.search.weights import QueryTerm
 
@@ -36,9 +37,7 @@ def explain(search: Search, stored: Stored) -> ScoreExplanation:
     parts = sorted(_term_parts(search, stored), key=lambda each: -each[0].score)
     terms = tuple(contribution for contribution, _ in parts)
     signals = tuple(signal_parts(search, doc, sum(each.score for each in terms)))
-    scoring, values = scorer.statement(
-        [[stored.id]] * len(scorer.terms), scorer.signal_rows(search.lists_within(doc), doc)
-    )
+    scoring, values = scorer.statement(_in_all_terms(search, stored), scorer.signal_rows(search.lists_within(doc), doc))
     scored = (
         [] if scorer.scores_nothing else search.snapshot.transaction.rows(select_scores, Ranking(scoring), **values)
     )
@@ -58,7 +57,7 @@ def explain(search: Search, stored: Stored) -> ScoreExplanation:
         matches=not reasons,
         terms=terms,
         signals=signals,
-        coverage=0.0 if reasons else coverage_of(search, search.lists_within(doc), [stored.id])(stored.id),
+        coverage=0.0 if reasons else Coverage(search.plan, search.lists_within(doc), [stored])(stored.key),
         doc_count=scorer.weighting.statistics.doc_count,
         length=stored.length,
         average_length=scorer.weighting.statistics.average_length,
@@ -68,13 +67,18 @@ def explain(search: Search, stored: Stored) -> ScoreExplanation:
     )
 
 
+def _in_all_terms(search: Search, stored: Stored) -> Holders:
+    """It has SQL look for the document under each term."""
+    return {n: [stored.id] for n in range(len(search.scorer.terms))}
+
+
 def _term_parts(search: Search, stored: Stored) -> Iterator[tuple[Contribution, Explanation]]:
     scorer, transaction = search.scorer, search.snapshot.transaction
     if not scorer.terms:
         return
     # Each term gets a slot of its own here, so that SQL reports on all, and the best of each real slot is kept.
-    rows = [(n, *term.row[1:], [stored.id]) for n, term in enumerate(scorer.terms)]
-    scoring, values = scorer.statement([[stored.id]] * len(rows), [])
+    rows = [(n, *term.row([stored.id])[1:]) for n, term in enumerate(scorer.terms)]
+    scoring, values = scorer.statement(_in_all_terms(search, stored), [])
     scored = transaction.rows(select_contributions, scoring, **values | {"query": json_array(rows)})
     held = sorted((score, n) for _, n, score in scored if score is not None)
     for score, n in {scorer.terms[n].slot: (score, n) for score, n in held}.values():
@@ -86,8 +90,10 @@ def _term_part(search: Search, stored: Stored, term: QueryTerm, score: float) ->
     rows = search.snapshot.transaction.rows(_select_postings, term=term.term_id, doc=stored.id)
     postings = [each for each in map(_Posting._make, rows) if term.fields is None or each.field_id in term.fields]
     fields = tuple(_field_part(search, each) for each in postings)
-    tf, (text, discount, kind) = sum(each.value for each in fields), term.choice
-    gain, boost = weighting.gain(tf, stored.length), search.plan.slots[term.slot].boost * discount
+    text, kind = term.text, term.choice.kind
+    tf = sum(each.value for each in fields)
+    gain = weighting.gain(tf, stored.length)
+    boost = search.plan.slots[term.slot].boost * term.choice.discount
 
     inputs = [Explanation(tf, "tf, summed over fields", fields)]
     if not weighting.by_field:

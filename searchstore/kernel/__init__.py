@@ -1,17 +1,29 @@
 """The loops that run once for each posting. They know no SQL, and give no score: they only choose candidates.
 
-    blocks     the format of a posting list
-    lexemes    numbers the words of the documents that are being written
-    cursors    which documents meet a condition
-    positions  phrases, and how near two words stand
-    top_k      which documents can reach a page
+    documents   sorted ids, and the one way to search them
+    blocks      the format of a posting list
+    cursors     which documents meet a condition
+    positions   phrases, and how near two words stand
+    bounds      the least and the most that a document can score
+    max_score   which documents are worth bounding
+    top_k       which documents can reach a page
+    spellings   which words begin with some keystrokes, or are a typo away
+    term_lists  the format of what each document holds
+    lexemes     numbers the words of the documents that are being written
 
-These are plain Python files, which an install compiles with Cython where there is a C compiler. Every index into an
-array is checked in both forms, so damaged data raises an error and cannot crash the process. They are given arrays as
-memoryviews, whose items are Python's own numbers when they are not compiled. A function marked
-`exceptval(-1)` signals an error by that value when compiled, which is quicker than asking after each call.
+These are plain Python files. Where there is a C compiler, an install joins them into one module and compiles that with
+Cython, so that one file's loops can call another's as C does. Every index into an array is checked in both forms, so
+damaged data raises an error and cannot crash the process. A function marked `exceptval(-1)` signals an error by that
+value when compiled, which is quicker than asking after each call.
 """
 
-from searchstore.kernel import top_k
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from pkgutil import iter_modules
 
-IS_COMPILED = not top_k.__file__.endswith(".py")
+IS_COMPILED = find_spec(f"{__name__}._compiled") is not None
+
+if IS_COMPILED:  # The one module stands in for each of its parts.
+    _whole = import_module(f"{__name__}._compiled")
+    sys.modules.update({part.name: _whole for part in iter_modules(__path__, f"{__name__}.")})

@@ -19,6 +19,8 @@ from bisect import bisect_left
 
 import cython
 
+from searchstore.kernel.documents import END, Documents
+
 TF_CORNERS = [*range(1, 10), 11, 14, 19, 28, 48, 256, 2**26]
 """The highest tf of each class."""
 LENGTH_CORNERS = [
@@ -36,6 +38,7 @@ EXACT_TFS = cython.declare(cython.int, 9)
 SMALLEST_ENTRY = cython.declare(cython.int, 5)
 LARGEST_HEADER = cython.declare(cython.int, 14)
 _ZERO = array("I", [0])
+_NO_ITEMS = cython.declare(cython.uint[::1], array("I"))
 
 
 class DamagedBlockError(ValueError):
@@ -45,64 +48,64 @@ class DamagedBlockError(ValueError):
 @cython.final
 @cython.no_gc
 @cython.cclass
-class Entries:
-    """A posting list, decoded into arrays that have an item for each entry.
+class PostingList(Documents):
+    """A term's entries, decoded into arrays that have an item for each.
 
     A *code* holds, from the top: the field's id (10 bits), the size of a position as a power of two (2 bits), and the
     classes of the tf (4), of the document's length (8) and of the field's (8).
     """
 
-    data = cython.declare(bytes, visibility="readonly")
-    size = cython.declare(cython.Py_ssize_t, visibility="readonly")
-    docs = cython.declare(object, visibility="readonly")
-    codes = cython.declare(object, visibility="readonly")
-    offsets = cython.declare(object, visibility="readonly")
-    """Where each entry's positions begin in `data`. The three arrays may be longer than `size`."""
+    term_id = cython.declare(cython.longlong, visibility="readonly")
+    doc_freq = cython.declare(cython.longlong, visibility="readonly")
+    is_read = cython.declare(cython.bint, visibility="readonly")
+    """False while only the id and the df are known."""
+    data: bytes
+    codes: cython.uint[::1]
+    offsets: cython.uint[::1]
+    """Where each entry's positions begin in `data`."""
 
-    def __init__(self, data: bytes, capacity: cython.Py_ssize_t) -> None:
-        self.data = data
+    def __init__(self, term_id: cython.longlong, doc_freq: cython.longlong, data: bytes | None) -> None:
+        """`data` is all of the list or some of its blocks."""
+        self.term_id = term_id
+        self.doc_freq = doc_freq
+        self.is_read = data is not None
+        self.data = data or b""
+        self.allocate(len(self.data) // SMALLEST_ENTRY)
+        try:
+            self.decode()
+        except (IndexError, OverflowError) as error:
+            raise DamagedBlockError from error
+
+    @property
+    def memory(self) -> int:
+        """How many bytes its data and its arrays take."""
+        return len(self.data) + 12 * len(self.docs)
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def allocate(self, capacity: cython.Py_ssize_t) -> cython.int:
+        whole: cython.uint[::1] = _NO_ITEMS
+        if capacity:
+            whole = _ZERO * (3 * capacity)
+        self.docs = whole[:capacity]
+        self.codes = whole[capacity : 2 * capacity]
+        self.offsets = whole[2 * capacity :]
         self.size = 0
-        self.docs = _ZERO * capacity
-        self.codes = _ZERO * capacity
-        self.offsets = _ZERO * capacity
 
-    def in_fields(self, fields: frozenset[int]) -> Entries:
-        """The entries of these fields."""
-        kept = Entries(self.data, self.size)
-        wanted: cython.uchar[::1] = bytearray(1024)
-        field: cython.int
-        for field in fields:
-            wanted[field] = True
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def decode(self) -> cython.int:
+        source: bytes = self.data
         docs: cython.uint[::1] = self.docs
         codes: cython.uint[::1] = self.codes
         offsets: cython.uint[::1] = self.offsets
-        kept_docs: cython.uint[::1] = kept.docs
-        kept_codes: cython.uint[::1] = kept.codes
-        kept_offsets: cython.uint[::1] = kept.offsets
-        n: cython.Py_ssize_t
-        for n in range(self.size):
-            if wanted[codes[n] >> 22]:
-                kept_docs[kept.size] = docs[n]
-                kept_codes[kept.size] = codes[n]
-                kept_offsets[kept.size] = offsets[n]
-                kept.size += 1
-        return kept
-
-
-def decode(data: bytes) -> Entries:
-    end: cython.Py_ssize_t = len(data)
-    entries = Entries(data, end // SMALLEST_ENTRY)
-    source: cython.const[cython.uchar][::1] = data
-    docs: cython.uint[::1] = entries.docs
-    codes: cython.uint[::1] = entries.codes
-    offsets: cython.uint[::1] = entries.offsets
-    at: cython.Py_ssize_t = 0
-    size: cython.Py_ssize_t = 0
-    doc: cython.longlong = 0
-    one: cython.longlong = 1
-    try:
+        end: cython.Py_ssize_t = len(source)
+        at: cython.Py_ssize_t = 0
+        size: cython.Py_ssize_t = 0
+        doc: cython.longlong = 0
+        one: cython.longlong = 1
         while at < end:
-            head: cython.uint = source[at]
+            head: cython.uint = _byte(source, at)
             step_bytes: cython.int = (head >> 6) + 1
             # Four bytes always follow the head. Reading them all and masking spares the processor a branch.
             step: cython.longlong = _four_bytes(source, at + 1) & ((one << 8 * step_bytes) - 1)
@@ -112,17 +115,17 @@ def decode(data: bytes) -> Entries:
                     raise DamagedBlockError
             doc += step
             at += 1 + step_bytes
-            lengths: cython.uint = source[at] | source[at + 1] << 8
+            lengths: cython.uint = _byte(source, at + 1) << 8 | _byte(source, at)
             at += 2
 
             field: cython.uint = head >> 2 & 3
             if field == 0:
-                field = source[at] | source[at + 1] << 8
+                field = _byte(source, at + 1) << 8 | _byte(source, at)
                 at += 2
             tf: cython.longlong = head & 3
             tf_class: cython.int = (head & 3) - 1
             if tf == 0:
-                tf_class = source[at]
+                tf_class = _byte(source, at)
                 tf = tf_class + 1
                 at += 1
                 if tf > EXACT_TFS:
@@ -137,20 +140,49 @@ def decode(data: bytes) -> Entries:
             offsets[size] = at
             size += 1
             at += tf << unit
-    except (IndexError, OverflowError) as error:
-        raise DamagedBlockError from error
-    if at != end or doc >> 32:
-        raise DamagedBlockError
-    entries.size = size
-    return entries
+        if at != end or doc >= END:
+            raise DamagedBlockError
+        self.size = size
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(-1)
+    def tf_at(self, at: cython.Py_ssize_t) -> cython.longlong:
+        tf: cython.longlong = (self.codes[at] >> 16 & 15) + 1
+        return tf if tf <= EXACT_TFS else _four_bytes(self.data, self.offsets[at] - 4)
+
+    def in_fields(self, fields: frozenset[int]) -> PostingList:
+        """The entries of these fields."""
+        kept = PostingList(self.term_id, self.doc_freq, b"")
+        kept.data = self.data
+        kept.allocate(self.size)
+        wanted: cython.uchar[::1] = bytearray(1024)
+        field: cython.int
+        for field in fields:
+            wanted[field] = True
+        n: cython.Py_ssize_t
+        for n in range(self.size):
+            if wanted[self.codes[n] >> 22]:
+                kept.docs[kept.size] = self.docs[n]
+                kept.codes[kept.size] = self.codes[n]
+                kept.offsets[kept.size] = self.offsets[n]
+                kept.size += 1
+        return kept
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(-1)
-def _four_bytes(source: cython.const[cython.uchar][::1], at: cython.Py_ssize_t) -> cython.longlong:
-    highest: cython.longlong = source[at + 3]
-    return highest << 24 | source[at + 2] << 16 | source[at + 1] << 8 | source[at]
+def _byte(source: bytes, at: cython.Py_ssize_t) -> cython.longlong:
+    byte: cython.uchar = source[at]
+    return byte
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(-1)
+def _four_bytes(source: bytes, at: cython.Py_ssize_t) -> cython.longlong:
+    return _byte(source, at + 3) << 24 | _byte(source, at + 2) << 16 | _byte(source, at + 1) << 8 | _byte(source, at)
 
 
 @cython.final
@@ -266,21 +298,16 @@ def encode(
 
 def without(data: bytes, removed: set[int]) -> bytearray:
     """A run without the entries of some documents."""
-    entries: Entries = decode(data)
-    source: cython.const[cython.uchar][::1] = data
-    docs: cython.uint[::1] = entries.docs
-    codes: cython.uint[::1] = entries.codes
-    offsets: cython.uint[::1] = entries.offsets
+    entries = PostingList(0, 0, data)
     encoder = Encoder(entries.size, len(data))
     n: cython.Py_ssize_t
     at: cython.Py_ssize_t
     for n in range(entries.size):
-        if docs[n] not in removed:
-            unit: cython.int = codes[n] >> 20 & 3
-            tf: cython.longlong = (codes[n] >> 16 & 15) + 1
-            if tf > EXACT_TFS:
-                tf = _four_bytes(source, offsets[n] - 4)
-            encoder.put_header(docs[n], codes[n] >> 22, tf, codes[n] & 0xFFFF, unit)
-            for at in range(offsets[n], offsets[n] + (tf << unit)):
-                encoder.put(source[at], 1)
+        if entries.docs[n] not in removed:
+            code: cython.uint = entries.codes[n]
+            unit: cython.int = code >> 20 & 3
+            tf: cython.longlong = entries.tf_at(n)
+            encoder.put_header(entries.docs[n], code >> 22, tf, code & 0xFFFF, unit)
+            for at in range(entries.offsets[n], entries.offsets[n] + (tf << unit)):
+                encoder.put(_byte(data, at), 1)
     return encoder.take()

@@ -5,13 +5,15 @@ says whether a document really meets the condition. So a phrase's positions are 
 """
 
 from array import array
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import cython
+import numpy as np
 
-END = cython.declare(cython.longlong, 2**32)
-"""Beyond every document's id."""
+from searchstore.kernel.documents import END, Documents
+
+MERGING_COST = cython.declare(cython.const[cython.int], 1)
+"""Merging an id with those of other lists costs about as much as this many seeks."""
 
 
 @cython.cclass
@@ -36,59 +38,97 @@ class Cursor:
         """Whether a document meets the condition. It counts as a seek to that document."""
         return self.seek(doc) == doc
 
-    def candidates(self, start: cython.longlong, end: cython.longlong, found: cython.int[::1]) -> int:
-        """Put the candidates of a window into `found`, counted from its start. Returns how many there are."""
-        count: cython.Py_ssize_t = 0
-        doc: cython.longlong = self.seek(start)
-        while doc < end:
-            found[count] = doc - start
-            count += 1
-            doc = self.seek(doc + 1) if doc + 1 < end else end
-        return count
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def next_match(self, target: cython.longlong) -> cython.longlong:
+        """The first document from `target` on that meets the condition, or END."""
+        doc: cython.longlong = self.seek(target)
+        while doc < END and not self.holds(doc):
+            doc = self.seek(doc + 1)
+        return doc
+
+    def first_match(self) -> int | None:
+        doc: cython.longlong = self.next_match(1)
+        return doc if doc < END else None
 
     def collect(self) -> array[int]:
         """Every document that meets the condition."""
         found = array("q", [0]) * 64
         out: cython.longlong[::1] = found
         count: cython.Py_ssize_t = 0
-        doc: cython.longlong = self.seek(1)
+        doc: cython.longlong = self.next_match(1)
         while doc < END:
-            if self.holds(doc):
-                if count == len(out):
-                    found = found * 2
-                    out = found
-                out[count] = doc
-                count += 1
-            doc = self.seek(doc + 1)
+            if count == len(out):
+                found = found * 2
+                out = found
+            out[count] = doc
+            count += 1
+            doc = self.next_match(doc + 1)
         return found[:count]
 
 
 @cython.final
+@cython.no_gc
 @cython.cclass
 class Listed(Cursor):
-    """The documents in a sorted array, which may repeat them."""
+    """The documents in a list."""
 
-    docs: cython.uint[::1]
-    size: cython.Py_ssize_t
+    ids: Documents
     at: cython.Py_ssize_t
 
-    def __init__(self, docs: Any, size: cython.Py_ssize_t) -> None:
-        self.docs = docs
-        self.size = size
+    def __init__(self, ids: Documents) -> None:
+        self.ids = ids
         self.at = 0
-        self.cost = size
+        self.cost = ids.size
 
     @cython.ccall
     @cython.exceptval(-1)
     def seek(self, target: cython.longlong) -> cython.longlong:
-        step: cython.Py_ssize_t = 1
-        while step:  # The step doubles while it falls short, and is halved when it would not.
-            if self.at + step <= self.size and self.docs[self.at + step - 1] < target:
-                self.at += step
-                step *= 2
-            else:
-                step >>= 1
-        return self.docs[self.at] if self.at < self.size else END
+        self.at = self.ids.gallop(self.at, target)
+        return self.ids.doc_at(self.at)
+
+
+@cython.final
+@cython.cclass
+class InAny(Cursor):
+    """The documents in any of some lists. Once seeking in each has cost as much as merging them would, it merges."""
+
+    lists: list[Listed]
+    credit: cython.double
+    """How many more seeks are worth making."""
+
+    def __init__(self, lists: list[Documents]) -> None:
+        ids: Documents
+        self.lists = [Listed(ids) for ids in lists if ids.size]
+        self.cost = sum([ids.size for ids in lists])
+        self.credit = MERGING_COST * self.cost
+
+    @cython.ccall
+    @cython.exceptval(-1)
+    def seek(self, target: cython.longlong) -> cython.longlong:
+        self.credit -= len(self.lists)
+        if self.credit < 0 and len(self.lists) > 1:
+            self.merge()
+        first: cython.longlong = END
+        listed: Listed
+        for listed in self.lists:
+            first = min(first, listed.seek(target))
+        return first
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def merge(self) -> cython.int:
+        listed: Listed
+        merged = array("I", [0]) * sum([listed.ids.size - listed.at for listed in self.lists])
+        ids = Documents(merged)
+        count: cython.Py_ssize_t = 0
+        at: cython.Py_ssize_t
+        for listed in self.lists:
+            for at in range(listed.at, listed.ids.size):
+                ids.docs[count] = listed.ids.docs[at]
+                count += 1
+        np.frombuffer(merged, np.uint32).sort()
+        self.lists = [Listed(ids)]
 
 
 @cython.final
@@ -208,37 +248,6 @@ class Complement(Cursor):
     @cython.exceptval(-1)
     def holds(self, doc: cython.longlong) -> cython.bint:
         return not self.operand.holds(doc)
-
-
-@cython.final
-@cython.cclass
-class Confirmed(Cursor):
-    """Those of the operand's documents that also pass a test, such as having its words in a row."""
-
-    operand: Cursor
-    make_test: Any
-    test: Any
-
-    def __init__(self, operand: Cursor, make_test: Callable[[], Callable[[int], bool]]) -> None:
-        """The test is made when it is first needed, which is often never."""
-        self.operand = operand
-        self.make_test = make_test
-        self.test = None
-        self.cost = operand.cost
-
-    @cython.ccall
-    @cython.exceptval(-1)
-    def seek(self, target: cython.longlong) -> cython.longlong:
-        return self.operand.seek(target)
-
-    @cython.ccall
-    @cython.exceptval(-1)
-    def holds(self, doc: cython.longlong) -> cython.bint:
-        if not self.operand.holds(doc):
-            return False
-        if self.test is None:
-            self.test = self.make_test()
-        return self.test(doc)
 
 
 def cost_of(cursor: Cursor) -> float:

@@ -1,5 +1,8 @@
 """Phrases, and how near two words stand. Both are asked about documents in rising order.
 
+A word is given as a small graph. Each of its edges is (start, end, posting lists): it leads from one node to a later
+one by some terms that share a span. The edges come in order.
+
 A *place* is a field's id << 29 | a position. An occurrence has a start and an end, since `Wi-Fi` gives the term `wifi`
 for two positions. So either the document or the query may be the one that wrote a compound.
 """
@@ -11,66 +14,55 @@ from typing import Any
 
 import cython
 
+from searchstore.kernel.blocks import PostingList, _byte
+from searchstore.kernel.cursors import Cursor, Intersection, Listed, Route
+
 FARTHEST = cython.declare(cython.int, 8)
 """Two words earn nothing for standing together at a greater distance."""
-EXACT_TFS = cython.declare(cython.int, 9)
-_SPARE = array("q", [0]) * 8
+_TWO_PLACES = array("q", [0, 0])
+_NO_SPANS = cython.declare(cython.longlong[::1], array("q"))
 
 
 @cython.final
+@cython.no_gc
 @cython.cclass
 class Occurrences:
     """Where one term occurs in the document that was last read, in the order of the starts."""
 
-    data: cython.const[cython.uchar][::1]
-    docs: cython.uint[::1]
-    codes: cython.uint[::1]
-    offsets: cython.uint[::1]
-    size: cython.Py_ssize_t
+    postings: PostingList
     at: cython.Py_ssize_t
     spans: cython.longlong[::1]
     """The start and the end of each occurrence, in turn."""
     count: cython.Py_ssize_t
 
-    def __init__(self, entries: Any) -> None:
-        self.data = entries.data
-        self.docs = entries.docs
-        self.codes = entries.codes
-        self.offsets = entries.offsets
-        self.size = entries.size
+    def __init__(self, postings: PostingList) -> None:
+        self.postings = postings
         self.at = 0
-        self.spans = _SPARE * 2
+        self.spans = _NO_SPANS
         self.count = 0
 
     @cython.cfunc
     @cython.exceptval(-1)
     def is_in(self, doc: cython.longlong) -> cython.bint:
         """Move to a document, and say whether it holds the term."""
-        step: cython.Py_ssize_t = 1
-        while step:  # The step doubles while it falls short, and is halved when it would not.
-            if self.at + step <= self.size and self.docs[self.at + step - 1] < doc:
-                self.at += step
-                step *= 2
-            else:
-                step >>= 1
-        return self.at < self.size and self.docs[self.at] == doc
+        self.at = self.postings.gallop(self.at, doc)
+        return self.postings.doc_at(self.at) == doc
 
     @cython.cfunc
     @cython.exceptval(-1)
     def read(self, doc: cython.longlong) -> cython.int:
+        postings: PostingList = self.postings
         self.count = 0
         self.is_in(doc)
         entry: cython.Py_ssize_t = self.at
-        while entry < self.size and self.docs[entry] == doc:
-            code: cython.longlong = self.codes[entry]
-            offset: cython.Py_ssize_t = self.offsets[entry]
-            tf: cython.longlong = (code >> 16 & 15) + 1
-            if tf > EXACT_TFS:
-                tf = self.number(offset - 4, 4)
-            self.make_room(self.count + tf)
+        while postings.doc_at(entry) == doc:
+            code: cython.longlong = postings.codes[entry]
+            offset: cython.Py_ssize_t = postings.offsets[entry]
+            tf: cython.longlong = postings.tf_at(entry)
             size: cython.int = 1 << (code >> 20 & 3)
+            self.make_room(self.count + tf)
             for _ in range(tf):
-                occurrence: cython.longlong = self.number(offset, min(size, 4)) << (3 if size == 1 else 0)
+                occurrence: cython.longlong = self.number(offset, size) << (3 if size == 1 else 0)
                 start: cython.longlong = code >> 22 << 29 | occurrence >> 3
                 self.spans[2 * self.count] = start
                 self.spans[2 * self.count + 1] = start + (occurrence & 7) + 1
@@ -79,20 +71,22 @@ class Occurrences:
             entry += 1
 
     @cython.cfunc
+    @cython.inline
     @cython.exceptval(-1)
     def number(self, offset: cython.Py_ssize_t, size: cython.int) -> cython.longlong:
         number: cython.longlong = 0
         while size:
             size -= 1
-            number = number << 8 | self.data[offset + size]
+            number = number << 8 | _byte(self.postings.data, offset + size)
         return number
 
     @cython.cfunc
+    @cython.inline
     @cython.exceptval(-1)
     def make_room(self, count: cython.Py_ssize_t) -> cython.int:
         n: cython.Py_ssize_t
         if 2 * count > len(self.spans):
-            larger: cython.longlong[::1] = _SPARE * (count // 2)
+            larger: cython.longlong[::1] = _TWO_PLACES * (2 * count + 8)
             for n in range(2 * self.count):
                 larger[n] = self.spans[n]
             self.spans = larger
@@ -125,9 +119,9 @@ class Step:
     sharing: list[Occurrences]
     following: list[Step]
 
-    def __init__(self, lists: list[Any], following: list[Step]) -> None:
+    def __init__(self, lists: list[PostingList], following: list[Step]) -> None:
         self.own = Occurrences(lists[0])
-        self.sharing = [Occurrences(entries) for entries in lists[1:]]
+        self.sharing = [Occurrences(postings) for postings in lists[1:]]
         self.following = following
 
     @cython.cfunc
@@ -169,17 +163,19 @@ class Phrase:
     steps: list[Step]
     firsts: list[Step]
 
-    def __init__(self, edges: list[tuple[int, int, list[Any]]]) -> None:
-        """Each edge leads from one node to a later one, by the posting lists of some terms. They come in order."""
-        leaving: dict[int, list[Step]] = {}
+    def __init__(self, words: list[list[Any]]) -> None:
+        """The graph of each word begins at the node where that of the one before it ends."""
         self.steps = []
-        for start, end, lists in reversed(edges):
-            step = Step(lists, leaving.get(end, []))
-            leaving.setdefault(start, []).append(step)
-            self.steps.append(step)
-        self.firsts = leaving[edges[0][0]]
+        self.firsts = []
+        for edges in reversed(words):
+            leaving = {max([end for _, end, _ in edges]): self.firsts}
+            for start, end, lists in reversed(edges):
+                step = Step(lists, leaving.get(end, []))
+                leaving.setdefault(start, []).append(step)
+                self.steps.append(step)
+            self.firsts = leaving[edges[0][0]]
 
-    @cython.ccall
+    @cython.cfunc
     @cython.exceptval(-1)
     def is_in(self, doc: cython.longlong) -> cython.bint:
         step: Step
@@ -222,6 +218,54 @@ def are_near(words: list[tuple[Phrase, int]], slop: int, doc: int) -> bool:
     return False
 
 
+def with_terms_of(words: list[list[Any]]) -> Cursor:
+    """The documents that hold the terms of some words, wherever those stand."""
+    cursors = []
+    for edges in words:
+        held = [(start, end, _in_all([Listed(postings) for postings in lists])) for start, end, lists in edges]
+        cursors.append(held[0][2] if len(held) == 1 else Route(held))
+    return _in_all(cursors)
+
+
+@cython.cfunc
+def _in_all(cursors: list[Any]) -> Cursor:
+    return cursors[0] if len(cursors) == 1 else Intersection(cursors)
+
+
+@cython.final
+@cython.cclass
+class Together(Cursor):
+    """The documents that have some words in a row or, with a `slop`, in any order among at most that many others."""
+
+    holders: Cursor
+    phrase: Phrase
+    distinct_words: list[tuple[Phrase, int]]
+    """With a slop, each word and how many times it is asked for."""
+    slop: cython.int
+
+    def __init__(self, words: list[list[Any]], slop: cython.int) -> None:
+        self.holders = with_terms_of(words)
+        self.cost = self.holders.cost
+        self.slop = slop
+        if slop:
+            distinct = [word for n, word in enumerate(words) if words.index(word) == n]
+            self.distinct_words = [(Phrase([word]), words.count(word)) for word in distinct]
+        else:
+            self.phrase = Phrase(words)
+
+    @cython.ccall
+    @cython.exceptval(-1)
+    def seek(self, target: cython.longlong) -> cython.longlong:
+        return self.holders.seek(target)
+
+    @cython.ccall
+    @cython.exceptval(-1)
+    def holds(self, doc: cython.longlong) -> cython.bint:
+        if not self.holders.holds(doc):
+            return False
+        return are_near(self.distinct_words, self.slop, doc) if self.slop else self.phrase.is_in(doc)
+
+
 @cython.final
 @cython.cclass
 class Pair:
@@ -232,7 +276,7 @@ class Pair:
     gap: cython.longlong
     weight: cython.double
 
-    def __init__(self, first: Any, second: Any, gap: cython.longlong, weight: cython.double) -> None:
+    def __init__(self, first: PostingList, second: PostingList, gap: cython.longlong, weight: cython.double) -> None:
         self.first = Occurrences(first)
         self.second = Occurrences(second)
         self.gap = gap
@@ -272,7 +316,9 @@ class Proximity:
     def __init__(self, pairs: list[Pair]) -> None:
         self.pairs = pairs
 
-    def reward(self, doc: cython.longlong) -> float:
+    @cython.ccall
+    @cython.exceptval(-1, check=True)
+    def reward(self, doc: cython.longlong) -> cython.double:
         pair: Pair
         total: cython.double = 0.0
         for pair in self.pairs:

@@ -49,9 +49,14 @@ def _flattened[Tree](kind: type[And | Or], operands: Sequence[Tree]) -> tuple[Tr
 
 
 def leaves(tree: Any) -> list[Any]:
-    if isinstance(tree, _BRANCHES):
-        return [leaf for operand in tree.operands for leaf in leaves(operand)]
-    return leaves(tree.operand) if isinstance(tree, Not) else [tree]
+    if isinstance(tree, Not):
+        return leaves(tree.operand)
+    if not isinstance(tree, _BRANCHES):
+        return [tree]
+    found = []
+    for operand in tree.operands:
+        found += leaves(operand)
+    return found
 
 
 def depth(tree: Any) -> int:

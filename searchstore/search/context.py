@@ -9,13 +9,13 @@ from searchstore.arrays import NO_IDS, Ints, as_ids
 from searchstore.index import Snapshot
 from searchstore.query.filters import Filter, parse_filter
 from searchstore.query.logic import AtLeast, all_of
-from searchstore.search.cursors import Lists
 from searchstore.search.filtering import DocumentFilter, all_documents, filter_for
-from searchstore.search.matching import best_covered, fetch_lists, lists_for, matching
+from searchstore.search.lists import Lists, lists_within
+from searchstore.search.matching import best_covered, is_narrow, lists_for, longest_list, matching
 from searchstore.search.meaning import with_query_vector
 from searchstore.search.options import Options
 from searchstore.search.ordering import Key
-from searchstore.search.plan import AnyTerm, Plan
+from searchstore.search.plan import Plan
 from searchstore.search.planner import make_plan
 from searchstore.search.scorer import Holders, Scorer, SignalRows, make_scorer
 from searchstore.search.scoring_sql import Ranking
@@ -39,11 +39,11 @@ def search_for(
     snapshot: Snapshot, plan: Plan, options: Options, where: Filter | None, filter_: DocumentFilter | None
 ) -> Search:
     """Read what a plan needs, and add to its condition how many of the words `match` asks for."""
-    terms = {choice.term for slot in plan.slots for choice in slot.choices}
-    fetch_lists(snapshot, [] if plan.condition is None else [plan.condition], terms, filter_ is not None)
+    search = Search(snapshot, plan, options, where, filter_, plan)
+    snapshot.lists.fetch(search.terms, longest_list(filter_ is not None or is_narrow(plan.condition)))
     match = options["match"]
     if plan.condition is None or match in ("any", "all") or not plan.words:
-        return Search(snapshot, plan, options, where, filter_, plan)
+        return search
     words = plan.distinct_words
     if match == "most":
         narrowed = filter_.narrowed if filter_ else None
@@ -56,6 +56,8 @@ def search_for(
 
 
 class Search:
+    """A plan with its options, on one snapshot."""
+
     def __init__(
         self,
         snapshot: Snapshot,
@@ -76,6 +78,8 @@ class Search:
         """Whether it has no words, and lists the documents that a filter passes or that a sort orders."""
         self.asks_nothing = plan.wordless and not self.listing
         self.known_matches: Ints | None = None
+        self.terms = plan.terms
+        self.scoring_is_matching = plan.scoring_is_matching
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -89,30 +93,14 @@ class Search:
     @cached_property
     def lists(self) -> Lists:
         """The posting lists of the plan's terms, as far as they concern documents that may match."""
-        condition, within = self.plan.condition, self.narrowed
-        if condition is None or self.scoring_is_matching:
-            return self.lists_within(within)
-        lists = lists_for(self.snapshot, condition, within)
-        lists.read([term.text for term in self.scorer.terms])
-        return lists
+        return lists_for(self.snapshot, self.terms, self.plan.condition, self.narrowed)
 
     def lists_covering(self, hits: list[int]) -> Lists:
         """Lists for some hits: those that the ranking has read, if it has."""
-        return self.lists if "lists" in vars(self) else Lists(self.snapshot, as_ids(hits))
+        return self.lists if "lists" in vars(self) else self.lists_within(as_ids(hits))
 
-    def lists_within(self, docs: Ints | None) -> Lists:
-        lists = Lists(self.snapshot, docs)
-        lists.read([term.text for term in self.scorer.terms])
-        return lists
-
-    @cached_property
-    def scoring_is_matching(self) -> bool:
-        """Whether holding a term that scores is all that it takes to meet the condition."""
-        plan, condition = self.plan, self.plan.condition
-        if not isinstance(condition, AnyTerm) or condition.fields is not None or plan.similarity:
-            return False
-        scored = {choice.term for slot in plan.slots if slot.fields is None for choice in slot.choices}
-        return scored == {*condition.terms} and all([slot.fields is None for slot in plan.slots])
+    def lists_within(self, docs: Ints) -> Lists:
+        return lists_within(self.snapshot, self.terms, docs)
 
     @property
     def floor(self) -> float:

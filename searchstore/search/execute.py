@@ -1,18 +1,18 @@
 """A whole search: plan it, rank a page, count its matches, and fetch the hits."""
 
 from copy import replace
-from functools import partial
 
 from searchstore.arrays import Ints
 from searchstore.documents import SOURCE
 from searchstore.index import Snapshot
 from searchstore.index.stored import decoded, read_bodies, read_sources
 from searchstore.query.logic import Not, all_of
-from searchstore.results import Hit, Results
+from searchstore.results import Hit, Page, Results
 from searchstore.search.context import Search, prepare_search, search_for
 from searchstore.search.counting import count_matches
-from searchstore.search.coverage import coverage_of
+from searchstore.search.coverage import Coverage
 from searchstore.search.marking import Marking
+from searchstore.search.neighbours import NO_NEIGHBOURS
 from searchstore.search.options import Options
 from searchstore.search.pages import first_rows
 from searchstore.search.plan import Among
@@ -95,9 +95,9 @@ def hits_of(search: Search, rows: list[ScoredRow]) -> list[Hit]:
         return []
     ids = [row[0] for row in rows]
     bodies = read_bodies(search.snapshot.transaction, ids)
-    coverage = coverage_of(search, search.lists_covering(ids), ids)
-    highlighter = Marking(search.snapshot.state, search.plan, search.scorer.terms)
-    return [Hit(key, score, decoded(bodies[id_]), partial(coverage, id_), highlighter) for id_, key, score in rows]
+    coverage = Coverage(search.plan, search.lists_covering(ids), rows)
+    shared = Page(coverage, Marking(search.snapshot.state, search.plan, search.scorer.terms), NO_NEIGHBOURS)
+    return [Hit(key, score, decoded(bodies[id_]), shared) for id_, key, score in rows]
 
 
 def ranked_ids(search: Search) -> list[tuple[str, float]]:

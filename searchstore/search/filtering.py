@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import sqlalchemy as sa
@@ -14,6 +16,7 @@ from searchstore.documents import LARGE_KEYS, SOURCE
 from searchstore.errors import QueryError
 from searchstore.index import Snapshot
 from searchstore.index.columns import View, note_lookups
+from searchstore.kernel.documents import Documents
 from searchstore.query.filters import Filter, Test
 from searchstore.query.logic import And, Not, Or, all_of, leaves, mapped
 from searchstore.search.column_filters import have_columns, passes
@@ -27,19 +30,45 @@ CHECK_COST = 10
 """Checking one document costs as much as reading this many from the index of values."""
 
 
+class Kept(NamedTuple):
+    """All the documents that pass a filter, in both forms."""
+
+    docs: Ints
+    documents: Documents
+
+
 class DocumentFilter:
+    """A filter on one snapshot. SQL checks candidates until that has cost as much as keeping all that pass would."""
+
     def __init__(self, snapshot: Snapshot, tree: Filter) -> None:
-        self._snapshot, self.tree = snapshot, tree
-        self._transaction, self._doc_count = snapshot.transaction, snapshot.state.doc_count
-        self._most = max(NARROW, self._doc_count // NARROW_SHARE)
+        self._snapshot = snapshot
+        self.tree = tree
+        self._transaction = snapshot.transaction
+        self._doc_count = snapshot.state.doc_count
         parameters = Parameters(snapshot.transaction.schema)
         self._shape = parameters.filter(tree)
         self._values = parameters.values
-        self._has_narrowed = False
-        self._narrow: Ints | None = None
+        self._name = blake2b(repr((self._shape, self._values)).encode()).digest()
+        """What the cache knows it by."""
+        self._checked: int = snapshot.cache.version.get(("checked", self._name), 0)
+        """How many documents SQL has checked one by one since the last write."""
+        self.kept: Kept | None = None
+        if CHECK_COST * self._checked > self._doc_count:
+            self.kept = snapshot.remembered(("passing", self._name), self._keep, of_values=True)
+
+    def _keep(self) -> tuple[Kept, int]:
+        docs = self.everything()
+        return Kept(docs, Documents(docs.astype(np.uint32).data)), 2 * docs.nbytes
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether a cursor can apply it."""
+        return self.kept is not None or self.narrowed is not None
 
     def passing(self, docs: Ints) -> Ints:
-        if (len(docs) > NARROW or self._has_narrowed) and self.narrowed is not None:
+        if self.kept:
+            return intersection(docs, self.kept.docs)
+        if (len(docs) > NARROW or "narrowed" in vars(self)) and self.narrowed is not None:
             docs = intersection(docs, self.narrowed)
             if isinstance(self._shape, Compare):
                 return docs
@@ -47,9 +76,14 @@ class DocumentFilter:
             return docs
         if CHECK_COST * len(docs) > self._doc_count and self.narrowed is None:
             return self._passing_of_many(docs)
+        self._checked += len(docs)
+        cache = self._snapshot.cache
+        cache.put(cache.version, ("checked", self._name), self._checked)
         return fetch_ids(self._transaction, _select_among, self._shape, docs=json_array(docs), **self._values)
 
     def everything(self) -> Ints:
+        if self.kept:
+            return self.kept.docs
         if self.narrowed is not None:
             return self.passing(self.narrowed)
         return self._passing_of_many(None)
@@ -65,12 +99,15 @@ class DocumentFilter:
             note_lookups(snapshot, key, View.EXACT, len(passing) // CHECK_COST)
         return passing if docs is None else intersection(docs, passing)
 
-    @property
+    @cached_property
     def narrowed(self) -> Ints | None:
         """A short list that holds every document that passes, if the index of values gives one quickly."""
-        if not self._has_narrowed:
-            self._narrow, self._has_narrowed = self._narrowed(self._shape), True
-        return self._narrow
+
+        def find() -> tuple[list[Ints | None], int]:
+            docs = self._narrowed(self._shape)
+            return [docs], 0 if docs is None else docs.nbytes
+
+        return self._snapshot.remembered(("narrowed", self._name), find, of_values=True)[0]
 
     def _narrowed(self, shape: Shape) -> Ints | None:
         if isinstance(shape, And):
@@ -84,7 +121,8 @@ class DocumentFilter:
             return union(found)
         if not isinstance(shape, Compare):
             return None
-        if self._transaction.rows(_select_beyond_narrow, shape, most=self._most, **self._values):
+        most = max(NARROW, self._doc_count // NARROW_SHARE)
+        if self._transaction.rows(_select_beyond_narrow, shape, most=most, **self._values):
             return None
         return fetch_ids(self._transaction, _select_narrow, shape, **self._values)
 

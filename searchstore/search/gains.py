@@ -9,7 +9,7 @@ import numpy as np
 
 from searchstore.index import Snapshot
 from searchstore.kernel.blocks import LENGTH_CORNERS, LONGEST, TF_CORNERS
-from searchstore.kernel.top_k import FIELD_CLASSES, Gains
+from searchstore.kernel.bounds import FIELD_CLASSES, Gains
 from searchstore.search.weights import Weighting
 
 # Along the last axis: the corner that gains the least, and the one that gains the most.
@@ -37,7 +37,8 @@ def _tables(weighting: Weighting) -> tuple[Gains, int]:
             filled.add(row)
     gains = np.minimum(weighting.gain(tfs, _ANY_LENGTH if weighting.by_field else _LENGTHS), weighting.ceiling)
     gains = np.broadcast_to(gains, tfs.shape).ravel().copy()
-    return Gains(gains.data, tfs.ravel().data, weighting.by_field, partial(_gain, weighting)), 2 * tfs.nbytes
+    tables = Gains(gains.data, tfs.ravel().data, weighting.ceiling, weighting.by_field, partial(_gain, weighting))
+    return tables, 2 * tfs.nbytes
 
 
 def _gain(weighting: Weighting, tf: float, length_class: int, is_high: bool) -> float:

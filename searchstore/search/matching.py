@@ -1,7 +1,7 @@
 """Which documents meet a condition."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
+from operator import attrgetter
 
 import numpy as np
 
@@ -9,14 +9,16 @@ from searchstore.arrays import NO_IDS, Ints, tally
 from searchstore.index import Snapshot
 from searchstore.index.snapshot import ANY_LENGTH
 from searchstore.kernel.cursors import Cursor, Intersection
-from searchstore.query.logic import And, all_of, leaves
-from searchstore.search.cursors import Lists, cursor_for, listed, superset_cursor
+from searchstore.query.logic import And, all_of
+from searchstore.search.cursors import cursor_for, listed, superset_cursor
 from searchstore.search.filtering import DocumentFilter
-from searchstore.search.plan import Condition, PhraseMatch
+from searchstore.search.lists import Lists, lists_within
+from searchstore.search.plan import Condition, PhraseMatch, terms_of
 
 SHORT_LIST = 3_000
 """Reading a list of this length costs about as much as a second statement for a part of it would."""
 _CONTEXT_DOCUMENTS = 120
+_is_read = attrgetter("is_read")
 
 
 def longest_list(narrow: bool) -> int:
@@ -24,39 +26,37 @@ def longest_list(narrow: bool) -> int:
     return SHORT_LIST if narrow else ANY_LENGTH
 
 
-def fetch_lists(
-    snapshot: Snapshot, conditions: Sequence[Condition], others: Iterable[str] = (), filtered: bool = False
-) -> None:
-    """Read what `matching` needs, and the lists of some other terms, with one statement."""
-    terms = {*others}
-    for condition in conditions:
-        filtered = filtered or isinstance(condition, And | PhraseMatch)
-        for leaf in leaves(condition):
-            terms.update(leaf.terms)
-    snapshot.lists.fetch(terms, longest_list(filtered))
+def fetch_lists(snapshot: Snapshot, conditions: Sequence[Condition]) -> None:
+    """Read what `matching` needs for several conditions with one statement."""
+    terms = [term for condition in conditions for term in terms_of(condition)]
+    snapshot.lists.fetch(terms, longest_list(any(map(is_narrow, conditions))))
+
+
+def is_narrow(condition: Condition | None) -> bool:
+    """Whether a condition asks for several things at once, so that one short list may leave few documents."""
+    return isinstance(condition, (And, PhraseMatch))
 
 
 def matching(snapshot: Snapshot, condition: Condition, within: Ints | None = None) -> Ints:
     """The documents that meet a condition. One that only excludes needs some to look `within`."""
-    lists = lists_for(snapshot, condition, within)
-    within = lists.within
-    if within is None:
-        return _collected(cursor_for(lists, condition, math.inf))
-    return _collected(Intersection([listed(within), cursor_for(lists, condition, len(within))]))
+    lists = lists_for(snapshot, terms_of(condition), condition, within)
+    return _collected(confined(cursor_for(lists, condition), lists.within))
 
 
-def lists_for(snapshot: Snapshot, condition: Condition, within: Ints | None) -> Lists:
-    """A condition's lists. Long ones that are unread are needed only for the documents that the short ones leave."""
+def confined(cursor: Cursor, within: Ints | None) -> Cursor:
+    return cursor if within is None else Intersection([listed(within), cursor])
+
+
+def lists_for(snapshot: Snapshot, terms: Collection[str], condition: Condition | None, within: Ints | None) -> Lists:
+    """The lists of some terms. Long ones that are unread are needed only where the short ones allow the condition."""
     known = snapshot.lists
-    unread = [term for leaf in leaves(condition) for term in leaf.terms if known[term].entries is None]
-    if not unread:
-        return Lists(snapshot, within)
-    cursor = superset_cursor(snapshot, condition)
+    by_term = {term: known[term] for term in terms}
+    if all(map(_is_read, by_term.values())):
+        return Lists(by_term, within)
+    cursor = Cursor() if condition is None else superset_cursor(known, condition)
     if cursor.cost <= snapshot.state.doc_count:
-        within = _collected(cursor if within is None else Intersection([listed(within), cursor]))
-    lists = Lists(snapshot, within)
-    lists.read(unread)
-    return lists
+        within = _collected(confined(cursor, within))
+    return lists_within(snapshot, by_term, within)
 
 
 def _collected(cursor: Cursor) -> Ints:
@@ -91,10 +91,20 @@ def holding_all(snapshot: Snapshot, conditions: Sequence[Condition], filter_: Do
 def sample_holding(snapshot: Snapshot, conditions: Sequence[Condition], filter_: DocumentFilter | None) -> Ints | None:
     """Some of the passing documents that meet the most of the conditions, or None if that is costly to find."""
     narrowed = filter_.narrowed if filter_ else None
-    if conditions:
+
+    def sample() -> tuple[Ints, int]:
         fetch_lists(snapshot, conditions)
-        narrowed = best_covered(snapshot, conditions, narrowed, None)[1]
-    if narrowed is None:
+        docs = _thinned(best_covered(snapshot, conditions, narrowed, None)[1])
+        return docs, docs.nbytes
+
+    if narrowed is not None:
+        docs = sample()[0] if conditions else _thinned(narrowed)
+    elif conditions:  # Each keystroke of the next word asks for the same.
+        docs = snapshot.remembered(("sample", *conditions), sample)
+    else:
         return None
-    sample = narrowed[:: len(narrowed) // _CONTEXT_DOCUMENTS + 1]
-    return filter_.passing(sample) if filter_ else sample
+    return filter_.passing(docs) if filter_ else docs
+
+
+def _thinned(docs: Ints) -> Ints:
+    return docs[:: len(docs) // _CONTEXT_DOCUMENTS + 1].copy()

@@ -22,11 +22,13 @@ type Read = Callable[[Callable[[Snapshot], Any]], Any]
 class Neighbours:
     """Holds the nearest passages that pass the search's filter. Further ones are read if the store is as it was."""
 
-    def __init__(self, snapshot: Snapshot, hits: Iterable[Hit], tree: Filter | None, read: Read | None) -> None:
+    def __init__(self, version: int, tree: Filter | None, read: Read | None) -> None:
         self._scope = None if tree is None else FilterScope(tree)
-        self._version = snapshot.state.version
+        self._version = version
         self._read = read
         self._bodies: dict[str, str | None] = {}
+
+    def read_around(self, snapshot: Snapshot, hits: Iterable[Hit]) -> None:
         self._fetch(snapshot, [id_ for hit in hits for id_ in _around(hit.id, hit.document, REACH, REACH)])
 
     @override
@@ -53,6 +55,10 @@ class Neighbours:
             raise ChangedError(f"the store has changed since this search, which kept {REACH} passages on each side")
         if ids:
             self._bodies |= dict.fromkeys(ids) | find_bodies(snapshot.transaction, [*{*ids}], self._scope)
+
+
+NO_NEIGHBOURS = Neighbours(0, None, None)
+"""Those of documents that are stored whole."""
 
 
 def _around(id_: str, document: Document, before: int, after: int) -> list[str]:

@@ -64,7 +64,7 @@ def _sorted(search: Search, matches: Ints, count: int) -> list[ScoredRow]:
 def _ranking_of(search: Search, matches: Ints) -> tuple[Ranking, dict[str, Any]]:
     if not search.scorer.scores_nothing:
         return scoring_all(search, matches)
-    ranking, values = search.ranking([], [])
+    ranking, values = search.ranking({}, [])
     parameters = Parameters(search.snapshot.transaction.schema)
     return ranking._replace(predicate=parameters.is_among(matches)), values | parameters.values
 

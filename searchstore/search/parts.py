@@ -1,8 +1,8 @@
 """The parts of a plan: what one word, with all that stands for it, matches and scores, and how parts combine."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import chain, cycle
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, cycle, zip_longest
 from typing import Any, NamedTuple
 
 from searchstore.analysis import Reading
@@ -22,7 +22,7 @@ from searchstore.search.plan import (
     either,
     whole,
 )
-from searchstore.search.spelling.expansion import Expansion
+from searchstore.search.spelling.expansion import Expansions
 
 INEXACT = 0.5
 """What a stand-in for a typed word is worth. Each further kind of completion or typo is worth that much of the last."""
@@ -38,7 +38,10 @@ class Part:
     """For one word, whether a document holds it, wherever its terms stand."""
 
 
-class Scope(NamedTuple):
+@dataclass(slots=True, unsafe_hash=True)
+class Scope:
+    """What the clauses around a word make of it."""
+
     fields: Fields
     boost: float = 1.0
     excluding: bool = False
@@ -51,11 +54,13 @@ class Share(NamedTuple):
     terms: list[str]
 
 
-def shares_of(equivalents: list[Equivalent], stops: set[int], stop_words: frozenset[str]) -> dict[int, list[Share]]:
-    """Deal each equivalent's terms out to the words that it replaces, by their indexes."""
+def shares_of(
+    equivalents: list[Equivalent], kept: Container[int], stop_words: frozenset[str]
+) -> dict[int, list[Share]]:
+    """Deal each equivalent's terms out to the words that it replaces, by their indexes. Only those `kept` count."""
     shares: dict[int, list[Share]] = {}
     for equivalent in equivalents:
-        replaced = [n for n in equivalent.replaced if n not in stops]
+        replaced = [n for n in equivalent.replaced if n in kept]
         terms = [token.term for word in equivalent.words for token in word if token.word not in stop_words]
         terms = list(dict.fromkeys(terms or [equivalent.words[0][0].term]))
         for place, n in enumerate(replaced):
@@ -87,21 +92,26 @@ def word_part(word: str, reading: Reading, scope: Scope, strict: bool) -> Part:
     return Part(condition, slots, either([whole(path, fields, anywhere=True) for path in routes]))
 
 
-def with_expansions(exact: Part, expansions: Sequence[Expansion], word: str, scope: Scope) -> Part:
-    """The nth term of each expansion is another way to fill the word's nth slot. They come the nearest kind first."""
+def with_expansions(exact: Part, expansions: Expansions, word: str, scope: Scope) -> Part:
+    """The nth term of each expansion is another way to fill the word's nth slot."""
     columns = [{slot.choices[0].term: slot.choices[0]} for slot in exact.slots]
-    typed, discounts = {term for column in columns for term in column}, dict[Kind, float]()
-    for terms, kind in expansions:
-        while len(columns) < len(terms):
-            columns.append({})
-        for column, term in zip(columns, terms, strict=False):
-            if term not in typed and term not in column:
-                column[term] = Choice(term, discounts.setdefault(kind, INEXACT ** (len(discounts) + 1)), kind)
+    typed = {None, *chain(*columns)}
+    discount = INEXACT
+    for kind, found in expansions.items():
+        count = sum(map(len, columns))
+        for n, terms in enumerate(zip_longest(*found)):
+            if n == len(columns):
+                columns.append({})
+            new = [term for term in terms if term not in typed and term not in columns[n]]
+            columns[n] |= {term: Choice(term, discount, kind) for term in new}
+        if sum(map(len, columns)) > count:
+            discount *= INEXACT
     slots = [
         Slot(tuple(column.values()), scope.fields, scope.boost, word, tuple(column)) for column in columns if column
     ]
-    single = AnyTerm(tuple([terms[0] for terms, _ in expansions if len(terms) == 1]), scope.fields)
-    several = [at_one_position(terms) for terms, _ in expansions if len(terms) > 1]
+    every = dict.fromkeys(chain(*expansions.values()))
+    single = AnyTerm(tuple([terms[0] for terms in every if len(terms) == 1]), scope.fields)
+    several = [at_one_position(terms) for terms in every if len(terms) > 1]
     condition = either([exact.condition, single, *(whole(path, scope.fields) for path in several)])
     if exact.held is None and not several:
         return Part(condition, slots)
@@ -111,15 +121,20 @@ def with_expansions(exact: Part, expansions: Sequence[Expansion], word: str, sco
 
 def with_equivalents(own: Part, shares: Sequence[Share], word: str, scope: Scope) -> Part:
     """An equivalent's terms are spread over the word's slots, and together are worth half of what those are."""
-    slots = [slot._replace(peers=slot.peers or (slot.choices[0].term,)) for slot in own.slots]
-    typed, count, conditions = {slot.choices[0].term for slot in slots}, len(slots), []
+    slots = [
+        Slot(slot.choices, slot.fields, slot.boost, slot.word, slot.peers or (slot.choices[0].term,))
+        for slot in own.slots
+    ]
+    typed = {slot.choices[0].term for slot in slots}
+    count = len(slots)
+    conditions = []
     for equivalent, terms in shares:
         conditions.append(_holding(equivalent, scope.fields))
         discount = INEXACT * min(1, count / len(terms))
         slots += [Slot((), scope.fields, scope.boost, word, slots[0].peers) for _ in terms[len(slots) :]]
-        for n, term in zip(range(max(count, len(terms))), cycle(terms)):
-            if term not in typed and all(term != choice.term for choice in slots[n].choices):
-                slots[n] = slots[n]._replace(choices=(*slots[n].choices, Choice(term, discount, equivalent.kind)))
+        for slot, term in zip(slots[: max(count, len(terms))], cycle(terms)):
+            if term not in typed and term not in [choice.term for choice in slot.choices]:
+                slot.choices += (Choice(term, discount, equivalent.kind),)
     held = own.held and either([own.held, *conditions])
     return Part(either([own.condition, *conditions]), [slot for slot in slots if slot.choices], held)
 
@@ -157,10 +172,14 @@ def any_part(parts: list[Part]) -> Part:
     return Part(either([part.condition for part in parts]), _slots(parts))
 
 
-def merged_slots(slots: Sequence[Slot]) -> list[Slot]:
+def merged_slots(slots: list[Slot]) -> list[Slot]:
     """A term that the query repeats is looked up once and counts each time."""
+    if len({slot.choices[0].term for slot in slots}) == len(slots):
+        return slots
     merged: dict[Any, Slot] = {}
     for slot in slots:
-        earlier = merged.get(key := (slot.choices if len(slot.choices) == 1 else id(slot), slot.fields, slot.peers[:1]))
-        merged[key] = earlier._replace(boost=earlier.boost + slot.boost) if earlier else slot
+        first, *others = slot.choices
+        key = id(slot) if others else (first.term, first.discount, first.kind, slot.fields, slot.peers[:1])
+        earlier = merged.get(key)
+        merged[key] = replace(earlier, boost=earlier.boost + slot.boost) if earlier else slot
     return list(merged.values())

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from searchstore.analysis.paths import Path
 from searchstore.arrays import Floats, Ints
-from searchstore.query.logic import And, AtLeast, Not, Or, any_of
+from searchstore.query.logic import And, AtLeast, Not, Or, any_of, leaves
 
 type Fields = frozenset[int] | None
 """The ids of the fields to look in, or None for all."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class AnyTerm:
     """The document holds one of these terms."""
 
@@ -21,11 +21,11 @@ class AnyTerm:
     fields: Fields
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class PhraseMatch:
     """The document has these words in a row or, with a slop, in any order among at most that many others."""
 
-    words: Sequence[Path]
+    words: tuple[Path, ...]
     fields: Fields
     slop: int = 0
     anywhere: bool = False
@@ -36,7 +36,7 @@ class PhraseMatch:
         return [token.term for word in self.words for token in word]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Among:
     """The document is one of these."""
 
@@ -63,13 +63,17 @@ class Kind(StrEnum):
     RESPACED = "spelled with other spaces"
 
 
-class Choice(NamedTuple):
+@dataclass(slots=True)
+class Choice:
+    """A term that can fill a slot."""
+
     term: str
     discount: float = 1.0
     kind: Kind = Kind.TYPED
 
 
-class Slot(NamedTuple):
+@dataclass(slots=True)
+class Slot:
     """One addend of the score: the best of its choices."""
 
     choices: tuple[Choice, ...]
@@ -80,7 +84,8 @@ class Slot(NamedTuple):
     """No choice counts as rarer than the commonest of these terms, so a rare stand-in cannot beat the word as typed."""
 
 
-class QueryWord(NamedTuple):
+@dataclass(slots=True)
+class QueryWord:
     """A word that the user is looking for."""
 
     text: str
@@ -125,12 +130,36 @@ class Plan:
     """It multiplies every score."""
 
     @property
+    def terms(self) -> list[str]:
+        """Every term whose list may be needed: to score, to match, or to tell which words a hit holds."""
+        terms = [choice.term for slot in self.slots for choice in slot.choices]
+        if self.condition is not None:
+            terms += terms_of(self.condition)
+        for word in self.words:
+            terms += terms_of(word.held)
+        return [*dict.fromkeys(terms)]
+
+    @property
+    def scoring_is_matching(self) -> bool:
+        """Whether holding a term that scores is all that it takes to meet the condition."""
+        if not isinstance(self.condition, AnyTerm) or self.condition.fields is not None or self.similarity:
+            return False
+        scored = {choice.term if slot.fields is None else None for slot in self.slots for choice in slot.choices}
+        return scored == set(self.condition.terms)
+
+    @property
     def distinct_words(self) -> list[Condition]:
         """Whether a document holds each distinct word of the query, in any of the ways in which that is asked for."""
         ways: dict[tuple[str, ...], list[Condition]] = {}
         for word in self.words:
             ways.setdefault(tuple([token.term for token in word.path]), []).append(word.held)
         return [*map(either, ways.values())]
+
+
+def terms_of(condition: Condition) -> Sequence[str]:
+    if isinstance(condition, AnyTerm):
+        return condition.terms
+    return [term for leaf in leaves(condition) for term in leaf.terms]
 
 
 def whole(path: Path, fields: Fields, anywhere: bool = False) -> AnyTerm | PhraseMatch:
@@ -143,11 +172,12 @@ def either(conditions: Sequence[Condition]) -> Condition:
     if len(conditions) == 1:
         return conditions[0]
     terms: dict[Fields, list[str]] = {}
-    others: list[Condition] = []
-    for condition in {id(each): each for each in conditions}.values():
+    others: dict[int, Condition] = {}
+    for condition in conditions:
         for operand in condition.operands if isinstance(condition, Or) else (condition,):
             if isinstance(operand, AnyTerm):
                 terms.setdefault(operand.fields, []).extend(operand.terms)
             else:
-                others.append(operand)
-    return any_of([AnyTerm(tuple(dict.fromkeys(each)), fields) for fields, each in terms.items()] + others)
+                others[id(operand)] = operand
+    gathered = [AnyTerm(tuple(dict.fromkeys(each)), fields) for fields, each in terms.items()]
+    return any_of([*gathered, *others.values()])

@@ -1,58 +1,39 @@
-"""From a query to a plan: walks the clauses, and decides what each word stands for."""
-
-from typing import Any, NamedTuple
+"""From a query to a plan: walks the clauses, and combines the parts of their words and phrases."""
 
 from searchstore import limits
-from searchstore.analysis import Reading
-from searchstore.arrays import Ints
 from searchstore.errors import QueryError
 from searchstore.index import Snapshot, State
 from searchstore.query.logic import Not, Or, all_of
 from searchstore.query.syntax import DEFAULT, MUST, MUST_NOT, SHOULD, Clause, Occur, Phrase, Words, cleaned, parse
-from searchstore.search.equivalents import synonyms_in
 from searchstore.search.filtering import DocumentFilter
-from searchstore.search.matching import longest_list, sample_holding
-from searchstore.search.numbers import regrouped
+from searchstore.search.matching import longest_list
 from searchstore.search.options import Options
 from searchstore.search.parts import (
     Part,
     Scope,
-    Share,
     all_parts,
     any_part,
     combined,
     literal,
     merged_slots,
-    shares_of,
-    with_equivalents,
     with_expansions,
     word_part,
 )
-from searchstore.search.plan import (
-    AnyTerm,
-    Choice,
-    Fields,
-    PhraseMatch,
-    Plan,
-    QueryWord,
-    Slot,
-    whole,
-)
-from searchstore.search.respacing import respaced
-from searchstore.search.spelling.compounds import with_known_words
-from searchstore.search.spelling.expansion import Leeway, expand, is_initials
+from searchstore.search.plan import AnyTerm, Choice, Fields, PhraseMatch, Plan, Slot, whole
 from searchstore.search.spelling.infixes import containing
-from searchstore.search.spelling.pieces import MOST_APART, completed_apart
+from searchstore.search.words import WordPlanner
 
 
-def make_plan(
-    snapshot: Snapshot, query: str, options: Options, filter_: DocumentFilter | None, capping: bool = True
-) -> Plan:
+def make_plan(snapshot: Snapshot, query: str, options: Options, filter_: DocumentFilter | None, capping: bool) -> Plan:
+    """Plan a query. One that has only stop words is planned again, with those."""
     query = cleaned(query)
     clauses = parse(query, snapshot.state.fields) if options["syntax"] else [Clause(Words(query, 0))]
-    plan = _Planner(snapshot, query, options, filter_, capping, stopping=True).plan(clauses)
-    if plan.ignored and not plan.slots:
-        plan = _Planner(snapshot, query, options, filter_, capping, stopping=False).plan(clauses)
+    longest = longest_list(filter_ is not None or options["match"] == "all" or len(clauses) > 1)
+    for stopping in (True, False):
+        words = WordPlanner(snapshot, query, options, filter_, longest, capping, stopping)
+        plan = _Planner(snapshot, query, options, words).plan(clauses)
+        if plan.slots or not plan.ignored:
+            break
     return plan
 
 
@@ -68,72 +49,48 @@ def searched_fields(state: State, options: Options) -> Fields:
 
 def _are_alternatives(clauses: list[Clause]) -> bool:
     """Whether any one of the words will do, in any field. Only then may a close meaning stand in for them."""
-    return all(
-        each.occur not in (MUST, MUST_NOT)
-        and each.field is None
-        and (_are_alternatives(each.body) if isinstance(each.body, list) else isinstance(each.body, Words))
-        for each in clauses
-    )
-
-
-class _Word(NamedTuple):
-    text: str
-    start: int
-    """Where it stands in the query."""
-    reading: Reading
-
-
-def _is_plain(clause: Clause) -> bool:
-    """Whether its words are mere words, with no sign, field or boost that asks for them as they stand."""
-    return clause.occur in (DEFAULT, SHOULD) and clause.field is None and clause.boost == 1
+    for clause in clauses:
+        is_words = _are_alternatives(clause.body) if isinstance(clause.body, list) else isinstance(clause.body, Words)
+        if clause.occur in (MUST, MUST_NOT) or clause.field is not None or not is_words:
+            return False
+    return True
 
 
 class _Planner:
-    """Gathers a plan from a query's clauses. Without `stopping`, stop words are searched for too."""
+    """Gathers a plan from a query's clauses."""
 
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        query: str,
-        options: Options,
-        filter_: DocumentFilter | None,
-        capping: bool,
-        stopping: bool,
-    ) -> None:
-        self._snapshot, self._query, self._options, self._filter = snapshot, query, options, filter_
-        self._capping, self._stopping = capping, stopping
+    def __init__(self, snapshot: Snapshot, query: str, options: Options, words: WordPlanner) -> None:
+        self._snapshot = snapshot
         self._analyzer = snapshot.state.analyzer
+        self._query = query
+        self._options = options
+        self._words = words
         self._default = MUST if options["match"] == "all" else SHOULD
-        self._may_be_narrow = filter_ is not None or self._default is MUST
-        self._words: list[QueryWord] = []
         self._texts: list[str] = []
-        self._ignored: list[str] = []
         self._excluded: list[str] = []
         self._phrases: list[PhraseMatch] = []
-        self._expanded: dict[Any, Part] = {}
-        self._position = 0
-        self._capped = False
 
     def plan(self, clauses: list[Clause]) -> Plan:
-        self._may_be_narrow |= len(clauses) > 1
         parts = self._parts(clauses, Scope(searched_fields(self._snapshot.state, self._options)))
-        demands = [*(part.condition for part in parts[MUST]), *(Not(part.condition) for part in parts[MUST_NOT])]
-        required, found = all_of(demands) if demands else None, combined(parts)
-        condition, slots = (found.condition, merged_slots(found.slots)) if found else (required, [])
+        demands = [part.condition for part in parts[MUST]] + [Not(part.condition) for part in parts[MUST_NOT]]
+        required = all_of(demands) if demands else None
+        found = combined(parts)
+        condition = found.condition if found else required
+        slots = merged_slots(found.slots) if found else []
         if not _are_alternatives([each for each in clauses if each.occur is not MUST_NOT]):
             required = condition
         return Plan(
             condition,
             slots,
-            words=self._words,
+            words=self._words.words,
             query=self._query,
             text=" ".join(self._texts),
-            ignored=self._ignored,
+            ignored=self._words.ignored,
             excluded=self._excluded,
             phrases=self._phrases,
             required=required,
             wordless=not slots,
-            capped=self._capped,
+            capped=self._words.capped,
         )
 
     def _parts(self, clauses: list[Clause], scope: Scope) -> dict[Occur, list[Part]]:
@@ -145,10 +102,12 @@ class _Planner:
             if isinstance(clause.body, Words) and clause.body.suffix:
                 parts[occur] += self._infix(clause.body, inner)
             elif isinstance(clause.body, Words):
-                words = self._loose_words(clause, clause.body, occur, inner)
-                if words and not scope.excluding and (flag := self._flag(clause, clause.body, scope)):
+                words = self._words.parts(clause, clause.body, occur, inner)
+                flag = self._flag(clause.body, scope) if words and clause.occur is MUST_NOT else None
+                if flag:
                     parts[SHOULD].append(flag)
                     words.append(Part(Not(flag.condition), []))
+                self._note_words(clause.body, inner, bool(words))
                 parts[occur] += [all_parts(words)] if words and occur is MUST_NOT else words
             elif isinstance(clause.body, Phrase):
                 parts[occur] += self._phrase(clause.body, inner)
@@ -170,9 +129,16 @@ class _Planner:
         boost = min(scope.boost * clause.boost, limits.WEIGHT)
         return Scope(fields, boost, scope.excluding != (clause.occur is MUST_NOT))
 
-    def _flag(self, clause: Clause, body: Words, scope: Scope) -> Part | None:
+    def _note_words(self, body: Words, scope: Scope, has_parts: bool) -> None:
+        """Add some words to the plan's text, or to what it reports as excluded."""
+        if not scope.excluding:
+            self._texts.append(body.text)
+        elif has_parts:
+            self._excluded.append(body.text + "*" * body.prefix)
+
+    def _flag(self, body: Words, scope: Scope) -> Part | None:
         """What `-rf` finds and scores: the documents that write it as a flag. It excludes only the others."""
-        if self._query[body.start - 1 : body.start] != "-" or clause.occur is not MUST_NOT or body.prefix:
+        if self._query[body.start - 1 : body.start] != "-" or scope.excluding or body.prefix:
             return None
         word = self._analyzer.words(body.text)[0]
         term = self._analyzer.flag_term(word)
@@ -193,7 +159,7 @@ class _Planner:
             self._excluded.append(f"*{text}" + "*" * body.prefix)
         else:
             self._texts.append(text)
-            self._note(_Word(written[0], body.start, reading), True, part, scope)
+            self._words.record(written[0], body.start, reading, True, part, scope)
         return [part]
 
     def _phrase(self, phrase: Phrase, scope: Scope) -> list[Part]:
@@ -203,7 +169,7 @@ class _Planner:
                 part = word_part(match[0], reading, scope, strict=True)
                 paths.append(reading.path)
                 slots += part.slots
-                self._note(_Word(match[0], phrase.start + match.start(), reading), False, part, scope)
+                self._words.record(match[0], phrase.start + match.start(), reading, False, part, scope)
         if not paths:
             return []
         if scope.excluding:
@@ -212,108 +178,7 @@ class _Planner:
             self._texts.append(phrase.text)
         if len(paths) == 1:
             return [Part(whole(paths[0], scope.fields), slots)]
-        condition = PhraseMatch(paths, scope.fields, phrase.slop)
+        condition = PhraseMatch(tuple(paths), scope.fields, phrase.slop)
         if not scope.excluding:
             self._phrases.append(condition)
         return [Part(condition, slots)]
-
-    def _loose_words(self, clause: Clause, body: Words, occur: Occur, scope: Scope) -> list[Part]:
-        """A part for each word that is not in a phrase."""
-        reading_of = self._analyzer.known_reading
-        found = [
-            _Word(each[0], body.start + each.start(), reading_of(each[0])) for each in self._analyzer.find(body.text)
-        ]
-        if not found:
-            return []
-        last = len(found) - 1
-        is_typing = self._options["prefix"] and not scope.excluding
-        is_half_typed = is_typing and self._ends_the_query(found[last])
-        stops = self._stop_words(clause, body, found, keeps_last=body.prefix or is_half_typed)
-        equivalents = {} if scope.excluding or body.prefix else self._equivalents(found, stops, is_half_typed)
-        edits = None if body.edits == 0 and self._options["fuzzy"] and not scope.excluding else body.edits
-        is_literal = scope.excluding or not _is_plain(clause)
-
-        parts = []
-        for n, word in enumerate(found):
-            if n in stops:
-                self._ignored.append(word.text)
-                self._position += 1
-                continue
-            if not word.reading.path:
-                continue
-            if is_literal:
-                word = word._replace(reading=literal(word.reading))
-            if word.reading.weak:
-                word = word._replace(reading=with_known_words(self._snapshot, word.reading))
-            is_starred = n == last and body.prefix
-            is_prefix = is_starred or (n == last and is_half_typed) or (is_typing and is_initials(word.text))
-            part = word_part(
-                word.text, word.reading, scope, strict=scope.excluding or occur is not SHOULD or is_starred
-            )
-            if is_prefix or edits != 0:
-                leeway = Leeway(is_prefix, edits, capped=is_prefix and not is_starred and self._capping)
-                part = self._with_expansions(part, word.text, scope, leeway)
-            if n in equivalents:
-                part = with_equivalents(part, equivalents[n], word.text, scope)
-            self._note(word, is_prefix, part, scope)
-            parts.append(part)
-
-        if not scope.excluding:
-            self._texts.append(body.text)
-        elif parts:
-            self._excluded.append(body.text + "*" * body.prefix)
-        return parts
-
-    def _stop_words(self, clause: Clause, body: Words, found: list[_Word], keeps_last: bool) -> set[int]:
-        """The indexes of the words to drop. What a mark applies to is kept, but the 를 of +SQLite를 may go."""
-        has_field_or_boost = clause.occur is DEFAULT and not _is_plain(clause)
-        if not self._stopping or body.edits != 0 or has_field_or_boost:
-            return set()
-        first = 0 if _is_plain(clause) else 1
-        end = len(found) - 1 if keeps_last else len(found)
-        is_stop_word = self._analyzer.is_stop_word
-        return {n for n in range(first, end) if is_stop_word(self._query, found[n].start, found[n].text)}
-
-    def _note(self, word: _Word, half_typed: bool, part: Part, scope: Scope) -> None:
-        """Record a word that is looked for, and count its positions as a document would."""
-        if scope.excluding:
-            return
-        text, start, reading = word
-        held = part.held or part.condition
-        self._words.append(QueryWord(text, start, half_typed, held, reading.path, self._position, scope.fields))
-        if len(reading.path) == 1:
-            self._position += 1
-        else:
-            *_, last = self._analyzer.known_tokens(text)
-            self._position += last.position + last.width
-
-    def _ends_the_query(self, word: _Word) -> bool:
-        return not self._query[word.start + len(word.text) :].strip("-_.')")
-
-    def _equivalents(self, found: list[_Word], stops: set[int], half_typed: bool) -> dict[int, list[Share]]:
-        """The synonyms and other spellings that stand for each word, by its index."""
-        snapshot, words = self._snapshot, [word.text for word in found]
-        equivalents = [*synonyms_in(snapshot, words)] if snapshot.state.synonyms else []
-        if self._analyzer.respaces:
-            paths = {n: word.reading.path for n, word in enumerate(found) if n not in stops}
-            equivalents += respaced(snapshot, words, paths, longest_list(self._may_be_narrow), self._default is MUST)
-            if any(map(str.isdigit, words)):
-                equivalents += regrouped(snapshot, words)
-        if half_typed:
-            apart = completed_apart(snapshot, words[-1], len(words) - 1, self._filter)
-            equivalents += apart
-            self._capped |= len(apart) == MOST_APART
-        return shares_of(equivalents, stops, self._analyzer.stop_words) if equivalents else {}
-
-    def _with_expansions(self, exact: Part, word: str, scope: Scope, leeway: Leeway) -> Part:
-        """A word that the query repeats is expanded once."""
-        key = (word, scope, leeway, type(exact.condition), len(exact.slots))
-        if key not in self._expanded:
-            expansions, capped = expand(self._snapshot, word, leeway, self._context)
-            self._capped |= capped
-            self._expanded[key] = with_expansions(exact, expansions, word, scope)
-        return self._expanded[key]
-
-    def _context(self) -> Ints | None:
-        """Documents that hold the words so far and pass the filter. They show which completions are worth most."""
-        return sample_holding(self._snapshot, [word.held for word in self._words], self._filter)

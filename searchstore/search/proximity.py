@@ -3,20 +3,24 @@
 Each two neighbouring words earn a share of their lower idf ÷ their least distance. kernel/positions.py measures that.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
 from searchstore.index import Snapshot
 from searchstore.kernel.positions import Pair, Proximity
-from searchstore.search.cursors import Lists
-from searchstore.search.plan import Kind, Plan
+from searchstore.search.lists import Lists
+from searchstore.search.plan import Fields, Kind, Plan
 from searchstore.search.weights import QueryTerm
 
 
-class Neighbours(NamedTuple):
+@dataclass(slots=True)
+class Neighbours:
+    """The terms of two words that follow one another in the query."""
+
     first: QueryTerm
     second: QueryTerm
+    fields: Fields
     gap: int
     """How many positions apart they stand in the query."""
     weight: float
@@ -33,20 +37,20 @@ def neighbours(snapshot: Snapshot, plan: Plan, terms: Sequence[QueryTerm], weigh
         if first.term_id != second.term_id and first.fields == second.fields:
             lower = min(first.idf, second.idf, first.weight, second.weight)
             commoner = n if first.idf <= second.idf else m
-            pairs.append(Neighbours(first, second, max(1, later - earlier), weight * lower, commoner))
+            pairs.append(Neighbours(first, second, first.fields, max(1, later - earlier), weight * lower, commoner))
     return pairs
 
 
 def proximity_of(lists: Lists, pairs: Sequence[Neighbours]) -> Proximity:
     return Proximity(
         [
-            Pair(lists.entries(first.text, first.fields), lists.entries(second.text, second.fields), gap, weight)
-            for first, second, gap, weight, _ in pairs
+            Pair(lists.of(each.first.text, each.fields), lists.of(each.second.text, each.fields), each.gap, each.weight)
+            for each in pairs
         ]
     )
 
 
-def _anchors(snapshot: Snapshot, plan: Plan, terms: Sequence[QueryTerm]) -> Iterator[tuple[int, int]]:
+def _anchors(snapshot: Snapshot, plan: Plan, terms: Sequence[QueryTerm]) -> list[tuple[int, int]]:
     """For each word, the index of its rarest term, and that term's position in the query.
 
     Where no document holds the word as typed, the commonest of its nearest stand-ins takes its place.
@@ -55,11 +59,16 @@ def _anchors(snapshot: Snapshot, plan: Plan, terms: Sequence[QueryTerm]) -> Iter
     for n, term in enumerate(terms):
         if term.choice.kind is Kind.TYPED:
             typed.setdefault((term.text, term.fields), n)
+    anchors = []
     for word in plan.words:
-        held = [(typed[token.term, word.fields], token) for token in word.path if (token.term, word.fields) in typed]
-        if held:
-            n, token = max(held, key=lambda each: terms[each[0]].idf) if len(held) > 1 else held[0]
-            yield n, word.position + (token.position if token.start else 0)
+        rarest = None
+        for token in word.path:
+            held = typed.get((token.term, word.fields))
+            if held is not None and (rarest is None or terms[held].idf > terms[rarest[0]].idf):
+                rarest = held, word.position + (token.position if token.start else 0)
+        if rarest:
+            anchors.append(rarest)
         elif others := [n for n, term in enumerate(terms) if plan.slots[term.slot].word == word.text]:
             merits = {n: (terms[n].choice.discount, snapshot.lists[terms[n].text].doc_freq) for n in others}
-            yield max(others, key=merits.__getitem__), word.position
+            anchors.append((max(others, key=merits.__getitem__), word.position))
+    return anchors

@@ -3,32 +3,34 @@
 No result depends on this: `exhaustive=True` skips it, and gives the same.
 """
 
-import math
 from array import array
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
 from searchstore.arrays import Floats, Ints, lookup
-from searchstore.kernel import top_k
-from searchstore.query.logic import And, AtLeast, all_of
+from searchstore.kernel.bounds import Addend, Amounts, Bounds, Term
+from searchstore.kernel.cursors import Cursor, Intersection, Listed
+from searchstore.kernel.top_k import Contenders, find, holders_among
+from searchstore.query.logic import And, AtLeast
 from searchstore.search.context import Search
-from searchstore.search.cursors import Lists, cursor_for, listed, size_of
+from searchstore.search.cursors import as_documents, cursor_for, listed
 from searchstore.search.gains import gains_for
 from searchstore.search.groups import groups_of
-from searchstore.search.plan import Among, PhraseMatch
+from searchstore.search.lists import Lists
+from searchstore.search.matching import confined
+from searchstore.search.plan import PhraseMatch
 from searchstore.search.proximity import proximity_of
 from searchstore.search.scoring_sql import Ranking, ScoredRow, select_ranked
 
 WINDOW = 8_192
-"""The kernel bounds this many neighbouring documents at a time."""
+"""MaxScore goes through this many ids at a time."""
+WIDEST_SLOT = 200
+"""The kernel merges the lists of a slot that has more terms."""
 EVERY_MATCH = 2**40
 _GROWTH = 2
 _DEEPEST = 5_000
 """Keeping the best of more documents than this costs as much as keeping all."""
-_CHECKS_PER_HIT = 10
-"""About this many documents have their condition checked for each that is wanted."""
 
 type Survivors = array[float]
 """Four numbers for each document, in rising order: its id, its low bound, its high bound and its proximity reward."""
@@ -36,12 +38,10 @@ type Survivors = array[float]
 
 def best_rows(search: Search, wanted: int, among: Ints | None = None) -> list[ScoredRow]:
     """The first hits by score. With `among`, which are matches, they are neither sorted nor collapsed."""
-    if search.scorer.scores_nothing:
-        return []
     kernel = _Kernel(search, among)
     collapse = search.options["collapse"] if among is None else None
-    must_filter = among is None and search.filter is not None and search.narrowed is None
-    if must_filter or collapse is not None or search.scorer.factors:
+    must_filter = among is None and search.filter is not None and not search.filter.is_listed
+    if must_filter or collapse is not None or search.options["boost"]:
         survivors = _deepened(kernel, wanted, must_filter, collapse)
     else:
         survivors = kernel.contenders(wanted, search.floor).survivors()
@@ -61,24 +61,23 @@ def scoring_all(search: Search, matches: Ints) -> tuple[Ranking, dict[str, Any]]
 
 
 class _Kernel:
-    """One search as the kernel sees it, which knows nothing of boosts, groups or a broad filter."""
+    """One search as the kernel sees it, which knows nothing of boosts, groups or a filter that SQL must check."""
 
     def __init__(self, search: Search, among: Ints | None) -> None:
         self.search = search
         self._among = among
-        self._terms: list[top_k.Term] = []
+        self._lists = search.lists if among is None else search.lists_within(among)
+        self._terms: list[Addend] = []
 
-    def contenders(self, wanted: int, floor: float) -> top_k.Contenders:
-        search, scorer = self.search, self.search.scorer
-        if self._among is None:
-            lists = search.lists
-            leader, condition = _cursors(search, lists, wanted)
-        else:
-            lists = search.lists_within(self._among)
-            leader, condition = listed(self._among), None
-        reward = proximity_of(lists, scorer.pairs).reward if scorer.pairs else None
-        contenders = top_k.Contenders(wanted, floor, 2 * scorer.rounding)
-        top_k.find(self._slots(lists), leader, condition, reward, contenders, WINDOW)
+    def contenders(self, wanted: int, floor: float) -> Contenders:
+        """Run the kernel once."""
+        condition, is_leading = self._condition()
+        first_match = condition.first_match() if is_leading else None
+        if is_leading and first_match is None:
+            return Contenders(wanted, floor, 0.0)
+        scorer = self.search.scorer
+        contenders = Contenders(wanted, floor, 2 * scorer.rounding)
+        find(contenders, self._bounds(), proximity_of(self._lists, scorer.pairs), condition, first_match, WINDOW)
         return contenders
 
     def statement(self, survivors: Survivors) -> tuple[Ranking, dict[str, Any]]:
@@ -87,45 +86,42 @@ class _Kernel:
         signals = [row for row in zip(docs, survivors[3::4], strict=True) if row[1]]
         for reward in self.search.scorer.rewards:
             signals += reward.rows(np.array(docs, np.int64))
-        return self.search.ranking([term.holders(docs) for term in self._terms], signals)
+        return self.search.ranking(holders_among(survivors, self._terms), signals)
 
-    def _slots(self, lists: Lists) -> list[top_k.Slot]:
-        scorer = self.search.scorer
-        gains, ceiling = gains_for(self.search.snapshot, scorer.weighting), scorer.weighting.ceiling
-        allowances = [0.0] * len(scorer.terms)
+    def _condition(self) -> tuple[Cursor, bool]:
+        """A cursor for the matches, and whether they are few enough for it to supply the candidates."""
+        search, lists, condition = self.search, self._lists, self.search.plan.condition
+        if self._among is not None:
+            return listed(self._among), True
+        if search.filter and search.narrowed is not None:
+            return listed(search.filter.everything() if search.scoring_is_matching else search.matches()), True
+        if condition is None or search.scoring_is_matching:
+            cursor = Cursor()
+        elif search.known_matches is not None:
+            cursor = listed(search.known_matches)
+        else:
+            cursor = confined(cursor_for(lists, condition), lists.within)
+        if search.filter and search.filter.kept:
+            cursor = Intersection([cursor, Listed(search.filter.kept.documents)])
+        if lists.within is not None:
+            return cursor, True
+        return cursor, isinstance(condition, (And, AtLeast, PhraseMatch)) and 2 * cursor.cost <= _size_of(lists)
+
+    def _bounds(self) -> Bounds:
+        scorer, lists = self.search.scorer, self._lists
+        gains = gains_for(self.search.snapshot, scorer.weighting)
+        self._terms = [Term(lists.of(term.text, term.fields), term.slot, term.weight, gains) for term in scorer.terms]
         for pair in scorer.pairs:  # A document that earns a pair's reward holds both terms, so one can answer for it.
-            allowances[pair.commoner] += pair.weight
-        self._terms = []
-        addends: defaultdict[int, list[top_k.Addend]] = defaultdict(list)
-        for term, allowance in zip(scorer.terms, allowances, strict=True):
-            addend = top_k.Term(lists.entries(term.text, term.fields), gains, term.weight, ceiling, allowance)
-            self._terms.append(addend)
-            addends[term.slot].append(addend)
-        slots = [*map(top_k.Slot, addends.values())]
-        for reward in scorer.rewards:
-            slots.append(
-                top_k.Slot([top_k.Amounts(reward.docs.astype(np.uint32).data, reward.amounts.data, reward.highest)])
-            )
-        return slots
+            self._terms[pair.commoner].allowance += pair.weight
+        rewards = [
+            Amounts(as_documents(reward.docs), -n, reward.amounts.data, reward.amounts.data, reward.highest)
+            for n, reward in enumerate(scorer.rewards, 1)  # Each has a slot of its own.
+        ]
+        return Bounds([*self._terms, *rewards], WIDEST_SLOT)
 
 
-def _cursors(search: Search, lists: Lists, wanted: int) -> tuple[Any, Any]:
-    """A cursor that supplies the candidates if the condition is narrow, and one that checks them if that is needed."""
-    condition = search.plan.condition
-    if search.filter and search.narrowed is not None:
-        return listed(search.filter.everything() if search.scoring_is_matching else search.matches()), None
-    if search.known_matches is not None and not search.scoring_is_matching:
-        return listed(search.known_matches), None
-    if condition is None or search.scoring_is_matching:
-        return None, None
-    check = cursor_for(lists, condition, _CHECKS_PER_HIT * wanted)
-    if lists.within is not None:
-        return cursor_for(lists, all_of([Among(lists.within, ""), condition]), math.inf), check
-    if isinstance(condition, And | AtLeast | PhraseMatch):
-        scored = sum([lists.entries(term.text, term.fields).size for term in search.scorer.terms])
-        if size_of(lists, condition) < scored:
-            return cursor_for(lists, condition, math.inf), check
-    return None, check
+def _size_of(lists: Lists) -> int:
+    return sum([postings.size for postings in lists.by_term.values()])
 
 
 def _deepened(kernel: _Kernel, wanted: int, must_filter: bool, collapse: str | None) -> Survivors:

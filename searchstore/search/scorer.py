@@ -1,13 +1,13 @@
 """Everything that one search is scored by, and the statement that scores some documents by it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from searchstore.arrays import Ints
 from searchstore.database.statements import json_array
 from searchstore.index import Snapshot
-from searchstore.search.cursors import Lists
+from searchstore.search.lists import Lists
 from searchstore.search.options import Options
 from searchstore.search.plan import Plan
 from searchstore.search.proximity import Neighbours, neighbours, proximity_of
@@ -15,8 +15,8 @@ from searchstore.search.scoring_sql import Scoring
 from searchstore.search.signals import Factor, Reward, whole_field
 from searchstore.search.weights import QueryTerm, Weighting, weigh, weighting_for
 
-type Holders = list[list[int]]
-"""For each of a scorer's terms, some documents that hold it."""
+type Holders = dict[int, list[int]]
+"""By the indexes of some of a scorer's terms, documents that hold them."""
 type SignalRows = list[tuple[int, float]]
 """Each is a document and an amount that it earns."""
 
@@ -52,10 +52,8 @@ class Scorer:
 
         Each term is tried in its `holders`. With None, its postings are all read.
         """
-        if holders is None:
-            query: list[Any] = [term.row for term in self.terms]
-        else:
-            query = [(*term.row, docs) for term, docs in zip(self.terms, holders, strict=False) if docs]
+        terms = self.terms
+        query = [term.row() for term in terms] if holders is None else [terms[n].row(holders[n]) for n in holders]
         values = {"query": json_array(query), "signals": json_array(signals), "grid": self.grid}
         values |= self.weighting.values
         for n, factor in enumerate(self.factors):
@@ -91,7 +89,7 @@ def make_scorer(snapshot: Snapshot, plan: Plan, options: Options) -> Scorer:
     whole = whole_field(snapshot, plan, weighting, scale) if terms else None
     rewards = [whole] if whole else []
     if scale != 1:
-        terms = [term._replace(weight=term.weight * scale) for term in terms]
+        terms = [replace(term, weight=term.weight * scale) for term in terms]
     if plan.similarity:
         share, docs, similarities = plan.similarity
         rewards.append(Reward("similarity of meaning, times its share", share, docs, share * similarities))

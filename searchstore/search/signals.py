@@ -58,8 +58,8 @@ def whole_field(snapshot: Snapshot, plan: Plan, weighting: Weighting, scale: flo
 def equal_fields(snapshot: Snapshot, plan: Plan, weighting: Weighting) -> Iterator[tuple[str, Ints]]:
     """Each searched key with the documents in which a value under it is exactly the query."""
     fields = snapshot.state.fields
-    for text in {plan.query, plan.text}:
-        for key, ids in snapshot.transaction.rows(_select_equal, digest=digest(text)):
+    for sought in {*map(digest, {plan.query, plan.text})}:
+        for key, ids in snapshot.transaction.rows(_select_equal, digest=sought):
             if key in fields and weighting.field_weights[fields[key].id]:
                 yield key, distinct(from_text(ids))
 

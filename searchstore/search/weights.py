@@ -1,9 +1,9 @@
 """The numbers that the scoring SQL is given: each term's weight, and the weights and averages of the fields."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from searchstore.index import Snapshot, State
 from searchstore.models import Model
 from searchstore.search.plan import Choice, Fields, Slot
 from searchstore.search.scoring_sql import Formula
+
+NO_FIELDS: Fields = frozenset()
 
 
 class Weighting:
@@ -50,12 +52,18 @@ class Weighting:
 
 
 def weighting_for(snapshot: Snapshot, model: Model | None, given: Mapping[str, float] | None) -> Weighting:
-    formula, given = Formula.of(model or snapshot.state.model), given or {}
-    key: Hashable = (formula, *given.items(), *snapshot.state.fields.values())
-    return snapshot.remembered(key, lambda: (Weighting(snapshot.state, formula, given), 0))
+    """The store's own weighting, which most searches use, is found without comparing models."""
+
+    def matching() -> tuple[Weighting, int]:
+        formula, weights = Formula.of(model or snapshot.state.model), given or {}
+        key: Hashable = (formula, *weights.items(), *snapshot.state.fields.values())
+        return snapshot.remembered(key, lambda: (Weighting(snapshot.state, formula, weights), 0)), 0
+
+    return matching()[0] if model or given else snapshot.remembered(("weighting",), matching, of_values=True)
 
 
-class QueryTerm(NamedTuple):
+@dataclass(slots=True)
+class QueryTerm:
     """A term that some document holds."""
 
     slot: int
@@ -68,24 +76,29 @@ class QueryTerm(NamedTuple):
     """The df that its idf is taken from."""
     idf: float
 
-    @property
-    def row(self) -> tuple[int, int, float, list[int] | None]:
-        """Its row in the SQL's `query`."""
-        return self.slot, self.term_id, self.weight, None if self.fields is None else sorted(self.fields)
+    def row(self, docs: list[int] | None = None) -> tuple[Any, ...]:
+        """Its row in the SQL's `query`, with the documents to score."""
+        return self.slot, self.term_id, self.weight, self.fields and sorted(self.fields), docs
 
 
 def weigh(snapshot: Snapshot, slots: Sequence[Slot], weighting: Weighting) -> list[QueryTerm]:
+    """A term for each choice that some document holds."""
     lists, idf_of, doc_count = snapshot.lists, weighting.model.idf, weighting.statistics.doc_count
     terms = []
     for n, slot in enumerate(slots):
-        if slot.fields is not None and not slot.fields:
+        if slot.fields == NO_FIELDS:
             continue
         shared = max([lists[term].doc_freq for term in slot.peers]) if slot.peers else 0
         shared_idf = idf_of(shared, doc_count) if shared else 0.0
         for choice in slot.choices:
-            if (held := lists[choice.term]).term_id:
-                is_rarer = held.doc_freq <= shared
-                doc_freq, idf = (shared, shared_idf) if is_rarer else (held.doc_freq, idf_of(held.doc_freq, doc_count))
-                weight = idf * slot.boost * choice.discount
-                terms.append(QueryTerm(n, held.term_id, weight, slot.fields, choice.term, choice, doc_freq, idf))
+            held = lists[choice.term]
+            doc_freq = held.doc_freq
+            if doc_freq > shared:
+                idf = idf_of(doc_freq, doc_count)
+            elif doc_freq:
+                doc_freq, idf = shared, shared_idf
+            else:
+                continue
+            weight = idf * slot.boost * choice.discount
+            terms.append(QueryTerm(n, held.term_id, weight, slot.fields, choice.term, choice, doc_freq, idf))
     return terms

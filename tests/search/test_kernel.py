@@ -68,10 +68,10 @@ def test_entries_of_every_size_are_written_and_taken_out_exactly():
 def test_any_bytes_are_refused_or_decoded_as_the_format_says(data):
     data = b"\xc5\x01\0\0\0\x01\x01\0" + data
     try:
-        entries = blocks.decode(data)
+        entries = blocks.PostingList(0, 0, data)
     except blocks.DamagedBlockError:
         return
-    assert list(entries.docs[: entries.size]) == [entry.doc for entry in entries_in(data)]
+    assert entries.as_list() == [entry.doc for entry in entries_in(data)]
 
 
 @pytest.mark.slow

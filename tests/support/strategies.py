@@ -8,7 +8,7 @@ from searchstore import BM25, BM25F, Popularity, Recency, TfIdf, arrays
 from searchstore.database.sqlite import insertions
 from searchstore.index import columns, edits
 from searchstore.index.write import apply, packing, writer
-from searchstore.search import cursors, filtering, matching, pruning, sorted_pages
+from searchstore.search import filtering, lists, matching, pruning, sorted_pages
 
 FIELDS = {"title": 2.5, "text": 1.0, "notes": 0.3}
 WORDS = ["a", "ab", "abc", "b", "ba", "c", "d", "e", "책", "rare", "rate"]
@@ -20,7 +20,8 @@ def shrink_thresholds(monkeypatch):
     """Makes a hundred documents cross every edge that a million do."""
     monkeypatch.setattr(packing, "FULL_BYTES", 20)
     monkeypatch.setattr(pruning, "WINDOW", 70)
-    monkeypatch.setattr(cursors, "PICKING_COST", 2)
+    monkeypatch.setattr(pruning, "WIDEST_SLOT", 2)
+    monkeypatch.setattr(lists, "PICKING_COST", 2)
     monkeypatch.setattr(writer, "FIRST_BATCH_BYTES", 3_000)
     monkeypatch.setattr(writer, "BATCH_BYTES", 9_000)
     monkeypatch.setattr(apply, "VOCABULARY_TOKENS", 8)

@@ -4,6 +4,7 @@ Some endings only ever follow a verb. Others end nouns too, as 고 does in 먹�
 endings only after one of the common stems that verbs.toml lists.
 """
 
+import re
 import tomllib
 from pathlib import Path
 
@@ -24,6 +25,8 @@ _AFTER_VOWEL = _listed("after_vowel")
 _AFTER_MERGED = {"ㄹ": ("까", "까요", "게", "게요", "래", "래요", "수록", "지"), "ㄴ": ("데", "데요", "가요", "지")}
 """Endings whose first consonant closes the stem's last syllable, as in 갈까요 and 비싼데."""
 _DOUBTFUL = _listed("doubtful")
+_AFTER_BIEUP = ("니다", "니다만", "니까", "시다")
+_ENDINGS = _AFTER_CONSONANT.union(_AFTER_VOWEL, _DOUBTFUL, _AFTER_BIEUP, *_AFTER_MERGED.values())
 _STEM_ENDS = ("어지", "아지", "워지", "해지", "러지", "려지", "없", "스럽", "시키", "뜨리")
 """These make a verb or an adjective of what precedes them."""
 _SECOND_VERBS = _listed("second_verbs")
@@ -35,12 +38,13 @@ _ALSO_WITH_RIEUL = {"사": "살", "끄": "끌"}
 """Pairs of stems that are both common. 가는 and 주는 are seldom forms of 갈다 and 줄다, so those are left out."""
 _WITH_SIOT = {"지": "짓", "부": "붓", "저": "젓", "그": "긋", "나": "낫"}
 """These stems lose their ㅅ before a vowel. No regular stem leaves that vowel unmerged, so the form gives them away."""
+_SYLLABLES = re.compile("[가-힣]*")
 _LONGEST = max(map(len, _AFTER_CONSONANT | _LIGHT_FORMS))
 
 
 def verb_stem(word: str) -> str | None:
     """The stem, if the word is surely a form of a verb or an adjective."""
-    if word in _NOUNS or not all("가" <= syllable <= "힣" for syllable in word):
+    if word in _NOUNS or not _SYLLABLES.fullmatch(word):
         return None
     stem = _before_tense(word) or _before_ending(word) or _before_merged_ending(word) or _before_contraction(word)
     if stem and stem not in _COMMON_STEMS:
@@ -121,10 +125,12 @@ def _before_tense(word: str) -> str | None:
 def _before_ending(word: str) -> str | None:
     for size in range(min(_LONGEST, len(word) - 1), 0, -1):
         stem, ending = word[:-size], word[-size:]
+        if ending not in _ENDINGS and not ending.startswith("다"):
+            continue
         closed = final(stem[-1])
         if merged := _before_split_ending(stem, ending):
             return merged
-        if closed == "ㅂ" and ending in ("니다", "니다만", "니까", "시다") and stem[-1] != "습":
+        if closed == "ㅂ" and ending in _AFTER_BIEUP and stem[-1] != "습":
             return stem[:-1] + with_final(stem[-1], "")
         if closed in ("ㄴ", "ㅇ") and stem[-1] not in "신안":
             continue  # No other stem ends so, and many names do: 런던, 혼다.
@@ -171,8 +177,8 @@ def _before_merged_ending(word: str, certain: bool | None = None) -> str | None:
 
 def _before_contraction(word: str) -> str | None:
     """In 마셔요 and 봐서 the ending's vowel has merged with the stem's."""
-    for ending in _AFTER_CONTRACTION:
-        if word.endswith(ending) and (merged := word.removesuffix(ending)) and not final(merged[-1]):
+    for ending in filter(word.endswith, _AFTER_CONTRACTION):
+        if (merged := word.removesuffix(ending)) and not final(merged[-1]):
             if ending in ("줘", "주세요") and (helped := _linked(merged)):
                 return helped
             stem = _uncontracted(merged)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import sqlalchemy as sa
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Columns
 from searchstore.database.statements import constant, json_array
-from searchstore.index import State, term_lists
+from searchstore.index import State
 from searchstore.index.edits import note_edits
 from searchstore.index.postings import OPEN
 from searchstore.index.state import damaged
@@ -18,6 +19,7 @@ from searchstore.index.write import packing
 from searchstore.index.write.df_and_lengths import DocFreqs, Lengths
 from searchstore.index.write.inversion import Texts, holdings, invert, tokenize
 from searchstore.index.write.vocabulary import Vocabulary
+from searchstore.kernel import term_lists
 
 VOCABULARY_TOKENS = 1_000_000
 """A vocabulary of this size takes about 200 MB. A write then saves it and begins another."""
@@ -66,8 +68,10 @@ class Changes:
         self._lengths.add(doc_ids, sections)
         self._doc_freqs.add(terms, words)
         cuts = terms.docs.searchsorted(np.arange(len(doc_ids) + 1))
-        packed_terms = term_lists.pack_terms(term_ids.take(terms.numbers), cuts)
-        packed_words = term_lists.pack_words(words.docs, word_ids.take(words.numbers), len(doc_ids))
+        packed_terms = term_lists.pack_terms(term_ids.take(terms.numbers).astype(np.int32).data, cuts.data)
+        pairs = np.sort(words.docs.astype(np.int64) << 32 | word_ids.take(words.numbers))
+        cuts = words.docs.searchsorted(np.arange(len(doc_ids) + 1))
+        packed_words = term_lists.pack_words(pairs.astype(np.int32).data, cuts.data)
         insert(schema.term_lists, {"doc_id": doc_ids, "term_ids": packed_terms, "word_ids": packed_words})
         postings = invert(tokens, term_ids)
         packing.append(self._transaction, postings, sections, doc_ids, lengths)
@@ -88,13 +92,13 @@ class Changes:
             raise damaged(transaction)
         owners, packed_terms, packed_words = zip(*lists, strict=True)
         held = [*map(term_lists.unpack_terms, packed_terms)]
-        term_ids = np.concatenate(held)
+        term_ids = np.array([*chain(*held)], np.int64)
         pairs = np.sort(term_ids << 32 | np.array(owners).repeat([*map(len, held)]))
         note_edits(transaction, doc_ids)
         packing.remove(transaction, pairs, doc_ids)
         transaction.change(_delete_postings, pairs=json_array(pairs))
         self._lengths.remove(doc_ids)
-        self._doc_freqs.remove(term_ids, term_lists.unpack_words(packed_words))
+        self._doc_freqs.remove(term_ids, np.frombuffer(term_lists.unpack_words([*packed_words]), np.int64))
         for table in ("term_lists", "attributes", "vectors", "documents"):
             transaction.change(delete_by_document, table, ids=ids)
 

@@ -1,13 +1,12 @@
 """Tells the parts of a Korean compound from pairs of syllables that words share by chance."""
 
-from collections.abc import Iterator
 from functools import partial
 
 from searchstore.analysis import Reading, spelling
 from searchstore.analysis.korean.letters import is_hangul
-from searchstore.analysis.korean.particles import without_particle
+from searchstore.analysis.korean.particles import PARTICLES, without_particle
 from searchstore.index import Snapshot
-from searchstore.search.spelling.shelves import words_beginning
+from searchstore.search.spelling.lexicon import words_beginning
 
 
 def with_known_words(snapshot: Snapshot, reading: Reading) -> Reading:
@@ -21,7 +20,8 @@ def with_known_words(snapshot: Snapshot, reading: Reading) -> Reading:
     )
 
 
-def _are_words(snapshot: Snapshot, pairs: list[str]) -> Iterator[tuple[bool, int]]:
-    for pair in pairs:
-        words = words_beginning(snapshot, spelling(pair))
-        yield any(pair in (word, without_particle(word)) for word in words), 0
+def _are_words(snapshot: Snapshot, pairs: list[str]) -> tuple[list[bool], int]:
+    """Whether each pair is a word, alone or before a particle."""
+    words = words_beginning(snapshot, [*map(spelling, pairs)])
+    held = {*words, *[without_particle(word) for word in words if word[2:] in PARTICLES]}
+    return [pair in held for pair in pairs], 0

@@ -10,17 +10,12 @@ from searchstore.analysis import spelling
 from searchstore.analysis.korean.letters import in_other_layout, initials_pattern, is_hangul, syllables, vowel
 from searchstore.analysis.korean.particles import without_particle
 from searchstore.analysis.unspaced import is_marks, takes_marks
-from searchstore.arrays import NO_IDS, Ints, difference, highest
+from searchstore.arrays import NO_IDS, Ints, highest
 from searchstore.database import Schema, Select
 from searchstore.index import Snapshot
 from searchstore.search.plan import Kind
-from searchstore.search.spelling.lexicon import (
-    allowed_edits,
-    counts_in,
-    near_words,
-    one_edit_from,
-)
-from searchstore.search.spelling.shelves import Shelf, shelf_beginning, shelf_for, spelled_as
+from searchstore.search.spelling.lexicon import Lexicon, counts_in, lexicon_for, lexicon_near, spelled_as
+from searchstore.search.spelling.typos import allowed_edits, near_words
 
 MOST_COMPLETIONS = 30
 MOST_POSTINGS = 20_000
@@ -29,7 +24,9 @@ _FROM_CONTEXT = 10
 """This many of them are those that the documents with the query's other words hold most often."""
 _FEWEST_RELAID = 3
 """Fewer keys than these spell something in either layout."""
-_NEARNESS = {kind: n for n, kind in enumerate(Kind)}
+
+type Expansions = dict[Kind, list[tuple[str, ...]]]
+"""For each kind, the nearest first, the terms of each word of that kind."""
 
 
 class Leeway(NamedTuple):
@@ -41,73 +38,78 @@ class Leeway(NamedTuple):
     capped: bool
 
 
-class Expansion(NamedTuple):
-    terms: tuple[str, ...]
-    kind: Kind
-
-
 class _Completions(NamedTuple):
-    shelf: Shelf
+    lexicon: Lexicon
     typed: str
     """The keystrokes that were meant."""
     exact: Ints
     mistyped: Ints
-    """These two are indexes on the shelf: of the words that begin as typed, and of those that do after one typo."""
+    """These two are indexes in the lexicon: of the words that begin as typed, and of those that do after one typo."""
 
 
 def expand(
     snapshot: Snapshot, word: str, leeway: Leeway, context: Callable[[], Ints | None]
-) -> tuple[list[Expansion], bool]:
-    """The expansions, the nearest kind first, and whether some completions were left out."""
-    found: list[Expansion] = []
-    capped, typed_word = False, word
+) -> tuple[Expansions, bool]:
+    """The expansions, and whether some completions were left out."""
+    found: Expansions = {Kind.COMPLETION: [], Kind.TYPO: [], Kind.COMPLETED_TYPO: [], Kind.TWO_TYPOS: []}
     if leeway.edits != 0:
-        key = ("typos", word, leeway.edits)
-        found += snapshot.remembered(key, lambda: (each := _typos(snapshot, word, leeway.edits), 200 * len(each)))
-    if leeway.prefix and spelling(word):
-        shelf, typed, exact, mistyped = _completions(snapshot, word, leeway.edits)
-        every = np.concatenate([exact, mistyped])
-        chosen: Ints = np.arange(len(every))
-        if leeway.capped and (len(every) > MOST_COMPLETIONS or shelf.doc_freqs[every].sum() > MOST_POSTINGS):
-            chosen = _likeliest(snapshot, shelf, every, len(exact), context())
-        capped, complete, by_initials = len(chosen) < len(every), snapshot.state.analyzer.completion, is_initials(typed)
-        for place, n in zip(chosen.tolist(), every[chosen].tolist(), strict=True):
-            word = shelf.words[n]
-            terms = complete(word, spelling(word[: len(typed)]) if by_initials else typed)
-            found.append(Expansion(terms, Kind.COMPLETION if place < len(exact) else Kind.COMPLETED_TYPO))
-        found += _with_further_marks(snapshot, typed_word)
-    nearest: dict[tuple[str, ...], Expansion] = {}
-    for each in sorted(found, key=lambda each: _NEARNESS[each.kind]):
-        nearest.setdefault(each.terms, each)
-    return [each for each in nearest.values() if each.terms], capped
+        found |= snapshot.remembered(("typos", word, leeway.edits), lambda: _typos(snapshot, word, leeway.edits))
+    if not (leeway.prefix and spelling(word)):
+        return found, False
+    every = chosen = _completions(snapshot, word, leeway.edits)
+    if leeway.capped and _are_many(every):
+        chosen = _likeliest(snapshot, every, context())
+    found[Kind.COMPLETION] = _terms_of(snapshot, chosen, chosen.exact) + _with_further_marks(snapshot, word)
+    found[Kind.COMPLETED_TYPO] = _terms_of(snapshot, chosen, chosen.mistyped)
+    return found, len(chosen.exact) < len(every.exact) or len(chosen.mistyped) < len(every.mistyped)
 
 
-def _with_further_marks(snapshot: Snapshot, word: str) -> list[Expansion]:
+def _are_many(found: _Completions) -> bool:
+    if len(found.exact) + len(found.mistyped) > MOST_COMPLETIONS:
+        return True
+    return bool(found.lexicon.doc_freqs[np.concatenate([found.exact, found.mistyped])].sum() > MOST_POSTINGS)
+
+
+def _terms_of(snapshot: Snapshot, found: _Completions, indexes: Ints) -> list[tuple[str, ...]]:
+    analyzer, typed = snapshot.state.analyzer, found.typed
+    words = found.lexicon.words.at(indexes.tolist())
+    if is_initials(typed):
+        return [analyzer.completion(word, spelling(word[: len(typed)])) for word in words]
+    return [*dict.fromkeys(analyzer.completions(words, typed))]
+
+
+def _with_further_marks(snapshot: Snapshot, word: str) -> list[tuple[str, ...]]:
     """In Thai and its like, a vowel or a tone mark may yet be typed onto the last letter, which changes its term."""
     if word.isascii() or not takes_marks(word) or len(terms := snapshot.state.analyzer.known_reading(word).terms) > 1:
         return []
     longer = snapshot.transaction.rows(_select_longer, term=terms[0], end=terms[0] + "\U0010ffff")
-    return [Expansion((term,), Kind.COMPLETION) for (term,) in longer if is_marks(term[len(terms[0]) :])]
+    return [(term,) for (term,) in longer if is_marks(term[len(terms[0]) :])]
 
 
 def _completions(snapshot: Snapshot, word: str, edits: int | None) -> _Completions:
     typed = spelling(word)
-    slips = [*one_edit_from(typed, range(1, len(typed)))] if allowed_edits(typed, edits) else []
-    is_spelled_out = slips and not initials_pattern(typed)
-    shelf = shelf_beginning(snapshot, [typed, *slips]) if is_spelled_out else shelf_for(snapshot, typed)
-    if not len(exact := shelf.completing(typed)) and edits != 0 and (keys := _relaid_keys(word)):
-        relaid = shelf_for(snapshot, keys)
-        if len(completions := relaid.beginning_with([keys])):
+    may_be_mistyped = allowed_edits(typed, edits) > 0
+    is_spelled_out = may_be_mistyped and not initials_pattern(typed)
+    lexicon = lexicon_near(snapshot, typed) if is_spelled_out else lexicon_for(snapshot, typed)
+    exact = lexicon.completing(typed)
+    if not len(exact) and edits != 0 and (keys := _relaid_keys(word)):
+        relaid = lexicon_for(snapshot, keys)
+        if len(completions := relaid.beginning_with(keys)):
             return _Completions(relaid, keys, NO_IDS, completions)
-    return _Completions(shelf, typed, exact, difference(shelf.beginning_with(slips), exact) if slips else NO_IDS)
+    if not may_be_mistyped:
+        return _Completions(lexicon, typed, exact, NO_IDS)
+    near = lexicon.beginning_near(typed)
+    is_mistyped = np.ones(len(lexicon.words), np.bool_)
+    is_mistyped[exact] = False
+    return _Completions(lexicon, typed, exact, near[is_mistyped[near]])
 
 
 def in_right_layout(snapshot: Snapshot, word: str) -> list[str]:
     """The words that these keys would have typed in the other keyboard layout, with or without a particle."""
     if not (keys := _relaid_keys(word)):
         return []
-    shelf = shelf_for(snapshot, keys)
-    words = [shelf.words[n] for n in shelf.beginning_with([keys]).tolist()]
+    lexicon = lexicon_for(snapshot, keys)
+    words = lexicon.words.at([*lexicon.spellings.beginning_with(keys)])
     return [each for each in words if keys in (spelling(each), is_hangul(each) and spelling(without_particle(each)))]
 
 
@@ -126,24 +128,31 @@ def _relaid_keys(word: str) -> str | None:
     return keys if len(keys := in_other_layout(word) or "") >= _FEWEST_RELAID else None
 
 
-def _typos(snapshot: Snapshot, word: str, edits: int | None) -> list[Expansion]:
-    """A Korean word need not be in the vocabulary, since it is found inside others and in its other forms."""
+def _typos(snapshot: Snapshot, word: str, edits: int | None) -> tuple[Expansions, int]:
+    """The words that are a typo or two away, and their size in bytes.
+
+    A Korean word need not be in the vocabulary, since it is found inside others and in its other forms.
+    """
     near = near_words(snapshot, word, edits) | dict.fromkeys(in_right_layout(snapshot, word), 1)
     if (korean := as_korean(word)) and not spelled_as(snapshot, [spelling(word)]):
         near[korean] = 1
-    complete = snapshot.state.analyzer.completion
-    return [Expansion(complete(each, None), Kind.TYPO if near[each] < 2 else Kind.TWO_TYPOS) for each in near]
+    found: Expansions = {Kind.TYPO: [], Kind.TWO_TYPOS: []}
+    for distance, terms in zip(near.values(), snapshot.state.analyzer.completions([*near], None), strict=True):
+        found[Kind.TYPO if distance < 2 else Kind.TWO_TYPOS].append(terms)
+    return found, 200 * len(near)
 
 
-def _likeliest(snapshot: Snapshot, shelf: Shelf, indexes: Ints, exact: int, context: Ints | None) -> Ints:
-    """The places among `indexes` of the commonest words, those without a typo first. The first `exact` are those."""
-    stop_words, doc_freqs = snapshot.state.analyzer.stop_words, shelf.doc_freqs[indexes]
+def _likeliest(snapshot: Snapshot, found: _Completions, context: Ints | None) -> _Completions:
+    """The commonest completions, those without a typo first, and those that the `context` holds most often."""
+    lexicon, exact = found.lexicon, len(found.exact)
+    indexes = np.concatenate([found.exact, found.mistyped])
+    stop_words, doc_freqs = snapshot.state.analyzer.stop_words, lexicon.doc_freqs[indexes]
 
     def telling(places: Ints, most: int) -> list[int]:
         """Twice as many are looked at as are wanted, since some are stop words."""
         places = places[: 2 * most]
-        pairs = zip(places.tolist(), indexes[places].tolist(), strict=True)
-        return [place for place, n in pairs if shelf.words[n] not in stop_words][:most]
+        pairs = zip(places.tolist(), lexicon.words.at(indexes[places].tolist()), strict=True)
+        return [place for place, word in pairs if word not in stop_words][:most]
 
     merits = doc_freqs.copy()
     merits[:exact] += snapshot.state.doc_count
@@ -151,10 +160,11 @@ def _likeliest(snapshot: Snapshot, shelf: Shelf, indexes: Ints, exact: int, cont
     common = telling(ranked, MOST_COMPLETIONS) or ranked[:1].tolist()
     common = common[: 1 + doc_freqs[common].cumsum().searchsorted(MOST_POSTINGS)]
     if context is not None and len(context):
-        counts = counts_in(snapshot, shelf.ids[indexes], context)
+        counts = counts_in(snapshot, lexicon.ids[indexes], context)
         held = counts.nonzero()[0]
         common += telling(held[np.lexsort((doc_freqs[held], -counts[held], held >= exact))], _FROM_CONTEXT)
-    return np.array([*dict.fromkeys(common)], np.int64)
+    chosen = np.array([*dict.fromkeys(common)], np.int64)
+    return _Completions(lexicon, found.typed, indexes[chosen[chosen < exact]], indexes[chosen[chosen >= exact]])
 
 
 def _select_longer(schema: Schema) -> Select:

@@ -8,10 +8,10 @@ from searchstore.database import Schema, Select
 from searchstore.errors import QueryError
 from searchstore.index import Snapshot
 from searchstore.search.plan import Kind
-from searchstore.search.spelling.expansion import Expansion
+from searchstore.search.spelling.expansion import Expansions
 
 
-def containing(snapshot: Snapshot, text: str, at_end: bool) -> list[Expansion]:
+def containing(snapshot: Snapshot, text: str, at_end: bool) -> Expansions:
     """The whole vocabulary is kept as one string, with a line for each word, which a string search runs through."""
     lines = snapshot.remembered(("vocabulary",), lambda: _vocabulary(snapshot))
     sought = (spelling(text) + "\t" * at_end).encode()
@@ -25,8 +25,7 @@ def containing(snapshot: Snapshot, text: str, at_end: bool) -> list[Expansion]:
         if len(words) > limits.EXPANDED_WORDS:
             raise QueryError(f"more than {limits.EXPANDED_WORDS:,} words hold {text!r}; give more letters")
         at = end
-    complete = snapshot.state.analyzer.completion
-    return [Expansion(terms, Kind.COMPLETION) for terms in sorted({complete(word, None) for word in words}) if terms]
+    return {Kind.COMPLETION: sorted(set(snapshot.state.analyzer.completions(words, None)))}
 
 
 def _vocabulary(snapshot: Snapshot) -> tuple[bytes, int]:

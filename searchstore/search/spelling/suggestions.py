@@ -13,6 +13,7 @@ from searchstore.analysis.korean.segmenters import base
 from searchstore.analysis.paths import Path
 from searchstore.arrays import NO_IDS, Ints, highest, union
 from searchstore.index import Snapshot
+from searchstore.kernel.spellings import Spellings
 from searchstore.query.logic import all_of
 from searchstore.query.syntax import cleaned
 from searchstore.search.equivalents import synonyms_in
@@ -20,8 +21,8 @@ from searchstore.search.filtering import DocumentFilter
 from searchstore.search.matching import SHORT_LIST, best_covered, fetch_lists, holding_all, matching
 from searchstore.search.plan import Condition, QueryWord, whole
 from searchstore.search.spelling.expansion import as_korean, in_right_layout
-from searchstore.search.spelling.lexicon import ONE_EDIT_FROM, counts_in, near_spelling
-from searchstore.search.spelling.shelves import shelf_for, spelled_as
+from searchstore.search.spelling.lexicon import counts_in, lexicon_for, spelled_as
+from searchstore.search.spelling.typos import ONE_EDIT_FROM, near_spelling
 
 SAMPLE = 1_000
 """Words are counted in this many documents at a time, the newest first."""
@@ -42,12 +43,12 @@ def suggest(snapshot: Snapshot, text: str, limit: int, filter_: DocumentFilter |
         for each in words[:-1]
         if not analyzer.is_stop_word(text, each.start(), each[0])
     )
-    shelf = shelf_for(snapshot, typed)
-    found = shelf.completing(typed)
+    lexicon = lexicon_for(snapshot, typed)
+    found = lexicon.completing(typed)
     docs = holding_all(snapshot, [whole(path, None) for path in paths if path], filter_)
-    counts = shelf.doc_freqs[found] if docs is None else _counts(snapshot, shelf.ids[found], docs, limit)
+    counts = lexicon.doc_freqs[found] if docs is None else _counts(snapshot, lexicon.ids[found], docs, limit)
     best = found[highest(counts, min(limit, int(np.count_nonzero(counts))))]
-    return [text[: words[-1].start()].lstrip() + shelf.words[n] for n in best.tolist()]
+    return [text[: words[-1].start()].lstrip() + lexicon.words[n] for n in best.tolist()]
 
 
 def may_respell(snapshot: Snapshot, words: Sequence[QueryWord], filter_: DocumentFilter | None) -> bool:
@@ -124,9 +125,8 @@ def _relaid(snapshot: Snapshot, word: str, filter_: DocumentFilter | None) -> st
 
 def _with_needed_particle(found: str, typed: str) -> str:
     """A document's word may be near to what was typed only without its particle: 모적 is 목적, not 목적으로."""
-    from rapidfuzz.distance import OSA
-
-    return without_particle(found) if is_hangul(found) and OSA.distance(spelling(found), spelling(typed)) > 1 else found
+    is_near = not is_hangul(found) or Spellings(spelling(found)).near(spelling(typed), 1)
+    return found if is_near else without_particle(found)
 
 
 def _looks_mistyped(snapshot: Snapshot, word: str) -> bool:

@@ -1,0 +1,225 @@
+"""Skips the documents that cannot reach a threshold, by MaxScore (Turtle and Flood, 1995), a window of ids at a time.
+
+The weakest addends, as many as cannot reach the threshold even together, are *weak*. The others are *essential*: a
+document that holds none of those is never looked at. Within a window, each document gets a rough bound, which is the
+sum of the high bounds and allowances of its addends. That is never below its score. A weak addend with very many
+documents is left out of that sum, and counts as its highest instead.
+"""
+
+from array import array
+
+import cython
+
+from searchstore.kernel.bounds import Addend, Bounds, Slot
+from searchstore.kernel.documents import END
+
+TRACE = cython.declare(cython.double, 1e-300)
+"""It is added with each addend, so that 0 in a window always means that a document is no candidate."""
+STRETCH_BITS = cython.declare(cython.const[cython.int], 4)
+LOOKUP_COST = cython.declare(cython.const[cython.int], 24)
+"""Bounding one document by itself costs as much as passing over this many entries."""
+
+
+@cython.final
+@cython.cclass
+class Window:
+    """The rough bounds of the candidates in a range of ids. A *place* is an id − `start`."""
+
+    start: cython.longlong
+    highs: cython.double[::1]
+    """By place."""
+    is_occupied: cython.uchar[::1]
+    """For each stretch of places, whether a candidate is left in it."""
+    occupied: cython.Py_ssize_t
+    """How many stretches have one."""
+
+    def __init__(self, size: cython.Py_ssize_t) -> None:
+        stretches: cython.Py_ssize_t = (size >> STRETCH_BITS) + 1
+        self.highs = array("d", [0.0]) * (stretches << STRETCH_BITS)
+        self.is_occupied = bytearray(stretches)
+        self.occupied = 0
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def add_essential(self, addend: Addend) -> cython.int:
+        """Make candidates of all the addend's documents in the window, and add to their bounds."""
+        extra: cython.double = addend.allowance + TRACE
+        at: cython.Py_ssize_t = addend.add_run(self.highs, self.start, addend.first, extra)
+        while at < addend.end:
+            place: cython.Py_ssize_t = addend.holders.docs[at] - self.start
+            at = addend.bound(at)
+            self.highs[place] += addend.high + extra
+            at = addend.add_run(self.highs, self.start, at, extra)
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def add_weak(self, addend: Addend) -> cython.int:
+        """Add to the bounds of the candidates alone."""
+        at: cython.Py_ssize_t = _next_candidate(self.highs, addend.holders.docs, addend.first, addend.end, self.start)
+        while at < addend.end:
+            place: cython.Py_ssize_t = addend.holders.docs[at] - self.start
+            at = addend.bound(at)
+            self.highs[place] += addend.high + addend.allowance
+            at = _next_candidate(self.highs, addend.holders.docs, at, addend.end, self.start)
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def keep_reaching(self, essential: Addend, needed: cython.double) -> cython.int:
+        """Of the candidates that an addend has brought in, drop those whose bounds are below `needed`."""
+        self.occupied += _keep_reaching(
+            self.highs, self.is_occupied, essential.holders.docs, essential.first, essential.end, self.start, needed
+        )
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def take_next(self, place: cython.Py_ssize_t, needed: cython.double) -> cython.longlong:
+        """Take candidates out from a place on, until one has the bound that is `needed`. Returns its place, or END."""
+        while True:
+            stretch: cython.Py_ssize_t = place >> STRETCH_BITS
+            if place == stretch << STRETCH_BITS:
+                if not self.occupied:
+                    return END
+                while not self.is_occupied[stretch]:
+                    stretch += 1
+                self.is_occupied[stretch] = False
+                self.occupied -= 1
+                place = stretch << STRETCH_BITS
+            high: cython.double = self.highs[place]
+            if high != 0:
+                self.highs[place] = 0.0
+                if high >= needed:
+                    return place
+            place += 1
+
+
+# These loops are given their arrays, since reaching one through an object at each turn would take most of their time.
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(-1)
+def _next_candidate(
+    highs: cython.double[::1],
+    docs: cython.uint[::1],
+    at: cython.Py_ssize_t,
+    end: cython.Py_ssize_t,
+    start: cython.longlong,
+) -> cython.Py_ssize_t:
+    while at < end and highs[docs[at] - start] == 0:
+        at += 1
+    return at
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(-1)
+def _keep_reaching(
+    highs: cython.double[::1],
+    is_occupied: cython.uchar[::1],
+    docs: cython.uint[::1],
+    first: cython.Py_ssize_t,
+    end: cython.Py_ssize_t,
+    start: cython.longlong,
+    needed: cython.double,
+) -> cython.Py_ssize_t:
+    """Returns how many more stretches are occupied."""
+    occupied: cython.Py_ssize_t = 0
+    at: cython.Py_ssize_t
+    for at in range(first, end):
+        place: cython.Py_ssize_t = docs[at] - start
+        if highs[place] < needed:
+            highs[place] = 0.0
+        else:
+            occupied += not is_occupied[place >> STRETCH_BITS]
+            is_occupied[place >> STRETCH_BITS] = True
+    return occupied
+
+
+_SPARE_WINDOWS: dict[int, Window] = {}
+"""By size. A search leaves its window clear, and making a new one would cost as much as a small search does."""
+
+
+def _highest_of_addend(addend: Addend) -> float:
+    return addend.highest
+
+
+@cython.final
+@cython.cclass
+class MaxScore:
+    """Gives the documents whose rough bounds reach a threshold, in rising order. The threshold may only rise."""
+
+    addends: list[Addend]
+    """The weakest first."""
+    below: cython.double[::1]
+    """below[n] is the most that the first n addends can add to a score."""
+    weak: cython.Py_ssize_t
+    """How many of them are weak."""
+    skipped: cython.Py_ssize_t
+    """How many of those are left out of the window's bounds."""
+    size: cython.Py_ssize_t
+    window: Window
+    place: cython.Py_ssize_t
+    """Where in the window to look next."""
+
+    def __init__(self, bounds: Bounds, size: int) -> None:
+        slot: Slot
+        addend: Addend
+        self.addends = [addend for slot in bounds.slots for addend in slot.addends]
+        self.addends.sort(key=_highest_of_addend)
+        self.below = array("d", [0.0]) * (len(self.addends) + 1)
+        best_so_far: dict[int, float] = {}
+        n: cython.Py_ssize_t
+        for n, addend in enumerate(self.addends):
+            outdone: cython.double = best_so_far.get(addend.slot, 0.0)  # Only the best of a slot counts.
+            self.below[n + 1] = self.below[n] + addend.highest - outdone + addend.allowance
+            best_so_far[addend.slot] = addend.highest
+        self.weak = self.skipped = 0
+        self.size = size
+        self.window = _SPARE_WINDOWS.pop(size, None) or Window(size)
+        self.place = 0
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def next(self, threshold: cython.double) -> cython.longlong:
+        """The next such document, or END."""
+        place: cython.longlong = self.window.take_next(self.place, threshold - self.below[self.skipped])
+        while place == END:
+            if not self.fill_window(threshold):
+                _SPARE_WINDOWS[self.size] = self.window
+                return END
+            place = self.window.take_next(0, threshold - self.below[self.skipped])
+        self.place = place + 1
+        return self.window.start + place
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def fill_window(self, threshold: cython.double) -> cython.bint:
+        """Move the window on to the next document of an essential addend. Returns whether there is one."""
+        window: Window = self.window
+        addend: Addend
+        n: cython.Py_ssize_t
+        while self.weak < len(self.addends) and self.below[self.weak + 1] < threshold:
+            self.weak += 1
+
+        window.start = END
+        for n in range(self.weak, len(self.addends)):
+            addend = self.addends[n]
+            window.start = min(window.start, addend.holders.doc_at(addend.end))
+        if window.start == END:
+            return False
+
+        entries: cython.Py_ssize_t = 0
+        for n in range(self.weak, len(self.addends)):
+            addend = self.addends[n]
+            entries += addend.frame(window.start, window.start + self.size)
+            window.add_essential(addend)
+        self.skipped = self.weak
+        while self.skipped:
+            addend = self.addends[self.skipped - 1]
+            if addend.frame(window.start, window.start + self.size) > LOOKUP_COST * entries:
+                break
+            window.add_weak(addend)
+            self.skipped -= 1
+        for n in range(self.weak, len(self.addends)):
+            window.keep_reaching(self.addends[n], threshold - self.below[self.skipped])
+        return True
