@@ -160,9 +160,9 @@ class Access:
                 hit._page.neighbours = neighbours
         if search.plan.words and suggestions.may_respell(snapshot, search.plan.words, search.filter):
             respell = partial(_respelled, snapshot.state.version, search.plan.query, search.plan.words, search.where)
-            if (
-                isinstance(self._database, BorrowedDatabase) or snapshot.transaction.borrowed
-            ):  # The connection may not be there later.
+            is_borrowed = isinstance(self._database, BorrowedDatabase) or snapshot.transaction.borrowed
+            # A borrowed connection may not be there later. With no hits, the suggestion is sure to be asked for.
+            if is_borrowed or not (results.hits or search.filter):
                 is_whole = not search.options["fuzzy"] and any(hit.coverage == 1 for hit in results)
                 results.suggestion = None if is_whole else respell(snapshot)
             else:

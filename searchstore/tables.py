@@ -166,9 +166,9 @@ class Tables:
         self.words = self._table(
             "words",
             _key("spelling", TEXT),  # The keystrokes, on which prefixes and typos are measured.
-            _key("word", TEXT),  # As it is written, in lower case.
+            _required("word", TEXT),  # As it is written, in lower case.
             _required("doc_freq", sa.Integer),
-            _required("id", sa.Integer),
+            _key("id", sa.Integer),  # In the key instead of `word`, which the index by id would then repeat.
             Column("term_id", sa.Integer),  # The term that the word gives. One that gives several has its first.
         )
         self.term_lists = self._table(

@@ -125,6 +125,23 @@ def test_explain_under_a_plain_filter_names_nothing_hidden(whole):
     assert (excluded.terms, excluded.length, excluded.reasons) == ((), 0, ("it does not pass the filter",))
 
 
+@pytest.mark.parametrize("query", ["q", "oak q*", "oak -q*", "+oak +qqq~2 z"])
+def test_printed_sql_under_a_plain_filter_names_nothing_hidden(whole, query):
+    options = {"prefix": True, "fuzzy": True, "syntax": True, "where": MINE}
+    statement = whole.search_sql(query, **options)
+    assert "qq" not in statement.replace("qqq", "")
+    assert "qq" in whole.search_sql(query, **options | {"where": None})
+    assert [key for key, _ in whole.sql(statement)] == ids(whole.search(query, **options))
+
+
+def test_a_search_with_no_hits_keeps_its_suggestion_when_another_connection_writes(tmp_path):
+    with SearchStore(tmp_path / "store.db") as store, SearchStore(tmp_path / "store.db") as other:
+        store.add({"text": "zebra"})
+        results = store.search("zebar")
+        other.add({"text": "zebar"})
+        assert results.suggestion == "zebra"
+
+
 @pytest.fixture(scope="module")
 def scoped(tmp_path_factory):
     with SearchStore(tmp_path_factory.mktemp("scopes") / "store.db") as store:

@@ -3,6 +3,8 @@
 The documents stay as they are. The index is emptied and its fingerprint withdrawn, so the store builds it again.
 """
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import context, op
 
@@ -55,7 +57,6 @@ def upgrade() -> None:
     op.execute(f"UPDATE {prefix}store SET fingerprint = NULL")
 
     op.add_column(f"{prefix}documents", sa.Column("added_keys", sa.Text()))
-    op.add_column(f"{prefix}words", sa.Column("term_id", sa.Integer()))
     op.add_column(f"{prefix}store", sa.Column("text_version", BIG, nullable=False, server_default="0"))
     op.add_column(f"{prefix}store", sa.Column("vocabulary", sa.Text()))
     op.drop_column(f"{prefix}blocks", "positions")
@@ -63,7 +64,7 @@ def upgrade() -> None:
     op.create_table(f"{prefix}edits", key, sa.Column("doc_id", BIG, nullable=False))
 
     if on_sqlite:
-        _recreate_term_lists(prefix)
+        _recreate_tables(prefix)
     else:
         _change_types(prefix)
     for name, select in VIEWS.items():
@@ -73,19 +74,33 @@ def upgrade() -> None:
         _extend_grants(prefix, ["edits", "term_scores", "term_words"])
 
 
-def _recreate_term_lists(prefix: str) -> None:
-    """SQLite changes a column's type only by creating its table again. Its indexes and triggers may be a user's."""
-    attached = "SELECT sql FROM sqlite_master WHERE type IN ('index', 'trigger') AND tbl_name = :name AND sql NOT NULL"
-    definitions = op.get_bind().scalars(sa.text(attached), {"name": f"{prefix}term_lists"}).all()
+def _recreate_tables(prefix: str) -> None:
+    """SQLite changes a column's type or a key only by creating the table again."""
     op.execute(f"DROP VIEW IF EXISTS {prefix}document_terms")
-    op.drop_table(f"{prefix}term_lists")
     parent = sa.ForeignKey(f"{prefix}documents.id", deferrable=True, initially="DEFERRED")
-    op.create_table(
+    _recreate(
         f"{prefix}term_lists",
         sa.Column("doc_id", BIG, parent, primary_key=True, autoincrement=False),
         sa.Column("term_ids", sa.LargeBinary(), nullable=False),
         sa.Column("word_ids", sa.LargeBinary(), nullable=False),
     )
+    _recreate(
+        f"{prefix}words",
+        sa.Column("spelling", sa.Text(), primary_key=True),
+        sa.Column("word", sa.Text(), nullable=False),
+        sa.Column("doc_freq", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("term_id", sa.Integer()),
+        with_rowid=False,
+    )
+
+
+def _recreate(name: str, *columns: sa.Column[Any], with_rowid: bool = True) -> None:
+    """The table keeps its indexes and triggers, which may be a user's."""
+    attached = "SELECT sql FROM sqlite_master WHERE type IN ('index', 'trigger') AND tbl_name = :name AND sql NOT NULL"
+    definitions = op.get_bind().scalars(sa.text(attached), {"name": name}).all()
+    op.drop_table(name)
+    op.create_table(name, *columns, sqlite_with_rowid=with_rowid)
     for sql in definitions:
         op.get_bind().exec_driver_sql(sql)
 
@@ -99,6 +114,14 @@ def _change_types(prefix: str) -> None:
     op.drop_column(f"{prefix}term_lists", "word_ids")
     for name in ("term_ids", "word_ids"):
         op.add_column(f"{prefix}term_lists", sa.Column(name, sa.LargeBinary(), nullable=False))
+    op.add_column(f"{prefix}words", sa.Column("term_id", sa.Integer()))
+    key = op.get_bind().scalar(
+        sa.text(
+            f"SELECT conname FROM pg_constraint WHERE conrelid = CAST('{prefix}words' AS regclass) AND contype = 'p'"
+        )
+    )
+    op.drop_constraint(key, f"{prefix}words")
+    op.create_primary_key(key, f"{prefix}words", ["spelling", "id"])
     # A user's view may read the old digest, as `SELECT *` does. Renaming the column leaves that view whole.
     depended_on = f"""SELECT 1 FROM pg_depend JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
         WHERE classid = CAST('pg_rewrite' AS regclass) AND refobjid = CAST('{prefix}attributes' AS regclass)

@@ -3,7 +3,8 @@
 import re
 import threading
 from collections.abc import Iterable
-from itertools import chain, pairwise
+from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import Stemmer
@@ -30,6 +31,8 @@ _MOST_DIGIT_CHANGES = 3
 """A word that changes between letters and digits more often is a hash, whose parts mean nothing."""
 _SHORTEST_PART, _SHORTEST_SPLIT = 3, 4
 _LONGEST_SPLIT = 30
+_LONGEST_COMMON_PART = 8
+"""Parts up to this length recur in many compounds, so their terms are remembered."""
 _CLITIC = re.compile(r"'(?:s|d|m|re|ve|ll)$")
 _PLURAL_INITIALS = re.compile(r"[A-Z]{2,5}s")
 PLURALS = frozenset("cds cpus dvds gpus hdds lcds llms nfts pcs pdfs skus ssds suvs tvs vms vpns".split())
@@ -43,6 +46,7 @@ class SpacedWords:
         self._language = language
         self._stop_words = stop_words
         self._thread = threading.local()  # A Snowball stemmer serves one thread.
+        self._known_forms = lru_cache(10_000)(self._forms)
 
     def plain(self, text: str) -> tuple[str, str] | None:
         if _PLAIN.fullmatch(text):
@@ -65,13 +69,18 @@ class SpacedWords:
         """The whole word, then each part, and after a part that has seams each of its pieces."""
         tokens: list[Token] = []
         position = parts = 0
-        for parts, part in enumerate(find_parts(word), 1):  # noqa: B007
-            pieces = [*pairwise([part.start(), *(part.start() + at for at in _seams(part[0])), part.end()])]
-            if 1 < len(pieces) <= MAX_WIDTH:
-                tokens.append(self._token(word, *part.span(), position, len(pieces)))
-            for start, end in pieces:
-                tokens.append(self._token(word, start, end, position, 1))
+        for part in find_parts(word):
+            parts += 1
+            start, end = part.span()
+            seams = _seams(part[0])
+            if 0 < len(seams) < MAX_WIDTH:
+                tokens.append(self._token(word, start, end, position, len(seams) + 1))
+            for seam in seams:
+                tokens.append(self._token(word, start, part.start() + seam, position, 1))
+                start = part.start() + seam
                 position += 1
+            tokens.append(self._token(word, start, end, position, 1))
+            position += 1
         if position == 1 and _PLURAL_INITIALS.fullmatch(word) and (singular := self._singular(tokens[0])):
             return [*tokens, tokens[0]._replace(term=singular, word="")]
         if parts == 1 or position > MAX_WIDTH:
@@ -80,6 +89,8 @@ class SpacedWords:
 
     def with_other_stems(self, word: str) -> list[Token]:
         """Suffix rules read accents, so a word also gets the stem that it would have if it were typed without them."""
+        if word.isascii():
+            return self.tokens(word)
         tokens = []
         for token in self.tokens(word):
             other = self._stem_without_accents(token)
@@ -157,8 +168,15 @@ class SpacedWords:
         return self.stem(plural.word[:-1]) if is_left and not plural.word.endswith("ss") else None
 
     def _token(self, word: str, start: int, end: int, position: int, width: int) -> Token:
-        term, written = self.plain(word[start:end]) or self.term(word[start:end])
+        text = word[start:end]
+        term, written = self._known_forms(text) if len(text) <= _LONGEST_COMMON_PART else self._forms(text)
         return Token(term, position, width, start, end, written)
+
+    def _forms(self, text: str) -> tuple[str, str]:
+        return self.plain(text) or self.term(text)
+
+    def forget(self) -> None:
+        self._known_forms.cache_clear()
 
 
 def _seams(part: str) -> list[int]:

@@ -57,6 +57,7 @@ class StandardAnalyzer(Analyzer):
     @override
     def forget(self) -> None:
         super().forget()
+        self._spaced.forget()
         segmenters.base.cache_clear()
 
     @override

@@ -163,7 +163,7 @@ def _print_results(
         print_json(results.as_json(marks, parse_selection(select)))
         return
     if results.excluded:
-        tell(f"Excluded: {', '.join(results.excluded)} (--plain reads these as words).")
+        tell(f"Excluded: {', '.join(results.excluded)} (except as a flag; --plain reads these as words).")
     for rank, hit in enumerate(results, checked["offset"] + 1):
         _print_hit(rank, hit, sorts[0] if sorts else "")
     for key, counts in results.facets.items():

@@ -131,8 +131,11 @@ class Transaction:
             raise DatabaseError(f"{self.name}: an earlier error rolled this transaction back; start it again")
 
     @contextmanager
-    def bulk(self, postponed: Sequence[sa.Index]) -> Iterator[None]:
-        """Surrounds a large load. The `postponed` indexes are not needed during it, and may be built anew after it."""
+    def bulk(self, postponed: Sequence[sa.Index], fresh: Sequence[sa.Table]) -> Iterator[None]:
+        """Surrounds a large load.
+
+        The `postponed` indexes are not needed during it, and may be built after it. The `fresh` tables may be empty.
+        """
         yield
         tables = [self.schema.quoted(table.name) for table in self.schema.metadata.sorted_tables]
         for statement in self.schema.dialect.after_bulk_load(tables):

@@ -1,6 +1,6 @@
 """The values under one key, as arrays. Facets count them, and sorted pages and boosts prune by them."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import Enum
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from searchstore.arrays import Floats, Ints, Mask, distinct, from_text, lookup, ranges, run_starts, union
+from searchstore.arrays import NO_IDS, Floats, Ints, Mask, distinct, from_text, lookup, ranges, run_starts, union
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Expression
 from searchstore.database.statements import constant, json_array
@@ -23,6 +23,7 @@ from searchstore.tables import ValueType
 
 LOOKUP_SHARE = 10
 """Documents are looked up one by one until that has been done for one in this many. Then the whole column is read."""
+MOST_PATCHED = 64
 _ENTRY_BYTES, _VALUE_BYTES = 20, 120
 _DENSE_SPAN = 4
 """Where the highest id is at most this many times the number of documents, a table by id is worth its memory."""
@@ -93,6 +94,14 @@ class Column:
         places = held.searchsorted(docs)
         return np.where(held.take(places, mode="clip") == docs, ranks.take(places, mode="clip"), len(self.values))
 
+    def highest_numbers(self, docs: Ints, missing: float) -> Floats:
+        """The highest number of each document, in a column that has only numbers."""
+        ranks = self.ranks_of(docs, descending=True)
+        found = np.full(len(docs), missing)
+        has_one = ranks < len(self.values)
+        found[has_one] = self.numbers[::-1][ranks[has_one]]
+        return found
+
     def _ranked(self, descending: bool) -> tuple[Ints | None, Ints]:
         ranks, missing = self.codes, len(self.values)
         if descending:  # Numbers come before strings in both directions.
@@ -109,17 +118,19 @@ class Column:
         by_id[held] = ranks
         return None, by_id
 
-    def median(self) -> float | None:
-        """The lower middle one of all the numbers."""
-        if not len(self.codes):
-            return None
-        counts = np.bincount(self.codes).cumsum()
-        return self.values[int(counts.searchsorted((len(self.codes) - 1) // 2, "right"))].number
+    @cached_property
+    def counts_before(self) -> Ints:
+        """For each code, and for one past the last, how many of the documents' values have a lower one."""
+        return np.append(0, np.bincount(self.codes, minlength=len(self.values)).cumsum())
+
+    def places_of(self, docs: Ints) -> Ints:
+        """The indexes of these documents' items."""
+        firsts = self.docs.searchsorted(docs)
+        return ranges(firsts, self.docs.searchsorted(docs, "right") - firsts)
 
     def revised(self, edited: Ints, fresh: Column) -> Column:
         """This column with the values of some documents replaced by those in a `fresh` one, which may add others."""
-        firsts = self.docs.searchsorted(edited)
-        stale = ranges(firsts, self.docs.searchsorted(edited, "right") - firsts)
+        stale = self.places_of(edited)
         before = [(doc, self.values[code]) for doc, code in zip(self.docs[stale], self.codes[stale], strict=True)]
         if before == [(doc, fresh.values[code]) for doc, code in zip(fresh.docs, fresh.codes, strict=True)]:
             return self
@@ -177,16 +188,65 @@ def column_for(snapshot: Snapshot, key: str, view: View, docs: Ints) -> Column:
     return snapshot.remembered(name, lambda: _whole(snapshot, name, key, view), of_values=True)
 
 
+class Patched(NamedTuple):
+    """A column as it was, the documents that have changed since, and a `fresh` column for those."""
+
+    column: Column
+    changed: Ints
+    fresh: Column
+
+    def median(self) -> float | None:
+        """The lower middle one of all the numbers as they are now."""
+        column = self.column
+        removed = np.sort(column.numbers[column.codes[column.places_of(self.changed)]])
+        added = np.sort(self.fresh.numbers[self.fresh.codes])
+        count = len(column.codes) - len(removed) + len(added)
+
+        def is_past_middle(number: float) -> bool:
+            before = column.counts_before[bisect_right(column.numbers, number)]
+            return bool(before - bisect_right(removed, number) + bisect_right(added, number) > (count - 1) // 2)
+
+        firsts = [each[bisect_left(each, True, key=is_past_middle) :][:1] for each in (column.numbers, added)]
+        return float(np.concatenate(firsts).min()) if count else None
+
+
+_EMPTY = Column([], np.empty(0), NO_IDS, NO_IDS)
+
+
+def patched_column_for(snapshot: Snapshot, key: str, view: View, docs: Ints) -> Patched:
+    """Like `column_for`, but a few changes are left beside a whole column, since working them in takes a pass."""
+    name = ("column", key, view)
+    if name not in snapshot.cache.version:
+        for patched in snapshot.remembered(("patch", key, view), lambda: _patch(snapshot, key, view), of_values=True):
+            return patched
+    return Patched(column_for(snapshot, key, view, docs), NO_IDS, _EMPTY)
+
+
+def _patch(snapshot: Snapshot, key: str, view: View) -> tuple[list[Patched], int]:
+    """A patched column if there can be one, and no bytes."""
+    kept: _Kept | None = snapshot.cache.epoch.get(("column", key, view))
+    changes = _changes_since(snapshot, kept)
+    if not kept or not changes or len(changes[0]) > MOST_PATCHED:
+        return [], 0
+    return [Patched(kept.column, changes[0], _read(snapshot.transaction, key, view, docs=json_array(changes[0])))], 0
+
+
+def _changes_since(snapshot: Snapshot, kept: _Kept | None) -> tuple[Ints, int] | None:
+    """The documents that were added, updated or deleted, and the number of the last edit. None if that is unknown."""
+    state = snapshot.state
+    if not kept or kept.changes > state.changes or state.last_doc_id - kept.last_doc_id > KEPT_EDITS:
+        return None
+    edits = edited_since(snapshot.transaction, kept.last_edit)
+    return edits and (union([edits[0], np.arange(kept.last_doc_id, state.last_doc_id) + 1]), edits[1])
+
+
 def _whole(snapshot: Snapshot, name: Hashable, key: str, view: View) -> tuple[Column, int]:
     """A whole column, and the bytes that are not counted yet. After a write, only the documents it touched are read."""
     state, cache, transaction = snapshot.state, snapshot.cache, snapshot.transaction
     kept: _Kept | None = cache.epoch.get(name)
-    edits = None
-    if kept and kept.changes <= state.changes and state.last_doc_id - kept.last_doc_id <= KEPT_EDITS:
-        edits = edited_since(transaction, kept.last_edit)
-    if kept and edits:
-        edited, last = edits
-        docs = union([edited, np.arange(kept.last_doc_id, state.last_doc_id) + 1])
+    changes = _changes_since(snapshot, kept)
+    if kept and changes:
+        docs, last = changes
         column = kept.column.revised(docs, _read(transaction, key, view, docs=json_array(docs)))
     else:
         column, last = _read(transaction, key, view), last_edit(transaction)

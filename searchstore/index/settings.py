@@ -92,7 +92,7 @@ def write_settings(transaction: Transaction, state: State, given: Settings) -> N
         vocabulary=json.dumps({"protected": protected, "stop_words": stop_words}),
     )
     transaction.run(schema.fields.delete())
-    for id_, (name, weight) in enumerate((fields or {}).items(), 1):
+    for id_, (name, weight) in enumerate((fields or {}).items()):  # SQLite stores the numbers 0 and 1 in no bytes.
         insert_field(transaction, id_, name, weight)
 
 

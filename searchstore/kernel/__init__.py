@@ -10,6 +10,7 @@
     spellings   which words begin with some keystrokes, or are a typo away
     term_lists  the format of what each document holds
     lexemes     numbers the words of the documents that are being written
+    tokens      places the tokens of those documents
 
 These are plain Python files. Where there is a C compiler, an install joins them into one module and compiles that with
 Cython, so that one file's loops can call another's as C does. Every index into an array is checked in both forms, so

@@ -3,7 +3,7 @@
     head       1 byte, with two bits each for: the size of the step, the size of a position, the field, the tf
     step       1 to 3 bytes for the gap from the last document, or 4 for a whole id
     lengths    2 bytes: the classes of the field's length and of the document's
-    field      2 bytes, only if the head has 0 for it
+    field      2 bytes, only if the head has 3 for it
     tf class   1 byte, only if the head has 0 for it
     tf         4 bytes, only if its class has several tfs
     positions  one for each occurrence: in 1 byte the position, in 2 or 4 the position << 3 | its width − 1
@@ -119,7 +119,7 @@ class PostingList(Documents):
             at += 2
 
             field: cython.uint = head >> 2 & 3
-            if field == 0:
+            if field == 3:
                 field = _byte(source, at + 1) << 8 | _byte(source, at)
                 at += 2
             tf: cython.longlong = head & 3
@@ -133,7 +133,7 @@ class PostingList(Documents):
                     at += 4
 
             unit: cython.uint = head >> 4 & 3
-            if field == 0 or field > 1023 or tf_class > 15 or unit == 3 or doc == 0:
+            if field > 1023 or tf_class > 15 or unit == 3 or doc == 0:
                 raise DamagedBlockError
             docs[size] = doc
             codes[size] = field << 22 | unit << 20 | tf_class << 16 | lengths
@@ -230,10 +230,10 @@ class Encoder:
             step = doc
             step_bytes = 4
         self.last_doc = doc
-        self.put((step_bytes - 1) << 6 | unit << 4 | (field if field < 4 else 0) << 2 | (tf if tf < 4 else 0), 1)
+        self.put((step_bytes - 1) << 6 | unit << 4 | min(field, 3) << 2 | (tf if tf < 4 else 0), 1)
         self.put(step, step_bytes)
         self.put(lengths, 2)
-        if field >= 4:
+        if field >= 3:
             self.put(field, 2)
         if tf > EXACT_TFS:
             self.put(bisect_left(TF_CORNERS, tf), 1)

@@ -97,7 +97,7 @@ class InAny(Cursor):
     credit: cython.double
     """How many more seeks are worth making."""
 
-    def __init__(self, lists: list[Documents]) -> None:
+    def __init__(self, lists: Sequence[Documents]) -> None:
         ids: Documents
         self.lists = [Listed(ids) for ids in lists if ids.size]
         self.cost = sum([ids.size for ids in lists])

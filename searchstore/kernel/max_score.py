@@ -175,7 +175,8 @@ class MaxScore:
             best_so_far[addend.slot] = addend.highest
         self.weak = self.skipped = 0
         self.size = size
-        self.window = _SPARE_WINDOWS.pop(size, None) or Window(size)
+        spare = _SPARE_WINDOWS.pop(size, None)
+        self.window = spare or Window(size)
         self.place = 0
 
     @cython.cfunc

@@ -32,11 +32,10 @@ def find(
 
     A narrow condition *leads*: it supplies the candidates, from its `first_match` on. With None, MaxScore does.
     """
-    is_leading: cython.bint = first_match is not None
-    max_score: MaxScore = None if is_leading else MaxScore(bounds, window_size)
+    max_score: MaxScore | None = None if first_match else MaxScore(bounds, window_size)
     doc: cython.longlong = first_match - 1 if first_match else 0
     while True:
-        doc = condition.seek(doc + 1) if is_leading else max_score.next(contenders.threshold)
+        doc = condition.seek(doc + 1) if max_score is None else max_score.next(contenders.threshold)
         if doc >= END:
             return
         # The condition and the reward may read positions, which costs the most. So they come last.

@@ -32,7 +32,7 @@ def entries_in(data: bytes) -> Iterator[Entry]:
             raise ValueError
         doc = number(4) if step_size == 4 else doc + number(step_size)
         field_length_class, length_class = number(1), number(1)
-        field_id = head >> 2 & 3 or number(2)
+        field_id = head >> 2 & 3 if head >> 2 & 3 < 3 else number(2)
         tf_class = (head & 3) - 1 if head & 3 else number(1)
         tf = tf_class + 1 if tf_class < 9 else number(4)
         packed = [number(position_size) for _ in range(tf)]

@@ -63,12 +63,12 @@ def _reindex_if_outdated(transaction: Transaction) -> None:
         return
     with _progress_bar(f"Upgrading {transaction.name}", state.doc_count) as progress:
         try:
-            reindex(transaction, Settings(), progress)
+            with transaction.savepoint():
+                reindex(transaction, Settings(), progress)
         except DocumentError:
             if state.rules.declared or not state.fields:
                 raise
             # This release searches more keys by default, and they do not all fit. So the store keeps those it had.
-            transaction.create(transaction.schema.attributes)
             reindex(transaction, Settings({name: field.weight for name, field in state.fields.items()}), progress)
 
 

@@ -1,5 +1,6 @@
 """A search as one statement that needs no pruning. Only phrases and rewards reach it as lists of documents."""
 
+from collections.abc import Callable
 from typing import Any
 
 import sqlalchemy as sa
@@ -19,18 +20,23 @@ from searchstore.search.scoring_sql import Inputs, Ranking, select_ranked
 _QUERY_COLUMNS: dict[str, Any] = {"slot": sa.Integer, "term": sa.Text, "weight": sa.Double, "fields": sa.Text}
 
 
-def exhaustive(
-    search: Search, rewards: SignalRows | None = None, editable: bool = False
-) -> tuple[Ranking, dict[str, Any]]:
-    """The shape and the values of the statement. The rewards of every match are worked out, unless they are given.
+type TermsTest = Callable[[Parameters, AnyTerm], Shape]
+"""Writes the test that a document holds one of some terms."""
 
-    An `editable` one requires the terms of a slot by naming the slot.
-    """
+
+def _listing_terms(parameters: Parameters, leaf: AnyTerm) -> Shape:
+    return parameters.has_term(leaf.terms, leaf.fields)
+
+
+def exhaustive(
+    search: Search, rewards: SignalRows | None = None, terms_test: TermsTest = _listing_terms
+) -> tuple[Ranking, dict[str, Any]]:
+    """The shape and the values of the statement. The rewards of every match are worked out, unless they are given."""
     parameters, scorer = Parameters(search.snapshot.transaction.schema), search.scorer
 
     def leaf(each: Leaf) -> Shape:
         if isinstance(each, AnyTerm):
-            return parameters.has_term(each.terms, each.fields, _slots_of(search, each) if editable else ())
+            return terms_test(parameters, each)
         return parameters.is_among(matching(search.snapshot, each))
 
     tests: list[Shape] = []
@@ -44,14 +50,6 @@ def exhaustive(
         rewards = scorer.signal_rows(search.lists, search.matches() if scorer.has_signals else NO_IDS)
     ranking, values = search.ranking(None, rewards)
     return ranking._replace(predicate=all_of(tests) if tests else None), values | parameters.values
-
-
-def _slots_of(search: Search, leaf: AnyTerm) -> tuple[int, ...]:
-    """The slots whose terms are just the leaf's, if there are such."""
-    wanted, terms = set(leaf.terms), search.scorer.terms
-    slots = {term.slot for term in terms} - {term.slot for term in terms if term.text not in wanted}
-    covered = {term.text for term in terms if term.slot in slots}
-    return tuple(sorted(slots)) if covered == wanted else ()
 
 
 def standalone(search: Search, limit: int | None) -> Select:

@@ -46,8 +46,8 @@ class HasTerm(NamedTuple):
 
     n: int
     in_fields: bool
-    slots: tuple[int, ...] = ()
-    """In a printed statement, the slots of its `typed` rows that name the terms, so that one edit changes both."""
+    terms: Select | None = None
+    """A statement that gives the terms instead."""
 
 
 class IsAmong(NamedTuple):
@@ -76,8 +76,8 @@ class Parameters:
     def filter(self, tree: Filter) -> Shape:
         return mapped(tree, self._test)
 
-    def has_term(self, terms: Sequence[str], fields: frozenset[int] | None, slots: tuple[int, ...]) -> Shape:
-        return HasTerm(self._bind(json_array(sorted(fields or ())), json_array(terms)), fields is not None, slots)
+    def has_term(self, terms: Sequence[str], fields: frozenset[int] | None) -> HasTerm:
+        return HasTerm(self._bind(json_array(sorted(fields or ())), json_array(terms)), fields is not None)
 
     def is_among(self, docs: Ints) -> Shape:
         return IsAmong(self._bind("", json_array(docs)))
@@ -175,19 +175,13 @@ def holds_for(schema: Schema, shape: Shape, doc_id: Expression, probing: bool) -
     if isinstance(shape, HasTerm):
         posting, term = schema.postings.alias(), schema.terms.alias()
         found = sa.select(posting.c.doc_id).join_from(term, posting, posting.c.term_id == term.c.id)
-        found = found.where(_is_named(schema, term.c.term, shape))
+        named = schema.among(term.c.term, f"value{shape.n}_0") if shape.terms is None else term.c.term.in_(shape.terms)
+        found = found.where(named)
         return doc_id.in_(found.where(schema.among(posting.c.field_id, f"key{shape.n}")) if shape.in_fields else found)
     found = select_passing(schema, shape, probing)
     if probing:
         return found.where(found.selected_columns[0] == doc_id).exists()
     return doc_id.in_(found)
-
-
-def _is_named(schema: Schema, term: Expression, leaf: HasTerm) -> Expression:
-    if not leaf.slots:
-        return schema.among(term, f"value{leaf.n}_0")
-    typed = sa.table("typed", sa.column("slot"), sa.column("term"))
-    return term.in_(sa.select(typed.c.term).where(typed.c.slot.in_([*map(constant, leaf.slots)])))
 
 
 def select_passing(schema: Schema, leaf: Compare, probing: bool = False) -> Select:

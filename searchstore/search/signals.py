@@ -15,7 +15,7 @@ from searchstore.database import Schema, Select
 from searchstore.database.statements import constant
 from searchstore.fields import digest
 from searchstore.index import Snapshot
-from searchstore.index.columns import LOOKUP_SHARE, View, column_for, is_worth_reading, note_lookups
+from searchstore.index.columns import LOOKUP_SHARE, View, is_worth_reading, note_lookups, patched_column_for
 from searchstore.query.boosts import DAY_SECONDS, Boost, Recency
 from searchstore.search.matching import matching
 from searchstore.search.plan import AnyTerm, Plan
@@ -87,9 +87,14 @@ class Factor(NamedTuple):
     def factors(self, snapshot: Snapshot, docs: Ints) -> Floats:
         """Only for bounds. The SQL computes those that count."""
         is_age = isinstance(self.boost, Recency)
-        column = column_for(snapshot, self.boost.key, View.TIME if is_age else View.AMOUNT, docs)
-        ranks, highest_first = column.ranks_of(docs, descending=True), column.numbers[::-1]
-        values = np.append(highest_first, -np.inf if is_age else 0).take(ranks)
+        column, changed, fresh = patched_column_for(
+            snapshot, self.boost.key, View.TIME if is_age else View.AMOUNT, docs
+        )
+        missing = -np.inf if is_age else 0.0
+        values = column.highest_numbers(docs, missing)
+        if len(changed):
+            stale = lookup(docs, changed)[0]
+            values[stale] = fresh.highest_numbers(docs[stale], missing)
         factors: Floats = self.boost.factor(
             np.maximum(self.now - values, 0) if is_age else values, self.boost.weight, self.pivot
         )
@@ -100,7 +105,7 @@ def _median(snapshot: Snapshot, key: str) -> float:
     """SQL reads the key's whole index to find it. After a few times, that has paid for reading its column."""
     note_lookups(snapshot, key, View.AMOUNT, snapshot.state.doc_count // (2 * LOOKUP_SHARE))
     if is_worth_reading(snapshot, key, View.AMOUNT):
-        return float(column_for(snapshot, key, View.AMOUNT, NO_IDS).median() or 1)
+        return patched_column_for(snapshot, key, View.AMOUNT, NO_IDS).median() or 1.0
     rows = snapshot.transaction.rows(_select_median, key=key)
     return float(rows[0][0]) if rows else 1.0
 

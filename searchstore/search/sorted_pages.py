@@ -6,12 +6,12 @@ from itertools import islice
 import numpy as np
 import sqlalchemy as sa
 
-from searchstore.arrays import Ints, as_ids, from_text, intersection, union
+from searchstore.arrays import Ints, as_ids, difference, from_text, intersection, union
 from searchstore.database import Schema, Select
 from searchstore.database.statements import constant
 from searchstore.documents import as_number
 from searchstore.index import Snapshot
-from searchstore.index.columns import View, column_for, is_in_memory
+from searchstore.index.columns import View, is_in_memory, patched_column_for
 from searchstore.query.filters import Test
 from searchstore.search.context import Search
 from searchstore.search.filtering import DocumentFilter
@@ -36,7 +36,11 @@ def leading(search: Search, matches: Ints, sort: Sequence[str], count: int) -> I
     key, descending = (sort[0].removeprefix("-"), sort[0].startswith("-")) if sort else ("id", False)
     if key == "id":
         return _leading_by_id(search.snapshot, matches, descending, count)
-    ranks = column_for(search.snapshot, key, View.ORDER, matches).ranks_of(matches, descending)
+    column, changed, _ = patched_column_for(search.snapshot, key, View.ORDER, matches)
+    unranked = intersection(changed, matches)
+    if len(unranked):  # SQL will put these few in their places.
+        return union([unranked, leading(search, difference(matches, unranked), sort, count)])
+    ranks = column.ranks_of(matches, descending)
     first = ranks.min()
     last = first if np.count_nonzero(ranks == first) >= count else np.partition(ranks, count - 1)[count - 1]
     before = matches[ranks < last]

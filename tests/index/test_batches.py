@@ -36,3 +36,16 @@ def test_add_many_leaves_what_adding_one_by_one_does(before, documents, chunk, b
         expected = outcome(apart, lambda: [apart.add(document, chunk=chunk) for document in documents])
         patch.setattr(writer, "FIRST_BATCH_BYTES", batch_bytes)
         assert outcome(together, lambda: together.add_many(documents, chunk=chunk)) == expected
+
+
+def test_a_large_first_load_that_fails_leaves_the_store_usable(file_store, monkeypatch):
+    """Such a load writes some tables as temporary drafts, which must not outlive it."""
+    monkeypatch.setattr("searchstore.index.write.writer.FIRST_BATCH_BYTES", 500)
+    documents = [{"id": n, "text": f"oak {n}", "size": n} for n in range(200)]
+    with file_store.transaction():
+        with pytest.raises(DocumentError):
+            file_store.add_many([*documents, {"id": None, "size": float("nan")}])
+        file_store.add_many([*documents, {"id": 3, "text": "elm"}])
+    assert file_store.check().problems == []
+    with SearchStore(file_store._database.path) as other:
+        assert other.search("oak", where={"size": {"$lt": 10}}, count=True).total == 9

@@ -1,10 +1,14 @@
 """The kernel gives the same results compiled and as plain Python, and survives any damage to a block."""
 
+import ast
 import os
 import shutil
 import subprocess
 import sys
+from array import array
+from collections import Counter
 from contextlib import suppress
+from itertools import accumulate, chain
 
 import pytest
 from hypothesis import given, settings
@@ -13,8 +17,9 @@ from support import ROOT
 
 from searchstore import DatabaseError, SearchStore
 from searchstore.index.write.vocabulary import Numbering
-from searchstore.kernel import IS_COMPILED, blocks
+from searchstore.kernel import IS_COMPILED, blocks, term_lists
 from searchstore.kernel.lexemes import Lexemes
+from searchstore.kernel.spellings import Spellings
 from searchstore.maintenance.packed import entries_in
 
 FIELDS = {f"field{n}": 1 for n in range(20)}
@@ -103,3 +108,43 @@ def test_lexemes_are_numbered_as_a_dict_alone_would(words):
     lexemes = [word.encode() for word in [*words, "\0"]] * 200
     expected = Numbering({b"\0": 0}).numbers_of(lexemes)
     assert list(Lexemes(Numbering({b"\0": 0})).number(b"  ".join(lexemes))) == expected
+
+
+def edit_distance(a, b):
+    """With a swap of two neighbours as one edit."""
+    if not a or not b:
+        return len(a + b)
+    ways = [edit_distance(a[1:], b) + 1, edit_distance(a, b[1:]) + 1, edit_distance(a[1:], b[1:]) + (a[0] != b[0])]
+    if len(a) > 1 and a[:2] == b[:2][::-1]:
+        ways.append(edit_distance(a[2:], b[2:]) + 1)
+    return min(ways)
+
+
+@given(st.lists(st.text("ab책", max_size=5), min_size=1, max_size=30), st.text("ab책", max_size=4), st.integers(1, 2))
+def test_walking_the_spellings_finds_what_comparing_each_would(words, typed, edits):
+    words.sort()
+    spellings = Spellings("\n".join(words))
+    distances = {n: edit_distance(word, typed) for n, word in enumerate(words)}
+    assert spellings.near(typed, edits) == {n: each for n, each in distances.items() if each <= edits}
+    beginning = [n for n, word in enumerate(words) if any(edit_distance(word[:end], typed) <= 1 for end in range(6))]
+    assert list(spellings.beginning_near(typed)) == beginning
+
+
+@given(st.lists(st.sets(st.integers(1, 2**31 - 1)).map(sorted)))
+def test_term_lists_come_back_as_they_were_packed(lists):
+    ids = array("i", chain(*lists))
+    cuts = array("q", [0, *accumulate(map(len, lists))])
+    assert [term_lists.unpack_terms(bytes(each)) for each in term_lists.pack_terms(ids, cuts)] == lists
+    assert list(term_lists.unpack_words([*map(bytes, term_lists.pack_words(ids, cuts))])) == list(ids)
+
+
+def test_no_name_is_defined_in_two_of_the_files_that_are_compiled_as_one():
+    names = Counter()
+    for path in (ROOT / "searchstore/kernel").glob("[a-z]*.py"):
+        for node in ast.parse(path.read_text("utf-8")).body:
+            if isinstance(node, ast.FunctionDef | ast.ClassDef):
+                names[node.name] += 1
+            elif isinstance(node, ast.Assign):
+                names[node.targets[0].id] += 1
+    assert "find" in names
+    assert [name for name, count in names.items() if count > 1] == []

@@ -57,6 +57,19 @@ def test_a_broad_filter_that_is_used_again_and_again_stops_asking_sql(file_store
         assert file_store.search(where={"price": {"$lt": 70}}, count=True, limit=0).total == 9 * 70 - 1
 
 
+def test_a_filter_that_is_used_again_and_again_becomes_a_cursor(file_store, statements, monkeypatch):
+    monkeypatch.setattr("searchstore.search.filtering.NARROW", 10)
+    fill(file_store)
+    where = {"kind": {"$ne": 1}}
+    expected = file_store.search("oak", where=where, limit=2, exhaustive=True)
+    for _ in range(20):
+        statements.clear()
+        assert file_store.search("oak", where=where, limit=2) == expected
+    assert "_select_among" not in {builder.__name__ for builder, _ in statements}
+    file_store.update(expected[0].id, {"kind": 1})
+    assert file_store.search("oak", where=where, limit=2)[0] == expected[1]
+
+
 def test_sql_scores_few_more_documents_than_the_page_has(file_store, statements):
     file_store.add_many({"text": "oak " * (n % 7) + "ash " * (n % 31) + "elm " * (n % 5)} for n in range(1_085))
     statements.clear()

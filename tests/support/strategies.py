@@ -32,6 +32,7 @@ def shrink_thresholds(monkeypatch):
     monkeypatch.setattr(sorted_pages, "FEW_TO_SORT", 0)
     monkeypatch.setattr(sorted_pages, "_SORTING_COST", 2)
     monkeypatch.setattr(edits, "KEPT_EDITS", 30)
+    monkeypatch.setattr(columns, "MOST_PATCHED", 4)
     monkeypatch.setattr(columns, "LOOKUP_SHARE", 2)
     monkeypatch.setattr(filtering, "CHECK_COST", 2)
     monkeypatch.setattr(arrays, "_MANY", 10)

@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from searchstore.database.dialect import Job
 from searchstore.database.transaction import Rows, Transaction
 
-_SETTINGS = {"mmap_size": 0, "threads": 2, "cache_size": -48_000}
-"""A mapped file would count as the process's memory. The threads sort for a new index. The cache is in KiB."""
+_SETTINGS = {"mmap_size": 0, "threads": 2, "cache_size": -20_000, "temp.cache_size": -30_000}
+"""A mapped file would count as the process's memory. The threads sort for a new index. The caches are in KiB."""
 
 
 class _Pipeline:
@@ -82,20 +82,35 @@ class PipelinedTransaction(Transaction):
 
     @contextmanager
     @override
-    def bulk(self, postponed: Sequence[sa.Index]) -> Iterator[None]:
+    def bulk(self, postponed: Sequence[sa.Index], fresh: Sequence[sa.Table]) -> Iterator[None]:
         usual = {name: rows[0][0] for name in _SETTINGS if (rows := self.execute(f"PRAGMA {name}"))}
         try:
             self._set(_SETTINGS)
             for index in postponed:  # Building it at the end takes half the time. Other connections go on seeing it.
                 self.execute(f"DROP INDEX IF EXISTS {index.name}")
+            drafted = [table.name for table in fresh if self._begin_draft(table)]
             self._pipeline = _Pipeline()
             yield
+            for name in drafted:
+                self.execute(f"INSERT INTO main.{name} SELECT * FROM temp.{name}")
+                self.execute(f"DROP TABLE temp.{name}")
             self._finish_pending()
             for index in postponed:
                 self.define(sa.schema.CreateIndex(index))
         finally:
             self.drop_pending()
             self._set(usual)
+
+    def _begin_draft(self, table: sa.Table) -> bool:
+        """Hide a table behind a temporary one of its name, unless it has rows, or a user's trigger or index.
+
+        Inserts leave a ninth of each page empty, but SQLite fills the pages when it copies a whole table.
+        """
+        definitions = self.execute("SELECT sql FROM sqlite_master WHERE tbl_name = :name", {"name": table.name})
+        if len(definitions) > 1 or self.execute(f"SELECT 1 FROM {table.name} LIMIT 1"):
+            return False
+        self.execute(definitions[0][0].replace("TABLE", "TEMP TABLE", 1))
+        return True
 
     def _set(self, settings: dict[str, int]) -> None:
         for name, value in settings.items():

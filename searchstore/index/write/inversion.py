@@ -1,9 +1,9 @@
 """From documents to postings, with one sort.
 
 A *section* is one field of one document. Take a batch of two documents, {title: "oak", text: "oak elm oak"} and
-{text: "elm"}, where title is field 1, text is field 2, and the terms oak and elm have the ids 7 and 3:
+{text: "elm"}, where title is field 0, text is field 1, and the terms oak and elm have the ids 7 and 3:
 
-    sections   docs 0 0 1      field_ids 1 2 2     lengths 1 3 1
+    sections   docs 0 0 1      field_ids 0 1 1     lengths 1 3 1
     tokens     terms 7 7 3 7 3     sections 0 1 1 1 2
     postings   term_ids 3 3 7 7    sections 1 2 0 1    term_freqs 1 1 1 2
 """
@@ -17,9 +17,10 @@ import numpy as np
 
 from searchstore import limits
 from searchstore.analysis.grammar import SCRIPT
-from searchstore.arrays import Ints, ranges, run_lengths, run_starts
+from searchstore.arrays import Ints, run_lengths, run_starts
 from searchstore.errors import DocumentError
-from searchstore.index.write.vocabulary import END, NO_WORD, POSITION_SHIFT, Vocabulary
+from searchstore.index.write.vocabulary import NO_WORD, Vocabulary
+from searchstore.kernel.tokens import distinct_in_each, place_tokens
 
 
 class Texts(NamedTuple):
@@ -75,33 +76,21 @@ def refuse_costly(key: str, texts: Sequence[str]) -> None:
 
 
 def tokenize(vocabulary: Vocabulary, given: Texts) -> tuple[Sections, Tokens]:
-    # These arrays have an item for each text.
+    """Analyze a batch's texts. The texts of one field of one document are a section."""
     keys = np.array(given.docs, np.int64) << 32 | np.array(given.field_ids, np.int64)
     order = keys.argsort(kind="stable")
-    keys, lexemes = keys[order], vocabulary.number([given.texts[n] for n in order.tolist()])
-    begins_section, fields = run_starts(keys), keys & 2**32 - 1
-    starts = np.append(0, (lexemes == END).nonzero()[0] + 1)[:-1]
-    sizes = run_lengths(starts, len(lexemes))
-
-    # These have one for each lexeme. Positions run on through the items of a field, and begin again in the next.
-    widths = _column(vocabulary.lexeme_widths, lexemes)
-    places = widths.cumsum(dtype=np.int64)
-    places -= widths
-    origins = np.maximum.accumulate(places[starts] * begins_section)
-    places -= origins.repeat(sizes)
-    places <<= POSITION_SHIFT
-    firsts = _column(vocabulary.lexeme_tokens, lexemes)
-    counts = _column(vocabulary.lexeme_tokens, lexemes + 1) - firsts
-
-    # These have one for each token.
-    rows = ranges(firsts, counts)
-    occurrences = places.astype(np.int32).repeat(counts)
-    occurrences += _column(vocabulary.token_places, rows)
-    sections = (begins_section.cumsum(dtype=np.int32) - 1).repeat(sizes).repeat(counts)
-    lengths = np.bincount(sections, minlength=int(begins_section.sum()))
+    keys = keys[order]
+    begins_section = run_starts(keys)
+    lexemes = vocabulary.number([given.texts[n] for n in order.tolist()])
+    text_sections = begins_section.cumsum(dtype=np.int32) - 1
+    placed = place_tokens(
+        lexemes, text_sections.data, vocabulary.lexeme_widths, vocabulary.lexeme_tokens, vocabulary.token_places
+    )
+    sections, rows, occurrences = map(_as_numpy, placed)
+    keys = keys[begins_section]
     return (
-        Sections(keys[begins_section] >> 32, fields[begins_section], lengths),
-        Tokens(sections, _column(vocabulary.token_terms, rows), _column(vocabulary.token_words, rows), occurrences),
+        Sections(keys >> 32, keys & 2**32 - 1, np.bincount(sections, minlength=len(keys))),
+        Tokens(sections, _as_numpy(vocabulary.token_terms)[rows], _as_numpy(vocabulary.token_words)[rows], occurrences),
     )
 
 
@@ -116,12 +105,11 @@ def invert(tokens: Tokens, term_ids: Ints) -> Postings:
 def holdings(sections: Sections, tokens: Tokens) -> tuple[Holdings, Holdings]:
     """Which terms each document holds, and which words."""
     owners = sections.docs.astype(np.int32).take(tokens.sections)
-    found = []
-    for column, skipped in ((tokens.terms, -1), (tokens.words, NO_WORD)):
-        docs, numbers = _sorted(owners, column)
-        kept = (run_starts(docs) | run_starts(numbers)) & (numbers != skipped)
-        found.append(Holdings(docs[kept], numbers[kept]))
-    return found[0], found[1]
+
+    def held(numbers: Ints, skipped: int) -> Holdings:
+        return Holdings(*map(_as_numpy, distinct_in_each(owners.data, numbers.data, numbers.max(initial=0), skipped)))
+
+    return held(tokens.terms, -1), held(tokens.words, NO_WORD)
 
 
 def _sorted(major: Ints, minor: Ints) -> tuple[Ints, Ints]:
@@ -132,5 +120,5 @@ def _sorted(major: Ints, minor: Ints) -> tuple[Ints, Ints]:
     return pairs[:, 1], pairs[:, 0]
 
 
-def _column(values: array[int], indexes: Ints) -> Ints:
-    return np.frombuffer(values, np.int32).take(indexes)
+def _as_numpy(values: array[int]) -> Ints:
+    return np.frombuffer(values, np.int32)

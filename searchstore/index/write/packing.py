@@ -13,7 +13,7 @@ from searchstore.index.state import damaged
 from searchstore.index.write.inversion import Postings, Sections
 from searchstore.kernel import blocks
 
-FULL_BYTES = 900
+FULL_BYTES = 980
 """A single add rewrites a block for each of its terms, so a block stays well within one page."""
 _LENGTH_CORNERS = np.array(blocks.LENGTH_CORNERS)
 _GOLDEN_RATIO = (1 + 5**0.5) / 2

@@ -99,14 +99,14 @@ class Vocabulary:
         """The memory that this takes, in tokens."""
         return len(self.token_terms) + self._lexeme_bytes // _LEXEME_BYTES_PER_TOKEN
 
-    def number(self, texts: Sequence[str]) -> Ints:
+    def number(self, texts: Sequence[str]) -> array[int]:
         """The numbers of the texts' lexemes, with END after each text."""
         known = len(self._lexemes)
         numbers = self._numbered.number(self.analyzer.lexemes(" \0 ".join([*texts, ""])))
         new = self._lexemes.since(known)
         self._lexeme_bytes += sum(map(len, new))
         self._analyze([*map(bytes.decode, new)])
-        return np.frombuffer(numbers, np.int32)
+        return numbers
 
     def terms_of_words(self) -> Ints:
         """By a word's number, the id of the first term that it came with."""

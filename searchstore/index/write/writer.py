@@ -174,15 +174,24 @@ class Writer:
                     f"the key {name!r} would pass the limit of {limits.FIELDS:,} searched fields; "
                     "name those to search, or compact the store"
                 )
-            id_ = self._field_ids[name] = min({*range(1, len(self._field_ids) + 2)} - {*self._field_ids.values()})
+            id_ = self._field_ids[name] = min({*range(len(self._field_ids) + 1)} - {*self._field_ids.values()})
             insert_field(self.transaction, id_, name, NAMING_WEIGHT if is_naming(name) else 1.0)
         if name != key:
             self._shared_fields[key] = self._field_ids[name]
 
     def _begin_bulk(self) -> None:
         """Building the indexes of values anew pays where the store is smaller than even the first batch."""
-        postponed = self.transaction.schema.attributes.indexes if self.state.doc_count < len(self._pending) else ()
-        self._cleanup.enter_context(self.transaction.bulk([*postponed]))
+        schema = self.transaction.schema
+        postponed = (
+            [*schema.attributes.indexes, *schema.words.indexes] if self.state.doc_count < len(self._pending) else []
+        )
+        fresh = [
+            schema.attributes,
+            schema.blocks,
+            schema.lengths,
+            schema.words,
+        ]  # Full pages of postings slow later adds.
+        self._cleanup.enter_context(self.transaction.bulk(postponed, fresh))
         self._bulk = True
 
     def _start_batch(self) -> None:

@@ -70,8 +70,8 @@ class Lexicon:
     @classmethod
     def of(cls, rows: Iterable[tuple[str, int, int]]) -> Lexicon:
         """From rows of a word, its df and its id."""
-        ordered = sorted((spelling(word), word, doc_freq, id_) for word, doc_freq, id_ in rows)
-        spellings, words, doc_freqs, ids = ([row[n] for row in ordered] for n in range(4))
+        ordered = sorted((spelling(word), id_, word, doc_freq) for word, doc_freq, id_ in rows)
+        spellings, ids, words, doc_freqs = ([row[n] for row in ordered] for n in range(4))
         numbers = np.array(doc_freqs, np.int64), np.array(ids, np.int64)
         return cls(Spellings(_joined(spellings)), Lines(_joined(words)), *numbers)
 
@@ -175,7 +175,7 @@ def _read(snapshot: Snapshot, prefix: str) -> tuple[Lexicon, int]:
 def _select_lexicon(schema: Schema) -> Select:
     word, joined = schema.words.c, schema.dialect.concatenated
     within = word.spelling.between(sa.bindparam("low", type_=sa.Text), sa.bindparam("high", type_=sa.Text))
-    row = schema.dialect.in_key_order(sa.select(schema.words).where(within), word.spelling, word.word).subquery().c
+    row = schema.dialect.in_key_order(sa.select(schema.words).where(within), word.spelling, word.id).subquery().c
     return sa.select(joined(row.spelling, "\n"), joined(row.word, "\n"), joined(row.doc_freq, ","), joined(row.id, ","))
 
 
