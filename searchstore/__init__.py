@@ -28,8 +28,9 @@ if TYPE_CHECKING:
     from searchstore.query.boosts import Popularity, Recency
     from searchstore.query.facets import Facet
     from searchstore.query.filters import Where
+    from searchstore.reports import CheckReport, ImportReport, ScoreExplanation, SyncReport
     from searchstore.repository import SearchStore
-    from searchstore.results import CheckReport, Hit, ImportReport, Place, Results, ScoreExplanation, SyncReport
+    from searchstore.results import Hit, Place, Results
     from searchstore.search.options import SearchOptions
 
 __all__ = [
@@ -74,21 +75,21 @@ _HOMES = {
     "AsyncSearchStore": "asynchronous",
     "BM25": "models",
     "BM25F": "models",
-    "CheckReport": "results",
+    "CheckReport": "reports",
     "Evaluation": "evaluation.experiment",
     "Facet": "query.facets",
     "Hit": "results",
-    "ImportReport": "results",
+    "ImportReport": "reports",
     "Model": "models",
     "Place": "results",
     "Popularity": "query.boosts",
     "Recency": "query.boosts",
     "Results": "results",
-    "ScoreExplanation": "results",
+    "ScoreExplanation": "reports",
     "SearchOptions": "search.options",
     "SearchStore": "repository",
     "Snippet": "highlight",
-    "SyncReport": "results",
+    "SyncReport": "reports",
     "TfIdf": "models",
     "Tuning": "evaluation.experiment",
     "Where": "query.filters",

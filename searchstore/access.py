@@ -22,9 +22,7 @@ from searchstore.index.write.staging import Stage
 from searchstore.index.write.writer import Sink
 from searchstore.query.filters import Filter, Where, parse_narrowing_filter
 from searchstore.query.logic import all_of
-from searchstore.results import (
-    Results,
-)
+from searchstore.results import Results
 from searchstore.search.context import Search
 from searchstore.search.filtering import (
     FilterScope,

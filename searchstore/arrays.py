@@ -30,7 +30,8 @@ def run_starts(values: Ints) -> Mask:
 
 def run_lengths(starts: Ints, end: int) -> Ints:
     lengths = np.empty_like(starts)
-    lengths[:-1], lengths[-1:] = starts[1:], end
+    lengths[:-1] = starts[1:]
+    lengths[-1:] = end
     lengths -= starts
     return lengths
 

@@ -20,10 +20,11 @@ from searchstore.database import Database, Target
 from searchstore.documents import Document
 from searchstore.errors import BusyError, DatabaseError
 from searchstore.index.write.staging import AHEAD_DOCUMENTS
-from searchstore.lanes import InGreenlets, Lane, OnThreads, Runner, finished, taking_turn
 from searchstore.query.filters import Where
+from searchstore.reports import ImportReport
 from searchstore.repository import Id, SearchStore
-from searchstore.results import ImportReport, Results
+from searchstore.results import Results
+from searchstore.runners import InGreenlets, OnThreads, Runner, SerialRunner, finished, taking_turn
 from searchstore.search.options import SearchOptions
 
 _EXPORT_PAGE = 500
@@ -36,7 +37,7 @@ _WRITERS = 4
 class _Block:
     """An `async with store.transaction()` that is under way."""
 
-    lane: Lane
+    serial: SerialRunner
     outer: _Block | None
     turns: asyncio.Semaphore = field(default_factory=asyncio.Semaphore)
     """Held by a write, or by a nested block, whose rollback must undo nothing but its own writes."""
@@ -114,7 +115,8 @@ class AsyncSearchStore:
         if inner is None:
             raise DatabaseError(f"using() takes an AsyncSession or an open AsyncConnection, not {connection!r}")
         view = copy.copy(self)
-        view._store, view._runner = self.sync_store.using(inner), InGreenlets()
+        view._store = self.sync_store.using(inner)
+        view._runner = InGreenlets()
         view._writers = None  # The caller may hold the lock that all the other writers are waiting for.
         return view
 
@@ -137,7 +139,8 @@ class AsyncSearchStore:
         if outer and outer.has_inner:
             raise BusyError("another task has a nested transaction open in this one; run the two one after the other")
         async with self._turn_to_write():
-            block, stack = _Block(outer.lane if outer else Lane(self._runner), outer), ExitStack()
+            block = _Block(outer.serial if outer else SerialRunner(self._runner), outer)
+            stack = ExitStack()
             token = _BLOCKS.set({**_BLOCKS.get({}), self.sync_store._database: block})
             failure: BaseException | None = None
 
@@ -147,7 +150,7 @@ class AsyncSearchStore:
             try:
                 if outer:
                     outer.has_inner = True
-                await finished(block.lane.start(lambda: stack.enter_context(self.sync_store.transaction())))
+                await finished(block.serial.start(lambda: stack.enter_context(self.sync_store.transaction())))
                 yield self
             except BaseException as error:
                 failure = error
@@ -157,7 +160,7 @@ class AsyncSearchStore:
                 block.is_open = False
                 if outer:
                     outer.has_inner = False
-                await (finished(block.lane.start(end)) if outer else block.lane.close(end))
+                await (finished(block.serial.start(end)) if outer else block.serial.close(end))
 
     async def add_many(
         self, documents: Iterable[Mapping[str, Any]] | AsyncIterable[Mapping[str, Any]], *, chunk: int | None = None
@@ -225,7 +228,7 @@ class AsyncSearchStore:
 
     def _start[T](self, job: Callable[[], T], lasting: bool = False) -> asyncio.Future[T]:
         block = self._block()
-        return (block.lane if block else self._runner).start(job, lasting)
+        return (block.serial if block else self._runner).start(job, lasting)
 
     def _block(self) -> _Block | None:
         """The transaction that the running code is inside. A task may outlive the one that it began in."""

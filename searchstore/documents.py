@@ -90,7 +90,8 @@ def as_key(value: object) -> str:
         return value
     if not value or not is_storable(value):
         raise DocumentError(f"the id {value[:40]!r} holds NUL or a lone surrogate" if value else "the id is empty")
-    if len(encoded := value.encode()) > limits.ID_BYTES:
+    encoded = value.encode()
+    if len(encoded) > limits.ID_BYTES:
         raise DocumentError(f"the id {value[:40]!r}… is longer than the limit of {limits.ID_BYTES:,} bytes")
     return encoded.decode()  # No subclass.
 
@@ -188,7 +189,8 @@ def _collect(members: Mapping[str, Any], prefix: str, values: dict[str, list[Any
 
 
 def _collect_value(value: object, key: str, values: dict[str, list[Any]], depth: int) -> int:
-    if isinstance(value := as_scalar(value), str) or value is None:
+    value = as_scalar(value)
+    if isinstance(value, str) or value is None:
         pass
     elif isinstance(value, int):
         if not INTEGERS.start <= value < INTEGERS.stop:

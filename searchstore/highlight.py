@@ -91,7 +91,8 @@ class Highlighter:
         """A snippet of each searched value that holds a word of the query, by its key."""
         marked: dict[str, list[Snippet]] = {}
         for key, text in self.rules.texts(flatten(document)):
-            if (best := self._best_in(key, text, size)).marks:
+            best = self._best_in(key, text, size)
+            if best.marks:
                 marked.setdefault(key, []).append(best.snippet(size, 1))
         return marked
 
@@ -102,29 +103,38 @@ class Highlighter:
 
     def _best_section(self, text: str) -> tuple[int, int]:
         """Each distinct lexeme is analyzed once, and the first section with every word of the query ends the search."""
-        analyzer, every_slot = self.analyzer, {wanted.slot for wanted in self.terms.values()}
+        analyzer = self.analyzer
+        every_slot = {wanted.slot for wanted in self.terms.values()}
         slots_of: dict[bytes, set[int]] = {}
-        best, most, start = (0, SECTION_CHARACTERS), 0, 0
+        best = (0, SECTION_CHARACTERS)
+        most = 0
+        start = 0
         while start < len(text) and most < len(every_slot):
             space = _SPACE.search(text, start + SECTION_CHARACTERS, start + 2 * SECTION_CHARACTERS)
-            end, held = space.start() if space else min(len(text), start + 2 * SECTION_CHARACTERS), set()
+            end = space.start() if space else min(len(text), start + 2 * SECTION_CHARACTERS)
+            held = set()
             for lexeme in set(analyzer.lexemes(text[start:end]).split()):
-                if (slots := slots_of.get(lexeme)) is None:
+                slots = slots_of.get(lexeme)
+                if slots is None:
                     found = (self.terms.get(token.term) for token in analyzer.analyze(lexeme.decode()))
                     slots = slots_of[lexeme] = {wanted.slot for wanted in found if wanted}
                 held |= slots
             if len(held) > most and (not self.phrases or self._in_phrases([*analyzer.analyze(text[start:end])])):
-                best, most = (start, end), len(held)
+                best = (start, end)
+                most = len(held)
             start = end
         return best
 
     def _marks(self, field: str, text: str, offset: int, whole: bool) -> list[_Mark]:
-        marks, terms, tokens = [], self.terms, self.analyzer.known_tokens
+        marks = []
+        terms = self.terms
+        tokens = self.analyzer.known_tokens
         in_phrases = self._in_phrases([*self.analyzer.analyze(text)]) if self.phrases else ()
         quoted = self.quoted_terms if whole or in_phrases else ()  # A phrase may be longer than a section.
         for match in self.analyzer.find(text):
             for token in tokens(match[0]):
-                if (wanted := terms.get(token.term)) and (wanted.fields is None or field in wanted.fields):
+                wanted = terms.get(token.term)
+                if wanted and (wanted.fields is None or field in wanted.fields):
                     start = match.start() + token.start
                     if token.term not in quoted or start in in_phrases:
                         marks.append(_Mark(offset + start, offset + match.start() + token.end, wanted))
@@ -166,7 +176,8 @@ class _Found(NamedTuple):
     window: tuple[int, int]
 
     def snippet(self, size: int, first_line: int) -> Snippet:
-        text, (start, end) = self.text, _widened(self.text, self.window, size)
+        text = self.text
+        (start, end) = _widened(self.text, self.window, size)
         spans = [(mark.start - start, mark.end - start) for mark in self.marks if start <= mark.start < mark.end <= end]
         line = first_line + text.count("\n", 0, max(start, self.window[0]))
         cut = bool(_NO_SPACE.search(text, 0, start)), bool(_NO_SPACE.search(text, end))
@@ -175,7 +186,8 @@ class _Found(NamedTuple):
 
 def _best_window(marks: list[_Mark], size: int) -> tuple[tuple[float, int], tuple[int, int]]:
     """The stretch with the most valuable set of query words and, among those, the shortest."""
-    best, window = (0.0, 0), (0, 0)
+    best = (0.0, 0)
+    window = (0, 0)
     inside: Counter[int] = Counter()
     weights = {mark.wanted.slot: round(mark.wanted.weight * 1000) + 1 for mark in marks}
     value = first = 0
@@ -187,8 +199,10 @@ def _best_window(marks: list[_Mark], size: int) -> tuple[tuple[float, int], tupl
             inside[slot] -= 1
             value -= weights[slot] * (inside[slot] == 0)
             first += 1
-        if (rank := (value, marks[first].start - mark.end)) > best:
-            best, window = rank, (marks[first].start, mark.end)
+        rank = (value, marks[first].start - mark.end)
+        if rank > best:
+            best = rank
+            window = (marks[first].start, mark.end)
     return best, window
 
 

@@ -25,7 +25,8 @@ with extra("mcp"):
 SNIPPET_CHARACTERS = 400
 PAGE_CHARACTERS = 6_000
 _MOST_HITS = 50
-_SQL_SECONDS, _SQL_ROWS = 3, 50
+_SQL_SECONDS = 3
+_SQL_ROWS = 50
 _PASSAGES_AT_ONCE = 200
 
 _SEARCH = """Search {count:,} documents, the best hit first. Each hit has an id to `read`, its source, and an excerpt.
@@ -100,10 +101,12 @@ class _Tools:
 
     def read(self, id: str | int, page: Annotated[int, Field(ge=1)] = 1) -> str:
         """Read a document or a passage by the id that `search` gave. A long one has pages."""
-        documents = [found] if (found := self._store.get(id)) else self._passages(str(id))
+        found = self._store.get(id)
+        documents = [found] if found else self._passages(str(id))
         if not documents:
             raise QueryError(f"there is no document with the id {id!r}; give an id exactly as `search` shows it")
-        first, key = documents[0], cut_key(documents[0])
+        first = documents[0]
+        key = cut_key(documents[0])
         others = {name: value for name, value in first.items() if name not in (key, "id", VECTOR, FILE, PASSAGE)}
         text = "\n\n".join([_as_json(others), *(str(each.get(key or "", "")) for each in documents)])
         pages = -(-len(text) // PAGE_CHARACTERS)
@@ -141,7 +144,8 @@ class _Tools:
 
 def _described(hit: Hit, sort: str | None) -> str:
     snippet = hit.snippet(SNIPPET_CHARACTERS)
-    place, key = hit.place(snippet), (sort or "").removeprefix("-")
+    place = hit.place(snippet)
+    key = (sort or "").removeprefix("-")
     titles = [value[:100] for name, value in hit.document.items() if is_naming(name) and isinstance(value, str)]
     facts = [
         *titles[:1],

@@ -116,7 +116,8 @@ class BM25:
         return _VARIANTS[self.variant].idf(doc_freq, doc_count, ln)
 
     def gain(self, tf: Any, length: Any, average_length: Any) -> Any:
-        k1, norm = self.k1, 1 - self.b + self.b * length / average_length
+        k1 = self.k1
+        norm = 1 - self.b + self.b * length / average_length
         if self.variant == "l":
             shifted = tf / norm + 0.5
             return (k1 + 1) * shifted / (k1 + shifted)
@@ -163,9 +164,12 @@ MODEL_NAMES = tuple(_BY_NAME)
 
 def choose_model(default: Model, name: str | None = None, **given: float | None) -> Model:
     """The model that a command or a request names. What it leaves out comes from `default`."""
-    if (named := _BY_NAME.get(name := name or name_of(default))) is None:
+    name = name or name_of(default)
+    named = _BY_NAME.get(name)
+    if named is None:
         raise QueryError(f"unknown model {name!r}; choose from {', '.join(MODEL_NAMES)}")
-    known, chosen = parameters(named), {key: value for key, value in given.items() if value is not None}
+    known = parameters(named)
+    chosen = {key: value for key, value in given.items() if value is not None}
     if unknown := sorted(chosen.keys() - known.keys()):
         raise QueryError(f"{name} has no parameter {unknown[0]}; it has {', '.join(known) or 'no parameters'}")
     inherited = {key: value for key, value in parameters(default).items() if key in known}

@@ -49,9 +49,15 @@ def prepare(document: Mapping[str, Any], chunk: int | None) -> tuple[str, list[R
     spans = list(split(text, chunk, headings)) if len(text) > chunk else []
     rest = {key: value for key, value in whole.document.items() if key != field}
     shared = _shared(whole.key, rest) if spans[1:] else rest
-    records, line, page, at, outline = [], 1, 1, 0, _Outline(headings)
+    records = []
+    line = 1
+    page = 1
+    at = 0
+    outline = _Outline(headings)
     for number, (start, end) in enumerate(spans or [(0, len(text))], 1):
-        line, page, at = line + text.count("\n", at, start), page + text.count(PAGE_BREAK, at, start), start
+        line = line + text.count("\n", at, start)
+        page = page + text.count(PAGE_BREAK, at, start)
+        at = start
         passage = dict(whole.document) if number == 1 else {"id": "", **({field: ""} if field else {}), **shared}
         passage[PASSAGE] = {"source": whole.key, "start": start, "end": end, "line": line}
         passage[PASSAGE] |= {"page": page} if page > 1 else {}
@@ -81,7 +87,8 @@ class _Outline:
     """The headings in force at ever later places of a text."""
 
     def __init__(self, headings: list[Heading]) -> None:
-        self._coming, self._open = headings[::-1], list[Heading]()
+        self._coming = headings[::-1]
+        self._open = list[Heading]()
 
     def above(self, start: int) -> list[str]:
         """A heading with which the passage itself begins is not above it, but ends the section before."""
@@ -129,7 +136,8 @@ def split(text: str, size: int, headings: Sequence[Heading] = ()) -> Iterator[tu
     ends = {each.start: each.end for each in headings}
     begin = previous = 0
     for cut in sorted(cuts):
-        body, previous = ends.get(previous, previous), cut
+        body = ends.get(previous, previous)
+        previous = cut
         if text[body:cut].strip() or cut == len(text):  # A heading is not parted from what follows it.
             for start, end in _split(text, begin, cut, size, 0, body):
                 if stripped := (piece := text[start:end]).strip():

@@ -37,17 +37,17 @@ from searchstore.maintenance import copies, rebuild, reindexing
 from searchstore.models import Model
 from searchstore.passages import check_chunk, prepare
 from searchstore.query.filters import Where, checked_key, parse_filter, parse_narrowing_filter
-from searchstore.results import (
+from searchstore.reports import (
     CheckReport,
     ImportReport,
     Matrix,
     Progress,
-    Results,
     ScoreExplanation,
     SyncReport,
     Term,
     unwatched,
 )
+from searchstore.results import Results
 from searchstore.search import execute
 from searchstore.search.context import prepare_search
 from searchstore.search.exhaustive import materialized, standalone
@@ -126,7 +126,8 @@ class SearchStore(Access):
         """Fix the settings of a store that has none yet, or make sure that they are these."""
         configure(self._unscoped, Settings.checked(fields, analyzer, unindexed, protected, stop_words))
         if embedder is not None:
-            embedding.adopt(self._unscoped, chosen := Embedder(embedder))
+            chosen = Embedder(embedder)
+            embedding.adopt(self._unscoped, chosen)
             self._embedder = chosen
 
     def add(self, document: Mapping[str, Any], *, chunk: int | None = None) -> str:
@@ -140,7 +141,8 @@ class SearchStore(Access):
     def add_many(self, documents: Iterable[Mapping[str, Any]], *, chunk: int | None = None) -> int:
         """Add all of them or none, in bounded memory. Returns how many there were."""
         check_chunk(chunk)
-        count, prepared = 0, (prepare(document, chunk) for document in documents)
+        count = 0
+        prepared = (prepare(document, chunk) for document in documents)
         # An iterator may read the store to decide what to write, so none of it is read ahead of the writer.
         first = [*islice(prepared, AHEAD_DOCUMENTS)] if isinstance(documents, Sequence) else []
         with self._writing(record for _, records in first for record in records) as target:

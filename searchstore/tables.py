@@ -78,7 +78,7 @@ class ValueType(IntEnum):
         return cls.NULL if value is None else cls.BOOLEAN if isinstance(value, bool) else cls.NUMBER
 
 
-class Column(sa.Column[Any]):
+class StoreColumn(sa.Column[Any]):
     """A column of the store. Its own class lets a dialect write it differently, also in an application's statement."""
 
     inherit_cache = True
@@ -90,27 +90,29 @@ def is_long(text: str) -> bool:
 
 
 def _key(name: str, type_: Any, *references: sa.ForeignKey) -> sa.Column[Any]:
-    return Column(name, type_, *references, primary_key=True, autoincrement=False)
+    return StoreColumn(name, type_, *references, primary_key=True, autoincrement=False)
 
 
 def _required(name: str, type_: Any) -> sa.Column[Any]:
-    return Column(name, type_, nullable=False)
+    return StoreColumn(name, type_, nullable=False)
 
 
 class Tables:
     def __init__(self, prefix: str, backend: str, namespace: str | None = None) -> None:
-        self.prefix, self.backend, self.namespace = prefix, backend, namespace
+        self.prefix = prefix
+        self.backend = backend
+        self.namespace = namespace
         self.metadata = sa.MetaData(schema=namespace)
         self.documents = self._table(
             "documents",
             _key("id", BIG),  # Internal, and never used again.
             _required("key", TEXT),  # The user's id.
             _required("length", sa.Integer),  # The sum of its postings' term_freq.
-            Column("source", TEXT),  # For a passage, the id of the document that it was cut from.
-            Column("origin", TEXT),  # The folder or table that it mirrors,
-            Column("stamp", sa.Text),  # and what its file or row looked like then.
+            StoreColumn("source", TEXT),  # For a passage, the id of the document that it was cut from.
+            StoreColumn("origin", TEXT),  # The folder or table that it mirrors,
+            StoreColumn("stamp", sa.Text),  # and what its file or row looked like then.
             _required("body", sa.Text),  # The JSON.
-            Column("added_keys", sa.Text),  # For a synced document, the keys that `update` added, as a JSON array.
+            StoreColumn("added_keys", sa.Text),  # For a synced document, the keys that `update` added, as a JSON array.
         )
         self.terms = self._table(
             "terms",
@@ -149,16 +151,18 @@ class Tables:
             _required("total_length", BIG),
             _required("last_doc_id", BIG),
             _required("fields_declared", sa.Integer),
-            Column("analyzer", sa.Text),
-            Column("fingerprint", sa.Text),  # Which release of the analyzer made the terms.
-            Column("model", sa.Text),
-            Column("changes", BIG, nullable=False, server_default="0"),  # Counts the writes.
-            Column("epoch", BIG, nullable=False, server_default="0"),  # Drawn anew by a rebuild or a restore.
-            Column("synonyms", sa.Text),
-            Column("unindexed", sa.Text),
-            Column("embedder", sa.Text),
-            Column("text_version", BIG, nullable=False, server_default="0"),  # The version when postings last changed.
-            Column("vocabulary", sa.Text),  # The user's own protected words and stop words, as JSON.
+            StoreColumn("analyzer", sa.Text),
+            StoreColumn("fingerprint", sa.Text),  # Which release of the analyzer made the terms.
+            StoreColumn("model", sa.Text),
+            StoreColumn("changes", BIG, nullable=False, server_default="0"),  # Counts the writes.
+            StoreColumn("epoch", BIG, nullable=False, server_default="0"),  # Drawn anew by a rebuild or a restore.
+            StoreColumn("synonyms", sa.Text),
+            StoreColumn("unindexed", sa.Text),
+            StoreColumn("embedder", sa.Text),
+            StoreColumn(
+                "text_version", BIG, nullable=False, server_default="0"
+            ),  # The version when postings last changed.
+            StoreColumn("vocabulary", sa.Text),  # The user's own protected words and stop words, as JSON.
         )
         self.edits = self._table(  # The latest deletes and updates, by which cached columns catch up.
             "edits", _key("id", BIG), _required("doc_id", BIG)
@@ -169,7 +173,7 @@ class Tables:
             _required("word", TEXT),  # As it is written, in lower case.
             _required("doc_freq", sa.Integer),
             _key("id", sa.Integer),  # In the key instead of `word`, which the index by id would then repeat.
-            Column("term_id", sa.Integer),  # The term that the word gives. One that gives several has its first.
+            StoreColumn("term_id", sa.Integer),  # The term that the word gives. One that gives several has its first.
         )
         self.term_lists = self._table(
             "term_lists",
@@ -185,10 +189,12 @@ class Tables:
             _required("type", sa.SmallInteger),  # A ValueType.
             _required("number", sa.Numeric),
             _required("string", TEXT),
-            Column("digest", BIG),  # A 64-bit hash by which a whole field or a long string is found.
-            Column("sort_key", TEXT),  # The string without case or accents, where SQL's lower() does not give that.
-            Column("time", sa.Double),  # For an ISO date or time, the seconds since 1970.
-            Column("long_string", TEXT),
+            StoreColumn("digest", BIG),  # A 64-bit hash by which a whole field or a long string is found.
+            StoreColumn(
+                "sort_key", TEXT
+            ),  # The string without case or accents, where SQL's lower() does not give that.
+            StoreColumn("time", sa.Double),  # For an ISO date or time, the seconds since 1970.
+            StoreColumn("long_string", TEXT),
         )
         self.blocks = self._table(  # A packed copy of `postings`, with positions. kernel/blocks.py gives the format.
             "blocks", _key("id", BIG), _required("entries", sa.LargeBinary)
@@ -207,7 +213,8 @@ class Tables:
             _required("options", sa.Text),  # How it was read, as JSON.
         )
 
-        documents, attributes = self.documents.c, self.attributes.c
+        documents = self.documents.c
+        attributes = self.attributes.c
         sa.Index(f"{prefix}fields_by_name", self.fields.c.name, unique=True)
         sa.Index(f"{prefix}terms_by_term", self.terms.c.term, unique=True)
         sa.Index(f"{prefix}vectors_by_digest", self.vectors.c.digest)

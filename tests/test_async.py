@@ -61,7 +61,9 @@ async def test_the_results_are_those_of_the_blocking_store(store):
         plain.update(SHOP[0]["id"], {"price": 1.5})
         for query, options in searches:
             found, expected = await store.search(query, **options), plain.search(query, **options)
-            assert (ids(found), found.facets, found.suggestion) == (ids(expected), expected.facets, expected.suggestion)
+            assert ids(found) == ids(expected)
+            assert found.facets == expected.facets
+            assert found.suggestion == expected.suggestion
             assert [hit.score for hit in found] == pytest.approx([hit.score for hit in expected])
         assert [each async for each in store] == list(plain)
         assert await store.suggest("wi") == plain.suggest("wi")
@@ -82,7 +84,8 @@ async def test_many_tasks_write_and_search_at_once(store):
         assert str(n) in ids(await store.search(f"word{n}"))
 
     await asyncio.gather(*map(work, range(12)))
-    assert (await store.run_sync(len), (await store.check()).problems) == (12, [])
+    assert await store.run_sync(len) == 12
+    assert (await store.check()).problems == []
 
 
 async def test_a_transaction_is_all_or_nothing(store):
@@ -116,7 +119,8 @@ async def test_a_cancelled_write_leaves_nothing(store):
     with pytest.raises(asyncio.CancelledError):
         await writing
     await store.add({"text": "elm"})
-    assert (await store.run_sync(len), (await store.check()).problems) == (1, [])
+    assert await store.run_sync(len) == 1
+    assert (await store.check()).problems == []
 
 
 async def test_the_loop_runs_on_while_a_store_of_its_own_works(tmp_path):
@@ -146,7 +150,8 @@ async def test_tracking_shares_an_async_sessions_transaction(engine):
         await session.commit()
         await session.execute(sa.update(Brand).values(name="Elm"))
         await session.commit()
-        assert (ids(await store.search("lamp")), ids(await store.search("elm"))) == (["2"], ["2"])
+        assert ids(await store.search("lamp")) == ["2"]
+        assert ids(await store.search("elm")) == ["2"]
         assert await tracker.backfill() == await tracker.backfill(session) == 0
         found = await store.using(session).selectable("elm lamp")
         assert (await session.scalars(sa.select(found.c.key))).all() == ["2"]
@@ -163,11 +168,9 @@ def test_the_example(tmp_path, monkeypatch):
             client.post("/products", params={"name": "Wireless speaker", "price": price, "brand_id": id_})
         client.put("/brands/2", params={"name": "Yew"})
         page = client.get("/search", params={"q": "speakers", "brand": ["Yew"]}).json()
-    assert (page["total"], page["facets"]["brand"], page["extremes"]) == (
-        1,
-        {"Oak": 1, "Yew": 1},
-        {"price": [199, 199]},
-    )
+    assert page["total"] == 1
+    assert page["facets"]["brand"] == {"Oak": 1, "Yew": 1}
+    assert page["extremes"] == {"price": [199, 199]}
 
 
 async def test_cancelling_a_feed_ends_it_and_keeps_its_rows(tmp_path):
@@ -196,5 +199,6 @@ async def test_tasks_take_turns_on_an_aiosqlite_database_in_memory():
     async with AsyncSearchStore(engine) as store:
         await asyncio.gather(*(each for n in range(5) for each in (store.add({"text": "oak"}), store.search("oak"))))
         found = await asyncio.gather(*(store.search("oak") for _ in range(3)))
-        assert ([len(each) for each in found], (await store.check()).problems) == ([5, 5, 5], [])
+        assert [len(each) for each in found] == [5, 5, 5]
+        assert (await store.check()).problems == []
     await engine.dispose()

@@ -21,11 +21,9 @@ def stocked(cli):
 
 def test_search_prints_json_with_readable_hangul(stocked):
     answer = stocked("search", "headphones", "--where", "price<=100", "--facet", "tags", "--json")
-    assert ([hit["id"] for hit in answer["hits"]], answer["total"], answer["facets"]) == (
-        ["a2", "a3"],
-        2,
-        {"tags": {"audio": 2, "home": 1}},
-    )
+    assert [hit["id"] for hit in answer["hits"]] == ["a2", "a3"]
+    assert answer["total"] == 2
+    assert answer["facets"] == {"tags": {"audio": 2, "home": 1}}
     assert answer["hits"][0]["snippet"]["html"] == "Wired <mark>headphones</mark>"
     assert "무선 이어폰" in stocked("get", "k1").stdout
 
@@ -63,7 +61,8 @@ def test_delete_and_stats(stocked):
     assert stocked("delete", "a1", "nope", "--json", status=1) == {"deleted": 1, "missing": ["nope"]}
     assert stocked("delete", "--where", "tags=audio", "--json")["deleted"] == 2
     stats = stocked("stats", "--json")
-    assert (stats["documents"], stats["postings"] / 2) == (2, pytest.approx(stats["average_length"]))
+    assert stats["documents"] == 2
+    assert stats["postings"] / 2 == pytest.approx(stats["average_length"])
 
 
 @pytest.mark.parametrize(
@@ -171,7 +170,8 @@ def test_from_uses_a_temporary_store_unless_db_is_given(cli, monkeypatch):
 )
 def test_bad_input_gets_one_clear_message(stocked, arguments, status, message):
     result = stocked(*arguments.split(), status=status)
-    assert (result.stdout, message in result.stderr) == ("", True)
+    assert result.stdout == ""
+    assert message in result.stderr
 
 
 def test_every_command_takes_db_and_table_prefix():

@@ -68,7 +68,8 @@ def test_the_ten_lines_of_bm25_rank_as_the_store_does(store):
     store.add_files("examples/products.csv")
     store.add({"id": "in two fields", "title": "Sound", "text": "Sound upon sound"})
     hits = store.search("wireless sound", model=BM25())
-    assert (len(query.splitlines()), len(hits)) == (10, 5)
+    assert len(query.splitlines()) == 10
+    assert len(hits) == 5
     assert [tuple(row) for row in store.sql(query)] == [(hit.id, pytest.approx(hit.score)) for hit in hits]
 
 

@@ -122,7 +122,9 @@ def test_a_suggestion_is_that_of_the_searchs_moment(whole, then):
 def test_explain_under_a_plain_filter_names_nothing_hidden(whole):
     assert "qq" not in repr(whole.explain("+lampq +zq", "own1", prefix=True, fuzzy=True, syntax=True, where=MINE))
     excluded = whole.explain("oak", "qqid1", where=MINE)
-    assert (excluded.terms, excluded.length, excluded.reasons) == ((), 0, ("it does not pass the filter",))
+    assert excluded.terms == ()
+    assert excluded.length == 0
+    assert excluded.reasons == ("it does not pass the filter",)
 
 
 @pytest.mark.parametrize("query", ["q", "oak q*", "oak -q*", "+oak +qqq~2 z"])

@@ -20,7 +20,9 @@ _ANALYZERS: dict[tuple[str, tuple[str, ...], tuple[str, ...]], Analyzer] = {}
 
 def get_analyzer(name: str, protected: tuple[str, ...] = (), stop_words: tuple[str, ...] = ()) -> Analyzer:
     """`protected` words are not stemmed, and `stop_words` are added to the language's."""
-    if (analyzer := _ANALYZERS.get(key := (name, protected, stop_words))) is None:
+    key = (name, protected, stop_words)
+    analyzer = _ANALYZERS.get(key)
+    if analyzer is None:
         analyzer = _new_analyzer(name, frozenset(protected))
         analyzer.own_stop_words = frozenset(stop_words)
     return _ANALYZERS.setdefault(key, analyzer)

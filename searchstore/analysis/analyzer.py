@@ -43,7 +43,7 @@ class Reading(NamedTuple):
 
     terms: tuple[str, ...]
     """Each adds to a document's score."""
-    finders: tuple[str, ...]
+    sufficient: tuple[str, ...]
     """Any of these makes a document a match, unless the whole word is asked for."""
     path: tuple[Token, ...]
     """A document holds the whole word where these follow one another."""
@@ -51,8 +51,8 @@ class Reading(NamedTuple):
     """What may be a particle or part of the word. It is needed only where the word is meant literally."""
     variants: tuple[tuple[str, ...], ...] = ()
     """Each is some terms that, at one position, are the whole word too."""
-    seams: bool = False
-    """Whether the path can find a document that no finder does, as `64GB` finds `64 GB`."""
+    has_pieces: bool = False
+    """Whether the path can find a document that no sufficient term does, as `64GB` finds `64 GB`."""
     minor: tuple[str, ...] = ()
     """Each adds a little to the score, as the stem of a Korean verb does to that of the form as it was typed."""
     weak: tuple[str, ...] = ()
@@ -140,7 +140,8 @@ class Analyzer(ABC):
     def analyze(self, text: str) -> Iterator[Token]:
         position = 0
         for match in self.find_indexed(text):
-            offset, first = match.start(), position
+            offset = match.start()
+            first = position
             for term, place, width, start, end, word in self.known_tokens(match[0]):
                 yield Token(term, first + place, width, offset + start, offset + end, word)
                 position = first + place + width

@@ -26,13 +26,15 @@ def without_encoded(text: str) -> str:
     if len(text) < _SHORTEST:
         return text
     # A pattern would try every word of the text. This reaches the long runs at the speed of a string search.
-    mask, long_run = text.encode("ascii", "replace").translate(_MASK), b"\1" * _SHORTEST
+    mask = text.encode("ascii", "replace").translate(_MASK)
+    long_run = b"\1" * _SHORTEST
     pieces: list[str] = []
     kept = at = 0
     while (start := mask.find(long_run, at)) >= 0 and (run := _RUN.match(text, start)):
         at = run.end()
         if _is_encoded(run[0]):
-            at = last_line.end() if (last_line := _LAST_LINE.match(text, at)) else at
+            last_line = _LAST_LINE.match(text, at)
+            at = last_line.end() if last_line else at
             pieces += text[kept:start], " " * (at - start)
             kept = at
     return "".join([*pieces, text[kept:]]) if pieces else text

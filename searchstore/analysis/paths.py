@@ -33,7 +33,8 @@ def walk[T](
     node = 0
     for start, end, terms in edges(word):
         if start != node:
-            node, here = start, merge(arrivals.pop(start))
+            node = start
+            here = merge(arrivals.pop(start))
         arrivals.setdefault(end, []).append(step(here, terms))
     return merge(arrivals[max(arrivals)])
 

@@ -25,11 +25,12 @@ _CASE_CHANGE = r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z][a-z])(?=[A-Z][a-z])|(?<=[A-Z]{
 _DIGIT_CHANGE = re.compile(
     r"(?<=[A-Za-z0-9][A-Za-z])(?<![a-z]{2}[A-Z])(?=[0-9])|(?<=[0-9])(?=[A-Za-z])(?!(?:st|nd|rd|th|s)$)"
 )
-_SEAM = re.compile(f"{_CASE_CHANGE}|{_DIGIT_CHANGE.pattern}")
-"""Where a word has parts with nothing between them. `iPhone`, `URLs`, `B12`, `2nd` and `1990s` have no seam."""
+_BOUNDARY = re.compile(f"{_CASE_CHANGE}|{_DIGIT_CHANGE.pattern}")
+"""Where a word has parts with nothing between them. `iPhone`, `URLs`, `B12`, `2nd` and `1990s` have none."""
 _MOST_DIGIT_CHANGES = 3
 """A word that changes between letters and digits more often is a hash, whose parts mean nothing."""
-_SHORTEST_PART, _SHORTEST_SPLIT = 3, 4
+_SHORTEST_PART = 3
+_SHORTEST_SPLIT = 4
 _LONGEST_SPLIT = 30
 _LONGEST_COMMON_PART = 8
 """Parts up to this length recur in many compounds, so their terms are remembered."""
@@ -66,18 +67,18 @@ class SpacedWords:
         ]
 
     def tokens(self, word: str) -> list[Token]:
-        """The whole word, then each part, and after a part that has seams each of its pieces."""
+        """The whole word, then each part, and after a part that has boundaries each of its pieces."""
         tokens: list[Token] = []
         position = parts = 0
         for part in find_parts(word):
             parts += 1
             start, end = part.span()
-            seams = _seams(part[0])
-            if 0 < len(seams) < MAX_WIDTH:
-                tokens.append(self._token(word, start, end, position, len(seams) + 1))
-            for seam in seams:
-                tokens.append(self._token(word, start, part.start() + seam, position, 1))
-                start = part.start() + seam
+            boundaries = _boundaries(part[0])
+            if 0 < len(boundaries) < MAX_WIDTH:
+                tokens.append(self._token(word, start, end, position, len(boundaries) + 1))
+            for boundary in boundaries:
+                tokens.append(self._token(word, start, part.start() + boundary, position, 1))
+                start = part.start() + boundary
                 position += 1
             tokens.append(self._token(word, start, end, position, 1))
             position += 1
@@ -113,14 +114,18 @@ class SpacedWords:
             return Reading((path[0].term,), (path[0].term, other), tuple(path), variants=((other,),))
         if len(path) == 1:
             return Reading((path[0].term,), (path[0].term,), tuple(path))
-        if (article := _ELIDED.match(word)) and path[0].width > 1:
+        article = _ELIDED.match(word)
+        if article and path[0].width > 1:
             rest = [token._replace(position=token.position - 1) for token in path if token.start >= article.end()]
-            whole, noun = (path[0].term,), self.reading(word[article.end() :])
-            return Reading(whole + noun.terms, whole + noun.finders, tuple(rest), variants=(whole,))
+            whole = (path[0].term,)
+            noun = self.reading(word[article.end() :])
+            return Reading(whole + noun.terms, whole + noun.sufficient, tuple(rest), variants=(whole,))
         telling = [token for token in path if token.word not in self._stop_words] or path
         spans = {(0, len(word)), *(part.span() for part in find_parts(word))}
-        finders = tuple(token.term for token in telling if (token.start, token.end) in spans)
-        return Reading(tuple(token.term for token in telling), finders, tuple(path), seams=len(finders) < len(telling))
+        sufficient = tuple(token.term for token in telling if (token.start, token.end) in spans)
+        return Reading(
+            tuple(token.term for token in telling), sufficient, tuple(path), has_pieces=len(sufficient) < len(telling)
+        )
 
     def splits(self, word: str, is_unknown: bool) -> list[tuple[str, str]]:
         if word[:1].isalpha() and word[1:].isdigit():
@@ -179,9 +184,9 @@ class SpacedWords:
         self._known_forms.cache_clear()
 
 
-def _seams(part: str) -> list[int]:
+def _boundaries(part: str) -> list[int]:
     if part.isdigit() or (part.isalpha() and (part.islower() or part.istitle() or part.isupper())):
         return []
     if len(part) > limits.TERM_CHARACTERS or len(_DIGIT_CHANGE.findall(part)) > _MOST_DIGIT_CHANGES:
         return []
-    return [seam.start() for seam in _SEAM.finditer(part)]
+    return [boundary.start() for boundary in _BOUNDARY.finditer(part)]

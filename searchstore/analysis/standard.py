@@ -83,7 +83,8 @@ class StandardAnalyzer(Analyzer):
             return (Token(plain[0], 0, 1, 0, len(word), plain[1]),)
         if word.startswith("-"):
             return self._flag_tokens(word)
-        if (script := _script(word)) == "hangul":
+        script = _script(word)
+        if script == "hangul":
             return self._korean.tokens(word)
         return unspaced.tokens(word) if script else self._spaced.with_other_stems(word)
 
@@ -97,9 +98,11 @@ class StandardAnalyzer(Analyzer):
 
     @override
     def reading(self, word: str) -> Reading:
-        if (plain := self.plain(word)) and plain[1] not in PLURALS:
+        plain = self.plain(word)
+        if plain and plain[1] not in PLURALS:
             return Reading(plain[:1], plain[:1], (Token(plain[0], 0, 1, 0, len(word), plain[1]),))
-        if (script := _script(word)) == "hangul":
+        script = _script(word)
+        if script == "hangul":
             return self._korean.reading(word) if lowered(word) else Reading((), (), ())
         return unspaced.reading(word) if script else self._spaced.reading(word)
 
@@ -107,7 +110,8 @@ class StandardAnalyzer(Analyzer):
     def completion(self, word: str, typed: str | None) -> tuple[str, ...]:
         if word.isascii() and word.isalpha() and word.islower() and len(word) <= limits.TERM_CHARACTERS:
             return (self._spaced.stem(word) or word,)
-        if (script := _script(word)) == "hangul":
+        script = _script(word)
+        if script == "hangul":
             return self._korean.completion(word, typed)
         # Every beginning of a word in a script without spaces finds it already.
         return () if script else (self.plain(word) or self._spaced.term(word))[:1]
@@ -116,7 +120,8 @@ class StandardAnalyzer(Analyzer):
     def joined(self, *words: str) -> tuple[str, ...]:
         if plain := self.plain("".join(words)):
             return plain[:1]
-        if (script := _script(words[0])) != _script(words[-1]) or script == "unspaced":
+        script = _script(words[0])
+        if script != _script(words[-1]) or script == "unspaced":
             return ()
         if script:  # Pairs find any longer word inside a compound.
             is_needed = len(words) == 2 and min(map(len, words)) == 1

@@ -40,7 +40,8 @@ def stop_words(language: str) -> frozenset[str]:
 
 def is_meant(query: str, start: int, word: str) -> bool:
     """`IT support`, `vitamin A` and `Will Smith` mean their stop words. `A cat` and `Will it last` do not."""
-    before, after = query[max(0, start - _CONTEXT) : start].rstrip(), query[start + len(word) :][:_CONTEXT]
+    before = query[max(0, start - _CONTEXT) : start].rstrip()
+    after = query[start + len(word) :][:_CONTEXT]
     begins_sentence = before[-1:] in ".!?:"
     if word in _NAMES:
         return not (begins_sentence and after.lstrip()[:1].islower()) and after.split()[:1] != ["I"]

@@ -26,10 +26,12 @@ def tokens(run: str) -> Iterator[Token]:
     words = {match.start(): lowered(match[0]) for match in _WORDS.finditer(run) if 1 < len(match[0]) <= _LONGEST_WORD}
     before = None
     for position, match in enumerate(CHARACTERS.finditer(run)):
-        term, (start, end) = (lowered(match[0]) or match[0]).translate(_AS_KATAKANA), match.span()
+        term = (lowered(match[0]) or match[0]).translate(_AS_KATAKANA)
+        start, end = match.span()
         if before:
             yield Token(before.term + term, position - 1, 2, before.start, end, "")
-        yield (before := Token(term, position, 1, start, end, words.get(start, "")))
+        before = Token(term, position, 1, start, end, words.get(start, ""))
+        yield before
 
 
 def reading(run: str) -> Reading:
@@ -41,5 +43,5 @@ def reading(run: str) -> Reading:
     if len({*pairs}) >= FEWEST_WEAK_PAIRS and _CHINESE_OR_JAPANESE.match(run):
         words = {*_HAN_WORDS.findall(lowered(run), overlapped=True), *_SHORT_KATAKANA.findall(lowered(run))}
         weak = [pair for pair in dict.fromkeys(pairs) if pair not in words]
-    finders = (*(pair for pair in pairs if pair not in weak), *_LONE_HAN.findall(lowered(run)))
-    return Reading(tuple(scoring or pairs), finders, path, weak=tuple(weak))
+    sufficient = (*(pair for pair in pairs if pair not in weak), *_LONE_HAN.findall(lowered(run)))
+    return Reading(tuple(scoring or pairs), sufficient, path, weak=tuple(weak))

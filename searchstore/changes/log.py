@@ -50,7 +50,9 @@ class Status(NamedTuple):
 
 class ChangeLog:
     def __init__(self, schema: Schema, name: str, watches: Sequence[Watch]) -> None:
-        self._schema, self._name, self._watches = schema, name, watches
+        self._schema = schema
+        self._name = name
+        self._watches = watches
         self._owner = digest([schema.namespace, name])
         self.triggers = triggers_for(schema, self._owner, watches)
         self._exists = False
@@ -71,7 +73,8 @@ class ChangeLog:
     def install(self, transaction: Transaction) -> None:
         """Put the triggers in place. Every row must then be noted."""
         self._create_tables(transaction)
-        signature, names = "", []
+        signature = ""
+        names = []
         # A table that is held for long gets its triggers another time. Until then, each search compares every row.
         with suppress(BusyError), _impatiently(transaction):
             self.triggers.drop(transaction)
@@ -105,7 +108,8 @@ class ChangeLog:
     def note_every_row(self, transaction: Transaction) -> Iterator[list[Note]]:
         """Add a note for each row of the model's table, and give those a page at a time."""
         ((before,),) = self._query(transaction, "SELECT coalesce(max(id), 0) FROM {changes} WHERE owner = :owner")
-        watch, log = self._watches[0], self._schema.quoted(f"{self._schema.prefix}changes")
+        watch = self._watches[0]
+        log = self._schema.quoted(f"{self._schema.prefix}changes")
         rows = f"SELECT '{self._owner}', 0, {self.triggers.cells(watch, 'held')}, 0 FROM {watch.quoted} AS held"
         transaction.run_verbatim(f"INSERT INTO {log} (owner, watch, cells, gone) {rows}")
         while page := self.notes(transaction, _PAGE_ROWS, after=before):

@@ -40,7 +40,9 @@ class Catalog(NamedTuple):
 
 class Triggers(ABC):
     def __init__(self, schema: Schema, owner: str, watches: Sequence[Watch]) -> None:
-        self._schema, self._owner, self._watches = schema, owner, watches
+        self._schema = schema
+        self._owner = owner
+        self._watches = watches
         self._log = schema.quoted(f"{schema.prefix}changes")
         self._stem = f"{schema.prefix}changes_{owner}"
 
@@ -175,7 +177,8 @@ class PostgresTriggers(Triggers):
         """
         names = []
         for number, watch in enumerate(self._watches):
-            name, function = self._name(number), self._schema.quoted(self._name(number))
+            name = self._name(number)
+            function = self._schema.quoted(self._name(number))
             old, new = (_from_json(row, watch.noted) for row in ("was", "now"))
             compared = None if watch.shown is None else watch.noted + watch.shown
             unchanged = " = ".join(row if compared is None else _from_json(row, compared) for row in ("was", "now"))

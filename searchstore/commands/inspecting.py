@@ -64,9 +64,11 @@ def explain(location: Location, query: str, id: str, as_json: bool, **given: Any
 
 
 def _meant_id(store: SearchStore, query: str, typed: str, chosen: SearchOptions) -> str:
-    id_, place = options.known_id(store, typed), None
+    id_ = options.known_id(store, typed)
+    place = None
     if id_ not in store and (match := _PLACED.fullmatch(typed)):
-        id_, place = options.known_id(store, match[1]), match[2]
+        id_ = options.known_id(store, match[1])
+        place = match[2]
         if not Path(id_).is_absolute():
             return typed
     if id_ in store:

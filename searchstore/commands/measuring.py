@@ -106,7 +106,8 @@ def _evaluations(
     metrics: tuple[str, ...] = (),
     **given: Any,
 ) -> list[Evaluation]:
-    store, given = location.open(), given | {"plain": not syntax}
+    store = location.open()
+    given = given | {"plain": not syntax}
     beside_others = dict.fromkeys(["k1", "b"]) if len(set(models)) > 1 else {}
     settings = [given | {"model": name} | (beside_others if name == "tfidf" else {}) for name in models or [None]]
     settings += [settings[0] | _parsed(each) for each in against]
@@ -141,7 +142,8 @@ def _label(evaluation: Evaluation) -> str:
 
 
 def _tuning(location: Location, queries: str, qrels: str, **given: Any) -> Tuning:
-    store, own = location.open(), {name: given.pop(name) for name in ("metric", "k1", "b", "meaning")}
+    store = location.open()
+    own = {name: given.pop(name) for name in ("metric", "k1", "b", "meaning")}
     try:
         pairs = (each.rpartition("=") for each in given.pop("weight"))
         weights = {name: [*map(float, values.split(","))] for name, _, values in pairs}
@@ -164,7 +166,8 @@ def _summary(evaluation: Evaluation, per_query: bool) -> dict[str, Any]:
 @options.as_json
 def tune(location: Location, as_json: bool, **given: Any) -> None:
     """Search for the best k1 and b, and field weights if asked."""
-    before, tuning = location.open().model, _tuning(location, **given)
+    before = location.open().model
+    tuning = _tuning(location, **given)
     if as_json:
         grid = [{"k1": k1, "b": b, "value": value} for (k1, b), value in tuning.grid.items()]
         print_json(

@@ -44,7 +44,8 @@ class Location:
 
     def open_scoped(self, where: Iterable[str]) -> SearchStore:
         """The store for reading, confined to the documents that pass the filters."""
-        store, scope = self.open(read_only=True), parse_expressions(where)
+        store = self.open(read_only=True)
+        scope = parse_expressions(where)
         return store if scope is None else store.scoped(scope)
 
     def preview(self) -> SearchStore:
@@ -139,7 +140,8 @@ def declared[F: Callable[..., Any]](parameters: Iterable[Parameter], *without: s
     """Click's options for the parameters of a search."""
 
     def option(each: Parameter) -> Callable[[Any], Any]:
-        name, help_ = f"--{each.name.replace('_', '-')}", each.help + " Repeatable." * each.repeatable
+        name = f"--{each.name.replace('_', '-')}"
+        help_ = each.help + " Repeatable." * each.repeatable
         if each.type is bool:
             return click.option(name, is_flag=True, help=help_)
         return click.option(name, type=each.type, metavar=each.metavar, multiple=each.repeatable, help=help_)
@@ -165,12 +167,8 @@ class QueryCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         known = [name for param in self.get_params(ctx) for name in param.opts if name.startswith("--")]
         for arg in args[: args.index("--") if "--" in args else None]:
-            if (
-                arg.startswith("--")
-                and arg[2:3].isalpha()
-                and len((name := arg.partition("=")[0]).split()) == 1
-                and name not in known
-            ):
+            name = arg.partition("=")[0]
+            if name.startswith("--") and name[2:3].isalpha() and len(name.split()) == 1 and name not in known:
                 raise click.NoSuchOption(name, possibilities=known, ctx=ctx)
         if "--limit" in known:  # Click would find a short -n inside every excluded word, such as -snake.
             end = args.index("--") if "--" in args else len(args)

@@ -180,7 +180,8 @@ def _print_results(
 
 
 def _print_hit(rank: int, hit: Hit, sort: str) -> None:
-    snippet, title = hit.snippet(), next((value for key, value in hit.document.items() if is_naming(key)), None)
+    snippet = hit.snippet()
+    title = next((value for key, value in hit.document.items() if is_naming(key)), None)
     place = _place(hit, snippet)
     if not sys.stdout.isatty():
         click.echo("\t".join(map(harmless, (place, f"{hit.score:.4f}", " ".join(snippet.text.split())))))
@@ -200,13 +201,17 @@ def _print_hit(rank: int, hit: Hit, sort: str) -> None:
 def _print_wrapped(styled: str) -> None:
     from wcwidth import wcswidth
 
-    room, line, used = min(shutil.get_terminal_size().columns, 110) - 4, "", 0
+    room = min(shutil.get_terminal_size().columns, 110) - 4
+    line = ""
+    used = 0
     for word in styled.split():
         width = wcswidth(click.unstyle(word)) + 1
         if line and used + width > room:
             click.echo(f"   {line}")
-            line, used = "", 0
-        line, used = f"{line} {word}", used + width
+            line = ""
+            used = 0
+        line = f"{line} {word}"
+        used = used + width
     click.echo(f"   {line}\n")
 
 
@@ -215,7 +220,8 @@ def _place(hit: Hit, snippet: Snippet) -> str:
     if FILE not in hit.document:
         return hit.id
     path = Path(str(hit.document.get("path")))
-    shown, place = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path, hit.place(snippet)
+    shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    place = hit.place(snippet)
     return f"{shown}:{place}" if place else str(shown)
 
 

@@ -12,7 +12,7 @@ from searchstore.commands.output import counted, print_json, print_lines, progre
 from searchstore.database import connect
 from searchstore.errors import BusyError, DatabaseError, NoStoreError
 from searchstore.maintenance import copies
-from searchstore.results import CheckReport
+from searchstore.reports import CheckReport
 
 
 @click.command()
@@ -47,7 +47,8 @@ def reindex(
     location: Location, fields: dict[str, float] | None, all_fields: bool, no_embedder: bool, **settings: Any
 ) -> None:
     """Rebuild the index, with other fields, another analyzer or an embedder if given."""
-    store, settings = location.open(), settings | ({"embedder": False} if no_embedder else {})
+    store = location.open()
+    settings = settings | ({"embedder": False} if no_embedder else {})
     with progress("documents") as step:
         store.reindex({} if all_fields else fields, progress=step, **settings)
     tell(f"Reindexed {counted(len(store), 'document')}.")

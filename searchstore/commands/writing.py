@@ -18,8 +18,8 @@ from searchstore.commands.options import Location, located, stacked
 from searchstore.commands.output import counted, harmless, json_text, print_json, print_lines, progress, tell
 from searchstore.errors import BusyError, InputError, NoStoreError
 from searchstore.query.filters import parse_expressions
+from searchstore.reports import ImportReport, SyncReport
 from searchstore.repository import SearchStore
-from searchstore.results import ImportReport, SyncReport
 
 _SETTINGS = ("fields", "analyzer", "unindexed", "embedder")
 _WATCH_SECONDS = 1
@@ -83,7 +83,8 @@ def add(location: Location, files: tuple[str, ...], follow: bool, as_json: bool,
     """
     if follow and files[1:]:
         raise click.UsageError("--follow takes one file")
-    store, settings = location.open(create=True), {name: reading.pop(name) for name in _SETTINGS}
+    store = location.open(create=True)
+    settings = {name: reading.pop(name) for name in _SETTINGS}
     reading["id_prefix"] = reading["id_prefix"] or ""
     report = _followed(store, files[0], settings, **reading) if follow else add_files(store, files, settings, **reading)
     if as_json:
@@ -122,7 +123,8 @@ def _configured(store: SearchStore, settings: dict[str, Any]) -> Iterator[None]:
 def _followed(store: SearchStore, file: str, settings: dict[str, Any], **reading: Any) -> ImportReport:
     """The first Ctrl-C or SIGTERM ends the feed once the rows that have come are committed."""
     store.configure(**settings)
-    stop, numbers = threading.Event(), (signal.SIGINT, signal.SIGTERM)
+    stop = threading.Event()
+    numbers = (signal.SIGINT, signal.SIGTERM)
     usual = {number: signal.getsignal(number) for number in numbers}
 
     def finish(number: int = 0, frame: object = None) -> None:
@@ -187,7 +189,8 @@ def sync(
         if source and not is_there:
             raise click.BadParameter(f"{harmless(source)} does not exist", param_hint="SOURCE") from None
         raise
-    settings, told = {name: choice.pop(name) for name in _SETTINGS}, None
+    settings = {name: choice.pop(name) for name in _SETTINGS}
+    told = None
     while True:
         try:
             report = sync_source(store, source, {} if dry_run else settings, dry_run=dry_run, **choice)
@@ -203,7 +206,8 @@ def sync(
                 _print_sync(report, dry_run, list_skipped)
         if not watch:
             raise SystemExit(1 if report.errors else 0)
-        told, choice["moved_from"] = report.errors, None
+        told = report.errors
+        choice["moved_from"] = None
         time.sleep(_WATCH_SECONDS)
 
 

@@ -90,7 +90,8 @@ class Database(ABC):
         with self._begin(write=True) as transaction:
             transaction.refuse_if_reserved("write to")
             transaction.committed = False
-            place, token = self._place(), object()
+            place = self._place()
+            token = object()
             try:
                 self._writes[place] = _OpenWrite(transaction, token, _current_task())
                 _OPENED.set(_OPENED.get() | {token})
@@ -106,7 +107,8 @@ class Database(ABC):
 
     def _own_write(self, would_wait: bool) -> Transaction | None:
         """The write that the running code has open. One that other code left open on this thread cannot be awaited."""
-        if (write := self._writes.get(self._place())) is None:
+        write = self._writes.get(self._place())
+        if write is None:
             return None
         if write.is_ours():
             return write.transaction

@@ -21,14 +21,17 @@ class BorrowedDatabase(Database):
         if not isinstance(borrowed, sa.Connection) and not hasattr(borrowed, "get_bind"):
             raise DatabaseError(f"using() takes a SQLAlchemy Connection or Session, not {type(borrowed).__name__}")
         super().__init__(home.schema, home.name, home.read_only, home.timeout)
-        self.path, self.application_engine = home.path, home.application_engine
+        self.path = home.path
+        self.application_engine = home.application_engine
         self.schema_is_named = home.schema_is_named
         self._home = home
         self._borrowed = borrowed
-        self.awaits, self.pending = home.awaits, home.pending
+        self.awaits = home.awaits
+        self.pending = home.pending
 
     def _connection(self) -> sa.Connection:
-        if isinstance(session := self._borrowed, sa.Connection):
+        session = self._borrowed
+        if isinstance(session, sa.Connection):
             if session.closed:
                 raise DatabaseError("the connection that using() was given is closed")
             return session

@@ -205,7 +205,8 @@ def on_conflict(table: sa.Table, merge: Merge, concatenate: Callable[[str, str],
         return ""
     changes = [f"{name} = excluded.{name}" for name in merge.replaced]
     for name in merge.added_to:
-        old, new = f"{table.name}.{name}", f"excluded.{name}"
+        old = f"{table.name}.{name}"
+        new = f"excluded.{name}"
         binary = isinstance(table.c[name].type, sa.LargeBinary)
         changes.append(f"{name} = {concatenate(old, new) if binary else f'{old} + {new}'}")
     return f" ON CONFLICT ({', '.join(table.primary_key.columns.keys())}) DO UPDATE SET {', '.join(changes)}"

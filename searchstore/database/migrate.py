@@ -27,7 +27,8 @@ def ensure_current(database: Database, create: bool, rebuild: Callable[[Transact
     if database.read_only:
         raise DatabaseError(f"{database.name} has an older format; {UPGRADE_REMEDY}")
     with database.migrating() as migration:
-        if (revision := _revision(migration.transaction, create)) != _known_revisions()[-1]:
+        revision = _revision(migration.transaction, create)
+        if revision != _known_revisions()[-1]:
             if revision is None:
                 _create(migration.transaction)
                 return
@@ -67,7 +68,8 @@ def _upgrade(migration: Migration, revision: str) -> None:
     from alembic.operations import Operations
     from alembic.script import ScriptDirectory
 
-    prefix, scripts = migration.transaction.schema.prefix, ScriptDirectory(SCRIPTS)
+    prefix = migration.transaction.schema.prefix
+    scripts = ScriptDirectory(SCRIPTS)
     context = MigrationContext.configure(migration.connection, opts={"version_table": prefix + VERSION_TABLE})
     environment = SimpleNamespace(config=SimpleNamespace(attributes={"table_prefix": prefix}))
     for script in reversed([*scripts.iterate_revisions("head", revision)]):
@@ -82,10 +84,12 @@ def _known_revisions() -> list[str]:
 
 def _revision(transaction: Transaction, create: bool) -> str | None:
     """The store's format, or None where there is no store yet and one may be created."""
-    schema, name = transaction.schema, transaction.name
+    schema = transaction.schema
+    name = transaction.name
     if problem := schema.dialect.unsupported_encoding(transaction):
         raise DatabaseError(f"{name} {problem}")
-    tables, version_table = transaction.table_names(), schema.prefix + VERSION_TABLE
+    tables = transaction.table_names()
+    version_table = schema.prefix + VERSION_TABLE
     if version_table in tables:
         for (revision,) in transaction.execute(f"SELECT version_num FROM {schema.quoted(version_table)}"):
             if revision not in _known_revisions():

@@ -31,11 +31,12 @@ from searchstore.database.engine import EngineTransaction
 from searchstore.database.statements import json_array
 from searchstore.database.transaction import Transaction
 from searchstore.errors import BusyError, DatabaseError, QueryError
-from searchstore.tables import Column
+from searchstore.tables import StoreColumn
 
 _MIGRATION_LOCK = 0x5EA2C45702E
 _POLL_SECONDS = 0.05
-_LOCK_NOT_AVAILABLE, _CANCELLED = "55P03", "57014"
+_LOCK_NOT_AVAILABLE = "55P03"
+_CANCELLED = "57014"
 _CONFLICTS = ("40001", "40P01")
 _BEHIND_POOLER = '; behind PgBouncer, create the Engine with connect_args={"prepare_threshold": None}'
 _REMEDIES = {
@@ -83,8 +84,8 @@ def _compile_lateral_join(join: _LateralJoin, compiler: Any, **options: Any) -> 
     return f"{left}\nCROSS JOIN LATERAL (SELECT * FROM {table} WHERE {on} OFFSET 0) AS {name}"
 
 
-@compiles(Column, "postgresql")
-def _compile_column(column: Column, compiler: Any, **options: Any) -> str:
+@compiles(StoreColumn, "postgresql")
+def _compile_column(column: StoreColumn, compiler: Any, **options: Any) -> str:
     """A column goes by its table's bare name, which a lateral join can stand in for. FROM names the schema."""
     sql: str = compiler.visit_column(column, **options)
     namespace = getattr(column.table, "schema", None)
@@ -135,7 +136,9 @@ class PostgreSQL(Dialect):
     @override
     def inserting(self, transaction: Transaction, table: sa.Table, columns: Columns, merge: Merge) -> Job:
         """Each column goes as one JSON array, which every driver can send."""
-        cells, arrays, values = [], [], {}
+        cells = []
+        arrays = []
+        values = {}
         for name, column in columns.items():
             if isinstance(table.c[name].type, sa.LargeBinary):
                 cells.append(f"decode({name}, 'hex')")
@@ -144,7 +147,8 @@ class PostgreSQL(Dialect):
                 cells.append(f"{name}::{table.c[name].type.compile(self.compiler).partition(' COLLATE')[0]}")
             arrays.append(f"json_array_elements_text(%({name})s::text::json)")
             values[name] = json_array(column)
-        target, names = self.compiler.identifier_preparer.format_table(table), ", ".join(columns)
+        target = self.compiler.identifier_preparer.format_table(table)
+        names = ", ".join(columns)
         rows = f"SELECT {', '.join(cells)} FROM ROWS FROM ({', '.join(arrays)}) AS given ({names})"
         sql = f"INSERT INTO {target} ({names}) {rows}{on_conflict(table, merge, '{} || {}'.format)}"
         return partial(transaction.send, sql, values)

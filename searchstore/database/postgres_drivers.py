@@ -120,4 +120,5 @@ def _prepare_only_if_direct(driver: Driver, _: object) -> None:
     driver.rollback()
 
 
-PSYCOPG, ASYNCPG = Psycopg(), Asyncpg()
+PSYCOPG = Psycopg()
+ASYNCPG = Asyncpg()

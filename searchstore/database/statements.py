@@ -58,7 +58,8 @@ class Schema(Tables):
 
 def _indented(sql: str) -> str:
     """Each clause on a line of its own, indented by how deep its subquery is."""
-    pieces, opened = [], []
+    pieces = []
+    opened = []
     for piece in _SQL_PIECES.split(sql):
         if piece in ("(", "(SELECT", "(WITH", "(VALUES"):
             opened.append(piece != "(")

@@ -48,14 +48,16 @@ class Evaluation:
         """For each metric, a two-sided paired randomization test of the difference from `other`."""
         pairs = [(scores, other.per_query[query]) for query, scores in self.per_query.items()]
         differences = np.array([[ours[name] - theirs[name] for name in self.metrics] for ours, theirs in pairs])
-        observed, random = np.abs(differences.sum(0)) - 1e-12, np.random.default_rng(0)
+        observed = np.abs(differences.sum(0)) - 1e-12
+        random = np.random.default_rng(0)
         flips = (random.choice([-1.0, 1.0], (100, len(pairs))) for _ in range(_SHUFFLES // 100))
         extreme = np.sum([(np.abs(signs @ differences) >= observed).sum(0) for signs in flips], axis=0)
         return dict(zip(self.metrics, ((extreme + 1) / (_SHUFFLES + 1)).tolist(), strict=True))
 
     def write_run(self, path: str | Path) -> None:
         """Write a TREC run, with %20 for a space. Ties are nudged apart, or other tools would reorder them."""
-        lines, tag = [], f"searchstore-{name_of(self.model)}"
+        lines = []
+        tag = f"searchstore-{name_of(self.model)}"
         for query, ranked in self.run.items():
             written = np.float32(np.inf)
             for rank, (id_, score) in enumerate(ranked, 1):
@@ -142,7 +144,8 @@ class Experiment:
         metrics = [parse_metric(name) for name in names]
         depth = max(metric.depth for metric in metrics)
         run = {query: self._rank(text, options, depth) for query, text in self._queries.items()}
-        per_query, curves = {}, []
+        per_query = {}
+        curves = []
         for query, ranked in run.items():
             ids = [id_ for id_, _ in ranked]
             per_query[query] = {metric.name: metric.score(ids, self._qrels[query]) for metric in metrics}
@@ -153,7 +156,8 @@ class Experiment:
         )
 
     def tune(self, current: Mapping[str, Any], name: str, grid: Grid) -> Tuning:
-        name, model = parse_metric(name).name, current["model"]
+        name = parse_metric(name).name
+        model = current["model"]
         weights = {f"the weight of {field}": values for field, values in grid.weights.items()}
         axes = {"k1": grid.k1, "b": grid.b, **weights, **({"meaning": grid.meaning} if grid.meaning else {})}
         if len(self._queries) < 2 or not all(isinstance(each, Sequence) and each for each in axes.values()):
@@ -183,7 +187,8 @@ class Experiment:
             if len(set(values)) > 1 and value in (min(values), max(values)) and value not in _ENDS.get(axis, (0,))
         ]
         plane = {(k1, b): means[k1, b, *best[2:]] for k1, b in sorted(product(grid.k1, grid.b))}
-        chosen, baseline = options(best), _mean(scores(current))
+        chosen = options(best)
+        baseline = _mean(scores(current))
         return Tuning(
             chosen["model"], name, baseline, _mean(held_out), plane, chosen["weights"], chosen["meaning"], at_edge
         )

@@ -66,7 +66,8 @@ def parse_metric(text: str) -> Metric:
 
 def interpolated_precision(ranked: Sequence[str], judged: Mapping[str, int]) -> list[float]:
     """The best precision at or past a recall of 0, 0.1, … 1."""
-    precisions, relevant = _precisions(_grades(ranked, judged)), sum(grade > 0 for grade in judged.values())
+    precisions = _precisions(_grades(ranked, judged))
+    relevant = sum(grade > 0 for grade in judged.values())
     return [max(precisions[max(0, math.ceil(tenths * relevant / 10) - 1) :], default=0.0) for tenths in range(11)]
 
 

@@ -24,7 +24,8 @@ from searchstore.tables import ValueType
 LOOKUP_SHARE = 10
 """Documents are looked up one by one until that has been done for one in this many. Then the whole column is read."""
 MOST_PATCHED = 64
-_ENTRY_BYTES, _VALUE_BYTES = 20, 120
+_ENTRY_BYTES = 20
+_VALUE_BYTES = 120
 _DENSE_SPAN = 4
 """Where the highest id is at most this many times the number of documents, a table by id is worth its memory."""
 _CODE_BITS = 31
@@ -103,7 +104,8 @@ class Column:
         return found
 
     def _ranked(self, descending: bool) -> tuple[Ints | None, Ints]:
-        ranks, missing = self.codes, len(self.values)
+        ranks = self.codes
+        missing = len(self.values)
         if descending:  # Numbers come before strings in both directions.
             strings = self.span_of(ValueType.STRING)[0]
             each = np.arange(missing)
@@ -111,7 +113,8 @@ class Column:
         held = self.docs
         if self._has_lists:
             starts = run_starts(held).nonzero()[0]
-            held, ranks = held[starts], np.minimum.reduceat(ranks, starts)
+            held = held[starts]
+            ranks = np.minimum.reduceat(ranks, starts)
         if len(held) and held[-1] > _DENSE_SPAN * len(held):
             return held, ranks
         by_id = np.full(held.max(initial=0) + 2, missing, np.int32)
@@ -134,11 +137,13 @@ class Column:
         before = [(doc, self.values[code]) for doc, code in zip(self.docs[stale], self.codes[stale], strict=True)]
         if before == [(doc, fresh.values[code]) for doc, code in zip(fresh.docs, fresh.codes, strict=True)]:
             return self
-        docs, codes = np.delete(self.docs, stale), np.delete(self.codes, stale)
+        docs = np.delete(self.docs, stale)
+        codes = np.delete(self.codes, stale)
 
         places = {value: bisect_left(self.values, value) for value in fresh.values}
         new = {value: at for value, at in places.items() if self.values[at : at + 1] != [value]}
-        values, numbers = self.values, self.numbers
+        values = self.values
+        numbers = self.numbers
         if new:
             values = values.copy()
             for value, at in reversed(new.items()):
@@ -149,7 +154,8 @@ class Column:
 
         recoded = np.array([bisect_left(values, value) for value in fresh.values], np.int64)
         gaps = docs.searchsorted(fresh.docs)
-        docs, codes = np.insert(docs, gaps, fresh.docs), np.insert(codes, gaps, recoded[fresh.codes])
+        docs = np.insert(docs, gaps, fresh.docs)
+        codes = np.insert(codes, gaps, recoded[fresh.codes])
         return Column(values, numbers, docs, codes)
 
 
@@ -169,7 +175,8 @@ def is_in_memory(snapshot: Snapshot, key: str, view: View) -> bool:
 
 def note_lookups(snapshot: Snapshot, key: str, view: View, count: int) -> None:
     """SQL does the work of this many lookups, which the whole column would spare it."""
-    cache, name = snapshot.cache, ("lookups", key, view)
+    cache = snapshot.cache
+    name = ("lookups", key, view)
     cache.put(cache.epoch, name, cache.epoch.get(name, 0) + count)
 
 
@@ -242,14 +249,17 @@ def _changes_since(snapshot: Snapshot, kept: _Kept | None) -> tuple[Ints, int] |
 
 def _whole(snapshot: Snapshot, name: Hashable, key: str, view: View) -> tuple[Column, int]:
     """A whole column, and the bytes that are not counted yet. After a write, only the documents it touched are read."""
-    state, cache, transaction = snapshot.state, snapshot.cache, snapshot.transaction
+    state = snapshot.state
+    cache = snapshot.cache
+    transaction = snapshot.transaction
     kept: _Kept | None = cache.epoch.get(name)
     changes = _changes_since(snapshot, kept)
     if kept and changes:
         docs, last = changes
         column = kept.column.revised(docs, _read(transaction, key, view, docs=json_array(docs)))
     else:
-        column, last = _read(transaction, key, view), last_edit(transaction)
+        column = _read(transaction, key, view)
+        last = last_edit(transaction)
     size = _ENTRY_BYTES * len(column.docs) + _VALUE_BYTES * len(column.values)
     if not transaction.committed:
         return column, 0 if kept and column is kept.column else size
@@ -289,7 +299,9 @@ def _seen_as(view: View, value: Value) -> Value | None:
 def _select_holders(schema: Schema, of_id: bool, with_long: bool, among: str | None = None) -> Any:
     """Each value with the ids of the documents that hold it. The index of values has all but the long strings."""
     values = values_under(schema, "key", of_id)
-    source, wanted, type_ = values.table, values.under_key, values.type
+    source = values.table
+    wanted = values.under_key
+    type_ = values.type
     if among == "docs":
         docs, doc_id = schema.dialect.elements(sa.bindparam("docs", type_=sa.Text), sa.BigInteger)
         source = schema.dialect.join_in_order(docs, source, values.doc_id == doc_id)

@@ -32,7 +32,8 @@ class Fingerprint(NamedTuple):
         """Whether to rebuild the index with this analyzer. Of two that differ, only one is ever told so for good."""
         shared = analyzer.releases.keys() & self.releases.keys()  # Each would look newer by what only it lists.
         pairs = [(_number(analyzer.releases[name]), _number(self.releases[name])) for name in shared]
-        newer, older = any(ours > theirs for ours, theirs in pairs), any(ours < theirs for ours, theirs in pairs)
+        newer = any(ours > theirs for ours, theirs in pairs)
+        older = any(ours < theirs for ours, theirs in pairs)
         if newer != older:
             return newer
         return analyzer.probe != self.probe and analyzer.probe not in self.superseded

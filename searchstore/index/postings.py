@@ -54,7 +54,8 @@ def holds_a_pair(schema: Schema) -> Expression:
 
 
 def _select_lists(schema: Schema) -> Select:
-    term, block = schema.terms.c, schema.blocks.c
+    term = schema.terms.c
+    block = schema.blocks.c
     first = sa.cast(term.id, sa.BigInteger) * constant(2**32)
     of_term = block.id.between(first, first + constant(OPEN))
     whole = sa.select(schema.dialect.joined_bytes(block.entries, block.id)).where(of_term).correlate(schema.terms)

@@ -9,7 +9,8 @@ from searchstore.index.state import State
 from searchstore.index.stored import decoded
 from searchstore.semantic.embedder import Embedder, digest_of, identity_of, text_of
 
-_CANDIDATES, _SAMPLES = 20, 3
+_CANDIDATES = 20
+_SAMPLES = 3
 CHANGED = "the embedder is not the model that made this store's vectors"
 
 
@@ -39,7 +40,8 @@ def dimensions_of(transaction: Transaction, state: State) -> int | None:
 
 
 def _select_embedded(schema: Schema) -> Select:
-    row, document = schema.vectors.c, schema.documents.c
+    row = schema.vectors.c
+    document = schema.documents.c
     found = sa.select(document.body, row.digest, row.vector).join_from(
         schema.vectors, schema.documents, row.doc_id == document.id
     )

@@ -66,7 +66,8 @@ def configure(database: Database, given: Settings) -> None:
         if database.read_only:
             return
         with database.writing() as transaction:
-            if (state := begin_change(transaction)).analyzer_name is None:
+            state = begin_change(transaction)
+            if state.analyzer_name is None:
                 write_settings(transaction, state, given)
                 return
     for name, ours, stored in zip(Settings._fields, given, Settings.of(state), strict=True):
@@ -79,7 +80,8 @@ def configure(database: Database, given: Settings) -> None:
 
 def write_settings(transaction: Transaction, state: State, given: Settings) -> None:
     """The index must be empty."""
-    schema, (fields, analyzer, unindexed, protected, stop_words) = transaction.schema, given.over(Settings.of(state))
+    schema = transaction.schema
+    (fields, analyzer, unindexed, protected, stop_words) = given.over(Settings.of(state))
     for key in unindexed or ():
         if key == "id" or any(f"{field}.".startswith(f"{key}.") for field in fields or ()):
             raise SettingsError(f"{key!r} cannot be unindexed, since it is the id or a searched field")
@@ -111,7 +113,8 @@ def write_model(transaction: Transaction, model: Model) -> None:
 
 def write_tuned(transaction: Transaction, model: Model, weights: Mapping[str, float], meaning: float | None) -> None:
     """None of these is built into the index, so nothing is rebuilt."""
-    state, fields = begin_change(transaction), transaction.schema.fields
+    state = begin_change(transaction)
+    fields = transaction.schema.fields
     write_model(transaction, model)
     for name, weight in (_checked_fields(weights or None) or {}).items():
         transaction.run(fields.update().where(fields.c.name == name).values(weight=weight))

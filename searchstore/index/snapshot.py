@@ -23,7 +23,8 @@ class _Lists(dict[str, PostingList]):
     """The lists that one job has used. A term that was not fetched with the others costs a statement of its own."""
 
     def __init__(self, transaction: Transaction, cache: Cache) -> None:
-        self._transaction, self._cache = transaction, cache
+        self._transaction = transaction
+        self._cache = cache
 
     def __missing__(self, term: str) -> PostingList:
         self.fetch([term], longest=0)
@@ -31,7 +32,8 @@ class _Lists(dict[str, PostingList]):
 
     def fetch(self, terms: Iterable[str], longest: int = ANY_LENGTH) -> None:
         """Read the lists of these terms at once. One with more than `longest` documents may be left unread."""
-        known, missing = self._cache.text, []
+        known = self._cache.text
+        missing = []
         for term in terms:
             held = self.get(term) or known.get(term)
             if held and (held.is_read or held.doc_freq > longest):

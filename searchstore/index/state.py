@@ -61,7 +61,8 @@ class State:
 
     @cached_property
     def analyzer(self) -> Analyzer:
-        analyzer = get_analyzer(name := self.analyzer_name or DEFAULT_ANALYZER)
+        name = self.analyzer_name or DEFAULT_ANALYZER
+        analyzer = get_analyzer(name)
         if self.analyzer_name is None or self.fingerprint.probe == analyzer.probe:
             return get_analyzer(name, self.protected, self.stop_words)
         remedy = (

@@ -116,7 +116,8 @@ def require(transaction: Transaction, id_: object, scope: Scope | None = None) -
 
 def stored_pages(transaction: Transaction, scope: Scope | None = None) -> Iterator[list[Stored]]:
     """All the documents that exist now, in order and in bounded memory."""
-    version, ((last,),) = None if transaction.stable else read_version(transaction), transaction.rows(_select_last_id)
+    version = None if transaction.stable else read_version(transaction)
+    ((last,),) = transaction.rows(_select_last_id)
     after = 0
     while sizes := transaction.rows(_select_sizes_after, after=after, last=last or 0):
         yield from _pages(transaction, visible(transaction, scope, sizes))
@@ -132,13 +133,15 @@ def pages_of(transaction: Transaction, ids: list[int]) -> Iterator[list[Stored]]
 
 
 def _pages(transaction: Transaction, sizes: list[tuple[Any, ...]]) -> Iterator[list[Stored]]:
-    ids, length = [], 0
+    ids = []
+    length = 0
     for n, (id_, size) in enumerate(sizes, 1):
         ids.append(id_)
         length += size
         if length >= _PAGE_CHARACTERS or n == len(sizes):
             yield [Stored(*row) for row in transaction.rows(_select_stored, ids=json_array(ids))]
-            ids, length = [], 0
+            ids = []
+            length = 0
 
 
 def _select_column(schema: Schema, name: str) -> Select:

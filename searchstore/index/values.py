@@ -35,21 +35,22 @@ def values_under(schema: Schema, key: str, of_id: bool, by_digest: bool = False)
     document = schema.documents.alias()
     if of_id:
         type_, zero = (sa.cast(constant(value), sa.Integer) for value in (ValueType.STRING, 0))
-        id_, null = document.c.key, sa.cast(sa.null(), sa.Double)
+        id_ = document.c.key
+        null = sa.cast(sa.null(), sa.Double)
         return Values(document, sa.true(), document.c.id, type_, zero, id_, id_, id_, null, null, null)
     table = schema.attributes.alias()
     row = table.c
-    locator, base = sa.cast(row.number, sa.BigInteger), constant(LOCATOR_BASE)
+    locator = sa.cast(row.number, sa.BigInteger)
+    base = constant(LOCATOR_BASE)
     literal = sa.func.substr(document.c.body, sa.cast(locator // base, sa.Integer), sa.cast(locator % base, sa.Integer))
     located = sa.select(schema.dialect.json_string(literal)).where(document.c.id == row.doc_id).correlate(table)
     long = sa.func.coalesce(row.long_string, located.scalar_subquery())
     string = sa.case((row.type == constant(ValueType.LONG_STRING), long), else_=row.string)
     sort_key = sa.func.coalesce(row.sort_key, sa.func.lower(sa.func.substr(string, 1, constant(SORTED_CHARACTERS))))
-    is_number, number = row.type == constant(ValueType.NUMBER), sa.cast(row.number, sa.Double)
-    amount, time = (
-        sa.case((is_number & (row.number > constant(0)), number)),
-        sa.case((is_number, number), else_=row.time),
-    )
+    is_number = row.type == constant(ValueType.NUMBER)
+    number = sa.cast(row.number, sa.Double)
+    amount = sa.case((is_number & (row.number > constant(0)), number))
+    time = sa.case((is_number, number), else_=row.time)
     under_key = (row.key.concat(sa.literal_column("''")) if by_digest else row.key) == sa.bindparam(key, type_=sa.Text)
     return Values(
         table, under_key, row.doc_id, row.type, row.number, row.string, string, sort_key, row.digest, amount, time

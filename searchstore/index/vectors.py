@@ -40,14 +40,17 @@ def cosines(snapshot: Snapshot, query: Ints) -> tuple[Ints, Floats]:
     """Each document, and the highest cosine of its vectors. Some of the documents may have been deleted."""
     with extra("semantic"):
         import simsimd
-    if not (pages := _current(snapshot).pages):
+    pages = _current(snapshot).pages
+    if not pages:
         return NO_IDS, np.empty(0)
-    if (dimensions := pages[-1].vectors.shape[1]) != len(query):
+    dimensions = pages[-1].vectors.shape[1]
+    if dimensions != len(query):
         raise QueryError(f"the query's vector has {len(query)} numbers, and the store's have {dimensions}")
     pages = [page for page in pages if page.vectors.shape[1] == dimensions]  # Any others have all been deleted.
     docs = np.concatenate([page.docs for page in pages])
     dots = [np.asarray(simsimd.cdist(query[None], page.vectors, "dot"))[0] * page.inverse_norms for page in pages]
-    found, starts = np.concatenate(dots) * _inverse_norms(query[None])[0], run_starts(docs)
+    found = np.concatenate(dots) * _inverse_norms(query[None])[0]
+    starts = run_starts(docs)
     return (docs, found) if starts.all() else (docs[starts], np.maximum.reduceat(found, starts.nonzero()[0]))
 
 
@@ -59,7 +62,8 @@ def still_stored(snapshot: Snapshot, docs: Ints) -> Ints:
 
 def vector_of(snapshot: Snapshot, doc_id: int) -> Ints | None:
     """The mean direction of a document's vectors."""
-    if not (page := _read(snapshot, doc_id - 1, doc_id)):
+    page = _read(snapshot, doc_id - 1, doc_id)
+    if not page:
         return None
     mean = (page.vectors * page.inverse_norms[:, None]).mean(0)
     scaled: Ints = np.rint(127 * mean / max(1e-30, np.abs(mean).max())).astype(np.int8)
@@ -72,11 +76,14 @@ def _current(snapshot: Snapshot) -> _Kept:
 
 def _extended(snapshot: Snapshot) -> _Kept:
     """After a write only the new documents' vectors are read."""
-    state, kept = snapshot.state, snapshot.cache.epoch.get(_KEY)
+    state = snapshot.state
+    kept = snapshot.cache.epoch.get(_KEY)
     deleted = kept.deleted + (state.last_doc_id - kept.last_doc_id) - (state.doc_count - kept.doc_count) if kept else 0
     if not kept or kept.changes > state.changes or deleted > _MOST_DELETED * state.doc_count + _PAGE_DOCUMENTS // 10:
-        kept, deleted = _Kept([], 0, 0, 0, 0), 0
-    pages, after = list(kept.pages), kept.last_doc_id
+        kept = _Kept([], 0, 0, 0, 0)
+        deleted = 0
+    pages = list(kept.pages)
+    after = kept.last_doc_id
     while after < state.last_doc_id:
         last = next(iter(snapshot.transaction.rows(_select_nth_id, after=after)), [state.last_doc_id])[0]
         if page := _read(snapshot, after, last):
@@ -94,7 +101,8 @@ def _extended(snapshot: Snapshot) -> _Kept:
 
 
 def _read(snapshot: Snapshot, after: int, last: int) -> _Page | None:
-    if not (rows := snapshot.transaction.rows(_select_vectors, after=after, last=last)):
+    rows = snapshot.transaction.rows(_select_vectors, after=after, last=last)
+    if not rows:
         return None
     docs, packed = zip(*rows, strict=True)
     if {*map(len, packed)} != {snapshot.state.embedder["dimensions"] if snapshot.state.embedder else len(packed[0])}:

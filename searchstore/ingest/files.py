@@ -16,7 +16,7 @@ from searchstore.ingest.follow import follow
 from searchstore.passages import prepare
 from searchstore.readers import ReadOptions, Row, read_rows
 from searchstore.readers.source import Layout
-from searchstore.results import ImportReport, Progress
+from searchstore.reports import ImportReport, Progress
 
 
 class Import:
@@ -45,7 +45,8 @@ class Import:
         self._refuse_own_files(paths)
         with self._writing() as writer:
             for path in paths:
-                skipped, census = len(self._report.skipped), KeyCensus()
+                skipped = len(self._report.skipped)
+                census = KeyCensus()
                 self._add(writer, read_rows(path, replace(self._options, layout=Layout())), census)
                 census.refuse_if_unfindable(path)
                 self._census.include(census)
@@ -114,5 +115,6 @@ class Import:
         report = self._report
         report.replaced += writer.locked().replaced_count
         report.new = report.added - report.replaced
-        report.searched, report.unsearched = self._census.searched, self._census.unsearched
+        report.searched = self._census.searched
+        report.unsearched = self._census.unsearched
         return report

@@ -37,8 +37,10 @@ class FolderSync:
         )
 
     def run(self) -> None:
-        mirror, source = self._mirror, self._mirror.source
-        earlier_mounts, source.mounts = source.mounts, [mount_point_of(self._root)]
+        mirror = self._mirror
+        source = self._mirror.source
+        earlier_mounts = source.mounts
+        source.mounts = [mount_point_of(self._root)]
         files = self._wanted_files()
         owners = mirror.owners_of([key for key in files if key not in mirror.known])
         for key, file in files.items():
@@ -58,7 +60,8 @@ class FolderSync:
         source.mounts += [mount for mount in away if any(is_within(key, mount) for key in kept if key not in files)]
 
     def _wanted_files(self) -> dict[str, File]:
-        mirror, files = self._mirror, {}
+        mirror = self._mirror
+        files = {}
         for found in walk(self._root, self._selection, mirror.database.files):
             key = file_id(found.path)
             match found:
@@ -88,7 +91,8 @@ class FolderSync:
                 mirror.keep(key)
 
     def _compare(self, key: str, file: File) -> None:
-        mirror, options = self._mirror, self._mirror.source.options
+        mirror = self._mirror
+        options = self._mirror.source.options
         stamp = f"{file_stamp(file.state)}{_EDITION}{options.get('encoding', '')}:{options['chunk']}"
         mirror.progress(1)
         if mirror.is_current(key, stamp):

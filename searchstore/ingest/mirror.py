@@ -12,9 +12,9 @@ from searchstore.index.write.inversion import refuse_costly
 from searchstore.index.write.writer import Sink, refuse_taking
 from searchstore.ingest.census import KeyCensus
 from searchstore.ingest.mounts import unmounted
-from searchstore.ingest.sources import Source, is_within
+from searchstore.ingest.sources import SyncedSource, is_within
 from searchstore.passages import prepare
-from searchstore.results import Progress, SyncReport
+from searchstore.reports import Progress, SyncReport
 
 FREE_REMOVALS = 10
 """A sync may remove this many documents, or half of its source if that is more. Beyond that it needs `force`."""
@@ -30,7 +30,7 @@ class Mirror:
     def __init__(
         self,
         database: Database,
-        source: Source,
+        source: SyncedSource,
         known: dict[str, Origin],
         writer: Callable[[], Sink] | None,
         force: bool,
@@ -129,7 +129,8 @@ class Mirror:
         report.added = len(changed) - report.updated
         report.removed = len(gone)
         report.unchanged = len(self._stamps) - len(changed)
-        report.searched, report.unsearched = self._census.searched, self._census.unsearched
+        report.searched = self._census.searched
+        report.unsearched = self._census.unsearched
 
     def _refuse_if_unmounted(self, earlier_mounts: list[str], gone: list[str]) -> None:
         for mount in unmounted(earlier_mounts) if gone else ():

@@ -8,7 +8,7 @@ from searchstore.documents import FILE, PASSAGE, Document, record
 from searchstore.index.stored import decoded, parts_of
 from searchstore.index.write import Writer, open_writer
 from searchstore.ingest.owned import owned_by
-from searchstore.ingest.sources import PIPE, Source, forget_source, is_within, read_sources, save_source
+from searchstore.ingest.sources import PIPE, SyncedSource, forget_source, is_within, read_sources, save_source
 from searchstore.readers.files import file_id
 
 
@@ -22,7 +22,7 @@ def moved_path(path: str, old: str, new: str) -> str:
     return new.rstrip("/") + path[len(old.rstrip("/")) :] if is_within(path, old) else path
 
 
-def moved_source(source: Source, old: str, new: str) -> Source:
+def moved_source(source: SyncedSource, old: str, new: str) -> SyncedSource:
     table = replace(source.table, home=source.table.home or str(Path(source.origin)))
     return replace(source, origin=moved_path(source.origin, old, new), mounts=[], stamp=None, table=table)
 

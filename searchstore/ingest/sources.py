@@ -32,7 +32,7 @@ class TableMemory:
 
 
 @dataclass
-class Source:
+class SyncedSource:
     origin: str
     """Its absolute path, which each of its documents has in `documents.origin`."""
     is_folder: bool = True
@@ -52,12 +52,12 @@ class Source:
         return "<stdin>" if self.is_pipe else self.origin
 
 
-def read_source(transaction: Transaction, origin: str) -> Source | None:
+def read_source(transaction: Transaction, origin: str) -> SyncedSource | None:
     rows = transaction.rows(_select_source, origin=origin)
     return _decoded(*rows[0]) if rows else None
 
 
-def read_sources(transaction: Transaction) -> dict[str, Source]:
+def read_sources(transaction: Transaction) -> dict[str, SyncedSource]:
     """Every source, by its origin. A folder that 0.1.0 synced has no row, and takes the kinds of file that it gave."""
     sources = {origin: _decoded(origin, saved) for origin, saved in transaction.rows(_select_sources)}
     origin = ""
@@ -65,7 +65,7 @@ def read_sources(transaction: Transaction) -> dict[str, Source]:
         if origin not in sources and Path(origin).is_absolute():
             files = map(Path, owned_by(transaction, origin))
             kinds = {f"*{file.suffix}" if file.suffix else file.name for file in files}
-            sources[origin] = Source(origin, options={"glob": sorted(kinds)})
+            sources[origin] = SyncedSource(origin, options={"glob": sorted(kinds)})
     return dict(sorted(sources.items()))
 
 
@@ -80,7 +80,7 @@ def describe_sources(transaction: Transaction) -> list[Mapping[str, Any]]:
     ]
 
 
-def save_source(transaction: Transaction, source: Source) -> None:
+def save_source(transaction: Transaction, source: SyncedSource) -> None:
     forget_source(transaction, source.origin)
     saved = {name: value for name, value in asdict(source).items() if name != "origin"}
     transaction.run(transaction.schema.sources.insert().values(origin=source.origin, options=json.dumps(saved)))
@@ -96,11 +96,11 @@ def is_within(path: str, folder: str) -> bool:
     return f"{path}/".startswith(folder.rstrip("/") + "/")
 
 
-def _decoded(origin: str, saved: str) -> Source:
-    known = {each.name for each in fields(Source)}
+def _decoded(origin: str, saved: str) -> SyncedSource:
+    known = {each.name for each in fields(SyncedSource)}
     values = {name: value for name, value in json.loads(saved).items() if name in known}
     values["table"] = TableMemory(**values.get("table", {}))
-    return Source(origin, **values)
+    return SyncedSource(origin, **values)
 
 
 def _select_sources(schema: Schema) -> Select:

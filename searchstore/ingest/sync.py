@@ -22,12 +22,12 @@ from searchstore.ingest.folders import FolderSync
 from searchstore.ingest.mirror import Mirror
 from searchstore.ingest.moving import move, moved_path, moved_source, origin_of
 from searchstore.ingest.owned import count_owned, owned_by
-from searchstore.ingest.sources import PIPE, Source, TableMemory, read_source, read_sources, save_source
+from searchstore.ingest.sources import PIPE, SyncedSource, TableMemory, read_source, read_sources, save_source
 from searchstore.ingest.stamps import file_stamp
 from searchstore.ingest.tables import TableSync
 from searchstore.readers.columns import TEXT
 from searchstore.readers.files import file_id
-from searchstore.results import Progress, SyncReport
+from searchstore.reports import Progress, SyncReport
 
 
 @dataclass
@@ -75,7 +75,7 @@ class Sync:
         return self._sync(path, origin, before, given, old)
 
     def _sync(
-        self, path: Path, origin: str, before: Source | None, given: Mapping[str, Any], old: str | None
+        self, path: Path, origin: str, before: SyncedSource | None, given: Mapping[str, Any], old: str | None
     ) -> SyncReport:
         """`old` is the origin that the source has moved from, if it has."""
         source = self._source_now(path, origin, before, given, old)
@@ -104,12 +104,12 @@ class Sync:
         return mirror.report
 
     def _source_now(
-        self, path: Path, origin: str, before: Source | None, given: Mapping[str, Any], old: str | None
-    ) -> Source:
+        self, path: Path, origin: str, before: SyncedSource | None, given: Mapping[str, Any], old: str | None
+    ) -> SyncedSource:
         """The source as it is to be read this time."""
         is_folder = not origin.startswith(PIPE) and self._is_folder(path)
         if before is None:
-            return Source(origin, is_folder, dict(given))
+            return SyncedSource(origin, is_folder, dict(given))
         if before.is_folder != is_folder:
             was = "a folder" if before.is_folder else "a file"
             raise InputError(f"{origin} was {was}, so nothing was changed; `delete --folder` forgets the old source")
@@ -149,4 +149,5 @@ def _forget_overruled(table: TableMemory, changed_options: set[str]) -> None:
     if "dates" in changed_options:
         table.types = {name: type_ for name, type_ in table.types.items() if type_ != TEXT and "date" not in type_}
     if changed_options & {"format", "delimiter", "header", "encoding"}:
-        table.types, table.columns = {}, []
+        table.types = {}
+        table.columns = []

@@ -16,7 +16,8 @@ _NOT_FOR_THE_READER = ("chunk", "skip_bad")
 
 class TableSync:
     def __init__(self, mirror: Mirror, path: Path) -> None:
-        source, before = mirror.source, mirror.source.table
+        source = mirror.source
+        before = mirror.source.table
         self._mirror = mirror
         self._path = path
         self._before = before
@@ -29,7 +30,8 @@ class TableSync:
         self._has_nameless_bad_row = False
 
     def run(self) -> None:
-        mirror, source = self._mirror, self._mirror.source
+        mirror = self._mirror
+        source = self._mirror.source
         earlier_mounts = source.mounts
         if not source.is_pipe:
             source.mounts = [mount_point_of(self._path)]
@@ -57,7 +59,8 @@ class TableSync:
         return ReadOptions.of({"id": self._before.id_key, **options, **telling, "layout": self._layout})
 
     def _compare(self, row: Row) -> None:
-        mirror, source = self._mirror, self._mirror.source
+        mirror = self._mirror
+        source = self._mirror.source
         if isinstance(row.document, InputError):
             self._keep_bad(row.document.id if isinstance(row.document, BadRow) else None, str(row.document))
             return
@@ -88,7 +91,8 @@ class TableSync:
 
     def _refuse_if_ids_are_lost(self) -> None:
         """Rows that have no id are told apart by all their columns, so then each column counts as the id's."""
-        mirror, columns = self._mirror, self._layout.columns
+        mirror = self._mirror
+        columns = self._layout.columns
         id_key = mirror.source.options.get("id") or self._before.id_key
         if not columns:
             if self._has_nameless_bad_row and self._last_key is None:
@@ -105,7 +109,9 @@ class TableSync:
         Since people type tables so too, the row must also lack cells, or the file have lost rows or bytes
         together with its last line break.
         """
-        mirror, layout, before = self._mirror, self._layout, self._before
+        mirror = self._mirror
+        layout = self._layout
+        before = self._before
         if mirror.force or not layout.open_row or (self._last_key and not mirror.has_changed(self._last_key)):
             return
         has_shrunk = layout.size < before.size or bool(mirror.gone())

@@ -13,7 +13,7 @@ from searchstore.index.stored import Stored
 from searchstore.inspection.signal_steps import idf_step, scale_steps, signal_parts
 from searchstore.models import describe
 from searchstore.query.logic import And, AtLeast, Not, Or
-from searchstore.results import Contribution, Explanation, ScoreExplanation
+from searchstore.reports import Contribution, Explanation, ScoreExplanation
 from searchstore.search.context import Search
 from searchstore.search.coverage import Coverage
 from searchstore.search.matching import matching
@@ -31,7 +31,9 @@ class _Posting(NamedTuple):
 
 
 def explain(search: Search, stored: Stored) -> ScoreExplanation:
-    doc, scorer, min_score = np.array([stored.id], np.int64), search.scorer, search.options["min_score"]
+    doc = np.array([stored.id], np.int64)
+    scorer = search.scorer
+    min_score = search.options["min_score"]
     if search.filter and not len(search.filter.passing(doc)):
         return ScoreExplanation(0.0, f"score of {stored.key!r}", reasons=("it does not pass the filter",))
     parts = sorted(_term_parts(search, stored), key=lambda each: -each[0].score)
@@ -73,7 +75,8 @@ def _in_all_terms(search: Search, stored: Stored) -> Holders:
 
 
 def _term_parts(search: Search, stored: Stored) -> Iterator[tuple[Contribution, Explanation]]:
-    scorer, transaction = search.scorer, search.snapshot.transaction
+    scorer = search.scorer
+    transaction = search.snapshot.transaction
     if not scorer.terms:
         return
     # Each term gets a slot of its own here, so that SQL reports on all, and the best of each real slot is kept.
@@ -86,11 +89,13 @@ def _term_parts(search: Search, stored: Stored) -> Iterator[tuple[Contribution, 
 
 
 def _term_part(search: Search, stored: Stored, term: QueryTerm, score: float) -> tuple[Contribution, Explanation]:
-    weighting, word = search.scorer.weighting, search.plan.slots[term.slot].word
+    weighting = search.scorer.weighting
+    word = search.plan.slots[term.slot].word
     rows = search.snapshot.transaction.rows(_select_postings, term=term.term_id, doc=stored.id)
     postings = [each for each in map(_Posting._make, rows) if term.fields is None or each.field_id in term.fields]
     fields = tuple(_field_part(search, each) for each in postings)
-    text, kind = term.text, term.choice.kind
+    text = term.text
+    kind = term.choice.kind
     tf = sum(each.value for each in fields)
     gain = weighting.gain(tf, stored.length)
     boost = search.plan.slots[term.slot].boost * term.choice.discount
@@ -116,7 +121,8 @@ def _term_part(search: Search, stored: Stored, term: QueryTerm, score: float) ->
 
 
 def _field_part(search: Search, posting: _Posting) -> Explanation:
-    weighting, (id_, name, term_freq, length) = search.scorer.weighting, posting
+    weighting = search.scorer.weighting
+    (id_, name, term_freq, length) = posting
     lengths = (
         Explanation(length, f"length of {name}"),
         Explanation(weighting.statistics.field_averages[id_], f"average length of {name}"),
@@ -161,7 +167,8 @@ def _described(search: Search, condition: Condition) -> str:
 
 
 def _select_postings(schema: Schema) -> Select:
-    posting, lengths = schema.postings.c, schema.lengths.c
+    posting = schema.postings.c
+    lengths = schema.lengths.c
     return (
         sa.select(posting.field_id, schema.fields.c.name, posting.term_freq, lengths.length)
         .join_from(schema.postings, schema.fields, schema.fields.c.id == posting.field_id)

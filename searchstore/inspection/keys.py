@@ -78,7 +78,8 @@ def _edges(snapshot: Snapshot, key: str) -> list[float]:
     quantiles = {numbers[len(numbers) * n // _BUCKETS] for n in range(1, _BUCKETS)}
     for digits in range(1, 16):
         rounded = {float(f"{each:.{digits}g}") for each in quantiles}
-        if len(edges := [each for each in rounded if numbers[0] < each <= numbers[-1]]) >= max(1, len(quantiles) - 1):
+        edges = [each for each in rounded if numbers[0] < each <= numbers[-1]]
+        if len(edges) >= max(1, len(quantiles) - 1):
             break
     return [as_number(each) for each in sorted(edges)]
 

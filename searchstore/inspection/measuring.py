@@ -26,7 +26,8 @@ def experiment(
     """Where judged documents are stored as passages, each ranks as its best passage."""
     from searchstore.readers.judgments import read_qrels, read_queries
 
-    texts, judgments = read_queries(queries), read_qrels(qrels)
+    texts = read_queries(queries)
+    judgments = read_qrels(qrels)
     judgments = read(
         lambda snapshot: {
             query: {_meant(snapshot, id_): grade for id_, grade in each.items()} for query, each in judgments.items()
@@ -55,7 +56,8 @@ def _meant(snapshot: Snapshot, judged: str) -> str:
             if "\0" not in written:
                 yield file_id(os.path.realpath(_PLACE.sub("", written)))
 
-    transaction, scope = snapshot.transaction, snapshot.scope
+    transaction = snapshot.transaction
+    scope = snapshot.scope
     return next(
         (id_ for id_ in spellings() if find(transaction, id_, scope) or is_split(transaction, id_, scope)), judged
     )

@@ -8,7 +8,7 @@ from searchstore.arrays import Ints
 from searchstore.database import Schema, Select
 from searchstore.index.values import values_under
 from searchstore.query.boosts import DAY_SECONDS, Boost, Recency
-from searchstore.results import Explanation
+from searchstore.reports import Explanation
 from searchstore.search.context import Search
 from searchstore.search.meaning import baseline_of
 from searchstore.search.plan import Similarity
@@ -21,7 +21,8 @@ Steps = tuple[Explanation, ...]
 
 def signal_parts(search: Search, doc: Ints, subtotal: float) -> Iterator[Explanation]:
     """Each value is the one that ranks. A boost multiplies, so its part is what that adds to the parts before it."""
-    rewards, similarity = search.scorer.rewards, search.plan.similarity
+    rewards = search.scorer.rewards
+    similarity = search.plan.similarity
     parts = []
     for reward in rewards:
         for _, amount in reward.rows(doc):
@@ -39,7 +40,8 @@ def signal_parts(search: Search, doc: Ints, subtotal: float) -> Iterator[Explana
             subtotal += part.value
             yield part
     for each in search.scorer.factors:
-        factor, name = _factor_step(search, each, int(doc[0])), type(each.boost).__name__.lower()
+        factor = _factor_step(search, each, int(doc[0]))
+        name = type(each.boost).__name__.lower()
         steps = factor, Explanation(subtotal, "the score before it, which the factor multiplies")
         yield Explanation(subtotal * (factor.value - 1), f"{name} boost by {each.boost.key!r}", steps)
         subtotal *= factor.value
@@ -56,17 +58,22 @@ def scale_steps(search: Search) -> Steps:
     """Where meaning counts too, one more factor brings each part of the text's score down to the words' share."""
     if not search.plan.similarity:
         return () if search.plan.scale == 1 else (Explanation(search.plan.scale, "for an unlikely completion"),)
-    scale, share = search.scorer.scale, 1 - search.plan.similarity.share
+    scale = search.scorer.scale
+    share = 1 - search.plan.similarity.share
     inputs = (Explanation(share, "the share of words"), Explanation(share / scale, "Σ idf")) if scale else ()
     return (Explanation(scale, "the share of words, over the sum of the query's idfs", inputs),)
 
 
 def _pair_steps(search: Search, doc: Ints) -> Iterator[Explanation]:
-    scale, lists = scale_steps(search), search.lists_within(doc)
+    scale = scale_steps(search)
+    lists = search.lists_within(doc)
     for pair in search.scorer.pairs:
-        if not (amount := proximity_of(lists, [pair]).reward(int(doc[0]))):
+        amount = proximity_of(lists, [pair]).reward(int(doc[0]))
+        if not amount:
             continue
-        first, second, distance = pair.first, pair.second, round(pair.weight / amount)
+        first = pair.first
+        second = pair.second
+        distance = round(pair.weight / amount)
         idfs = [Explanation(each.idf, f"idf of {each.choice.term!r}") for each in (first, second)]
         idfs += [
             Explanation(each.weight, f"idf of {each.choice.term!r} times its boost")
@@ -98,7 +105,8 @@ def _whole_field_steps(search: Search, doc: int) -> Steps:
 
 def _meaning_steps(search: Search, similarity: Similarity, amount: float) -> Steps:
     """The plan keeps only the similarity, so the cosine is worked back from it."""
-    baseline, value = baseline_of(search.snapshot.state, search.plan.text), amount / similarity.share
+    baseline = baseline_of(search.snapshot.state, search.plan.text)
+    value = amount / similarity.share
     inputs = (
         Explanation(baseline + value * (1 - baseline), "cosine of the query and the document's closest stretch"),
         Explanation(baseline, "baseline, the model's cosine between unrelated texts"),
@@ -127,7 +135,8 @@ def _factor_step(search: Search, factor: Factor, doc: int) -> Explanation:
 
 def _select_factor(schema: Schema, kind: type[Boost]) -> Select:
     """The factor as the ranking computes it, and the highest number or the latest time that it comes from."""
-    doc, values = sa.bindparam("doc", type_=sa.BigInteger), values_under(schema, "boost_key0", of_id=False)
+    doc = sa.bindparam("doc", type_=sa.BigInteger)
+    values = values_under(schema, "boost_key0", of_id=False)
     highest = sa.select(sa.func.max(values.time if kind is Recency else values.amount, type_=sa.Double))
     measure = highest.select_from(values.table).where(values.doc_id == doc, values.under_key)
     return sa.select(boost_factor(schema, kind, 0, doc), measure.scalar_subquery())

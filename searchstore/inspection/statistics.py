@@ -14,7 +14,7 @@ from searchstore.inspection.keys import is_sampled
 from searchstore.kernel import IS_COMPILED
 from searchstore.models import Model, as_json
 from searchstore.query.syntax import cleaned
-from searchstore.results import Matrix, Posting, Term
+from searchstore.reports import Matrix, Posting, Term
 from searchstore.search.filtering import count_in_scope
 from searchstore.search.weights import weighting_for
 from searchstore.tables import ValueType
@@ -23,7 +23,8 @@ _FACET_VALUES = 50
 
 
 def stats(snapshot: Snapshot) -> dict[str, Any]:
-    schema, state = snapshot.transaction.schema, snapshot.state
+    schema = snapshot.transaction.schema
+    state = snapshot.state
     counts = (
         sa.select(sa.func.count()).select_from(table).scalar_subquery() for table in (schema.terms, schema.postings)
     )
@@ -66,14 +67,16 @@ def term(snapshot: Snapshot, word: str, limit: int) -> Term:
 
 
 def _term(snapshot: Snapshot, text: str, limit: int) -> Term:
-    schema, state = snapshot.transaction.schema, snapshot.state
+    schema = snapshot.transaction.schema
+    state = snapshot.state
     rows = snapshot.transaction.run(
         sa.select(schema.terms.c.id, schema.terms.c.doc_freq).where(schema.terms.c.term == text)
     )
     if not rows:
         return Term(text, 0, 0.0, [])
     ((term_id, doc_freq),) = rows
-    posting, document = schema.postings.c, schema.documents.c
+    posting = schema.postings.c
+    document = schema.documents.c
     order = (posting.term_freq.desc(), posting.doc_id, posting.field_id)
     top = sa.select(schema.postings).where(posting.term_id == term_id).order_by(*order).limit(limit).subquery()
     found = (
@@ -90,7 +93,9 @@ def matrix(snapshot: Snapshot, model: Model | None) -> Matrix:
     """Plain counts, or what each term would score in each document."""
     with extra("matrix"):
         from scipy import sparse
-    schema, state, run = snapshot.transaction.schema, snapshot.state, snapshot.transaction.run
+    schema = snapshot.transaction.schema
+    state = snapshot.state
+    run = snapshot.transaction.run
     terms = run(
         sa.select(schema.terms.c.id, schema.terms.c.term, schema.terms.c.doc_freq).order_by(schema.terms.c.term)
     )
@@ -102,7 +107,9 @@ def matrix(snapshot: Snapshot, model: Model | None) -> Matrix:
     term_ids, doc_ids = (np.array([row[0] for row in rows], np.int64) for rows in (terms, documents))
     by_id = term_ids.argsort()
     steps = np.array([row[2] for row in terms], np.int64)[by_id].cumsum() // 200_000
-    pages, posting, length = [np.zeros((0, 5), np.int64)], schema.postings.c, schema.lengths.c
+    pages = [np.zeros((0, 5), np.int64)]
+    posting = schema.postings.c
+    length = schema.lengths.c
     same_field = (length.doc_id == posting.doc_id) & (length.field_id == posting.field_id)
     with_lengths = sa.select(schema.postings, length.length).join(schema.lengths, same_field)
     for page in np.split(term_ids[by_id], np.flatnonzero(np.diff(steps)) + 1) if terms else ():

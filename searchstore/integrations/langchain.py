@@ -93,7 +93,8 @@ class SearchStoreVectorStore(VectorStore):
     """Ranks by words and by meaning. A document's metadata become its keys, so `filter` takes a `where` filter."""
 
     def __init__(self, store: SearchStore, content_key: str = "text") -> None:
-        self.store, self._content_key = store, content_key
+        self.store = store
+        self._content_key = content_key
 
     @classmethod
     @override
@@ -169,7 +170,8 @@ class SearchStoreVectorStore(VectorStore):
 
     def _loaded(self, stored: dict[str, Any]) -> Document:
         metadata = dict(stored)
-        id_, content = metadata.pop("id"), metadata.pop(self._content_key, "")
+        id_ = metadata.pop("id")
+        content = metadata.pop(self._content_key, "")
         clashing = metadata.pop(_CLASHING, {})
         return Document(str(content), id=id_, metadata=metadata | clashing)
 

@@ -82,7 +82,8 @@ class MappedRows:
         return self._execute(transaction, transaction.schema.dialect.records(array, **types))
 
     def concerned(self, transaction: Transaction, watch: int, values: set[Key]) -> set[Key]:
-        if not (hops := self._routes[watch].hops):
+        hops = self._routes[watch].hops
+        if not hops:
             return values
         keys: set[Key] = set()
         for some in pages(values):
@@ -109,7 +110,8 @@ class MappedRows:
         return [*map(tuple, _connection(transaction).execute(select, execution_options=OWN_STATEMENT))]
 
     def _watch(self, route: Route) -> Watch:
-        table, shown = route.columns[0].table, None
+        table = route.columns[0].table
+        shown = None
         if not self._build:
             expressions = [
                 self.mapper.polymorphic_on,
@@ -157,7 +159,8 @@ def _reads_other_rows(attribute: orm.ColumnProperty[Any]) -> bool:
 
 
 def _checked_names(mapper: orm.Mapper[Any], given: Sequence[Any] | None) -> list[str]:
-    known, model = mapper.column_attrs, mapper.class_.__name__
+    known = mapper.column_attrs
+    model = mapper.class_.__name__
     named = [each.key if isinstance(each, orm.QueryableAttribute) else each for each in given or ()]
     names = list(named or (each.key for each in known if _is_storable(each.expression)))
     for name in names:
@@ -235,7 +238,8 @@ def _loading(mapper: orm.Mapper[Any], paths: set[Path], here: Path) -> list[Any]
         for each in mapper.column_attrs
     ]
     for relation in mapper.relationships:
-        attribute, path = relation.class_attribute, (*here, relation)
+        attribute = relation.class_attribute
+        path = (*here, relation)
         if path in paths:
             options.append(orm.selectinload(attribute).options(*_loading(relation.mapper, paths, path)))
         else:

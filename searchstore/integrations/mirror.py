@@ -74,7 +74,8 @@ class Mirror:
         self, transaction: Transaction, stage: Stage, noted: Noted, hides_rows: bool
     ) -> tuple[int, list[SetAside]]:
         """Write the documents that differ. Returns how many did, and the rows that were set aside."""
-        changed, aside = 0, list[SetAside]()
+        changed = 0
+        aside = list[SetAside]()
         for keys in pages(sorted(noted.keys, key=lambda key: (len(repr(key)), repr(key)))):
             outcomes = dict(self.records(transaction, keys))
             missing = [key for key in keys if key not in outcomes]

@@ -60,7 +60,10 @@ class Tracker:
         mapper = rows.mapper
         origin = f"table:{id_prefix}{mapper.local_table.description}"
         mirror = Mirror(rows, origin, id_prefix, mapper.class_.__name__ if mapper.single else "")
-        self._store, self._engine, self._rows, self._key = store, engine, rows, (mapper, id_prefix)
+        self._store = store
+        self._engine = engine
+        self._rows = rows
+        self._key = (mapper, id_prefix)
         self._follower = _EngineFollower(store, engine, mirror)
         self._listeners: dict[str, Any] = {"before_cursor_execute": self._before_statement, "commit": self._at_commit}
         for event, listener in self._listeners.items():
@@ -113,7 +116,9 @@ class Tracker:
 class _EngineFollower(Follower):
     def __init__(self, store: SearchStore, engine: sa.Engine, mirror: Mirror) -> None:
         super().__init__(store, mirror)
-        self._home, self._pool, self._rows = store, engine.pool, cast(MappedRows, mirror.rows)
+        self._home = store
+        self._pool = engine.pool
+        self._rows = cast(MappedRows, mirror.rows)
 
     @override
     def refuse_other_tenant(self, transaction: Transaction) -> None:

@@ -25,7 +25,8 @@ from searchstore.repository import SearchStore
 NOTES_AT_ONCE = 1_000
 ROWS_AT_COMMIT = 200
 """On PostgreSQL, a commit that concerns more rows leaves them to the next search."""
-_FRUITLESS_RUN, _MOST_COMMITS_SKIPPED = 8, 32
+_FRUITLESS_RUN = 8
+_MOST_COMMITS_SKIPPED = 32
 
 _LOGGER = logging.getLogger("searchstore")
 _IS_FOLLOWING = ContextVar("searchstore_is_following", default=False)
@@ -184,7 +185,8 @@ class Follower:
         own_schema = transaction.schema.namespace if store._unscoped.schema_is_named else None
         self.refuse_other_tenant(transaction)
         self._pin(store, transaction)
-        status, catalog = self._log.status(transaction), self._log.triggers.catalog(transaction)
+        status = self._log.status(transaction)
+        catalog = self._log.triggers.catalog(transaction)
         if catalog.namespace is None:
             return None, False
         if status.installed:

@@ -280,7 +280,8 @@ def encode(
     """
     count: cython.Py_ssize_t = len(term_ids)
     encoder = Encoder(min(count, full_bytes + 1024), len(occurrences))
-    keys, runs = [], []
+    keys = []
+    runs = []
     first: cython.Py_ssize_t = 0
     n: cython.Py_ssize_t
     for n in range(count):

@@ -206,7 +206,8 @@ def are_near(words: list[tuple[Phrase, int]], slop: int, doc: int) -> bool:
         widths = [0, *accumulate([ends[start] - start for start in starts])]
         found.append((starts, ends, widths, times))
     for anchor in sorted({start for each in found for start in each[0]}):
-        reach, covered = anchor, 0
+        reach = anchor
+        covered = 0
         for starts, ends, widths, times in found:
             first = bisect_left(starts, anchor)
             if first + times > len(starts):

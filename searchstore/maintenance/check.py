@@ -61,9 +61,11 @@ class _Audit:
         self._position_sums: dict[str, int] = defaultdict(int)
 
     def problems(self) -> Iterator[tuple[str, object]]:
-        schema, present = self._schema, self._transaction.table_names() | self._transaction.index_names()
+        schema = self._schema
+        present = self._transaction.table_names() | self._transaction.index_names()
         yield from (("a table, view or index is missing", name) for name in sorted(schema.definitions - present))
-        tables, rows_seen = (schema.attributes, schema.lengths, schema.term_lists, schema.vectors), Counter[str]()
+        tables = (schema.attributes, schema.lengths, schema.term_lists, schema.vectors)
+        rows_seen = Counter[str]()
         for page in stored_pages(self._transaction):
             rows: dict[int, dict[sa.Table, list[Any]]] = defaultdict(lambda: defaultdict(list))
             for table in tables:
@@ -88,11 +90,13 @@ class _Audit:
         except orjson.JSONDecodeError, AttributeError, SearchStoreError:
             yield "documents.body is not a valid document", stored.key
             return
-        source, rules = values.get(SOURCE), self._state.rules
+        source = values.get(SOURCE)
+        rules = self._state.rules
         texts = rules.texts(values)
         if values.pop("id", None) != [stored.key] or stored.source != (str(source[0]) if source else None):
             yield "documents.key or source differs from the body", stored.key
-        saved, own = self._state.embedder, own_vector(document)
+        saved = self._state.embedder
+        own = own_vector(document)
         if saved or own or rows[self._schema.vectors]:
             text = text_of(rules, values) if saved else ""
             wanted = {(digest_of(text), saved["dimensions"])} if saved and text else set()
@@ -112,10 +116,13 @@ class _Audit:
         words: set[str] = set()
         next_position: Counter[str] = Counter()
         for key, text in texts:
-            if (name := rules.field_of(key, self._state.fields)) not in self._state.fields:
+            name = rules.field_of(key, self._state.fields)
+            if name not in self._state.fields:
                 yield "fields lacks a searched key", name
                 continue
-            field_id, origin, end = self._state.fields[name].id, next_position[name], 0
+            field_id = self._state.fields[name].id
+            origin = next_position[name]
+            end = 0
             for term, position, width, _, _, word in self._state.analyzer.analyze(text):
                 freqs[term, field_id] += 1
                 words.add(word)
@@ -154,7 +161,8 @@ class _Audit:
             yield f"store.doc_count should be {len(self._lengths)}", self._state.doc_count
         if self._state.total_length != sum(self._lengths.values()):
             yield f"store.total_length should be {sum(self._lengths.values())}", self._state.total_length
-        doc_counts, totals = Counter[int](), Counter[int]()
+        doc_counts = Counter[int]()
+        totals = Counter[int]()
         for (_, field_id), length in self._field_lengths.items():
             doc_counts[field_id] += 1
             totals[field_id] += length
@@ -165,11 +173,14 @@ class _Audit:
             yield "store.last_doc_id is below a document's id", self._state.last_doc_id
 
     def _terms(self) -> Iterator[tuple[str, object]]:
-        schema, run = self._schema, self._transaction.run
+        schema = self._schema
+        run = self._transaction.run
         posting_rows = block_rows = 0
         for page in self._term_pages():
-            first, last = page[0][0], page[-1][0]
-            postings, packed = defaultdict(list), defaultdict(list)
+            first = page[0][0]
+            last = page[-1][0]
+            postings = defaultdict(list)
+            packed = defaultdict(list)
             for term_id, *row in run(sa.select(schema.postings).where(schema.postings.c.term_id.between(first, last))):
                 postings[term_id].append(tuple(row))
             for block in sorted(
@@ -193,13 +204,15 @@ class _Audit:
                 yield f"{table.name} has rows of no term", stray
 
     def _term_pages(self) -> Iterator[list[tuple[Any, ...]]]:
-        page, size = [], 0
+        page = []
+        size = 0
         for row in self._transaction.run(sa.select(self._schema.terms).order_by(self._schema.terms.c.id)):
             page.append(row)
             size += self._doc_freqs[row[1]] + 1
             if size >= _PAGE_ROWS:
                 yield page
-                page, size = [], 0
+                page = []
+                size = 0
         if page:
             yield page
 
@@ -226,7 +239,8 @@ class _Audit:
         return next(expected, None) is None and checksum == self._position_sums.get(term, 0)
 
     def _words(self) -> Iterator[tuple[str, object]]:
-        words, terms = self._schema.words, self._schema.terms
+        words = self._schema.words
+        terms = self._schema.terms
         with_terms = sa.select(words, terms.c.term).outerjoin(terms, terms.c.id == words.c.term_id)
         for spelled, word, doc_freq, id_, _, term in self._transaction.run(with_terms):
             if doc_freq != self._word_freqs.pop(word, None) or term is None or spelled != spelling(word):

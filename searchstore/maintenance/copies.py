@@ -15,20 +15,23 @@ from searchstore.index.state import begin_change, begin_epoch, read_state
 from searchstore.index.stored import stored_pages
 from searchstore.index.write import open_writer
 from searchstore.maintenance.rebuild import append_stored, prepare_to_rebuild, upgrade
-from searchstore.results import Progress, unwatched
+from searchstore.reports import Progress, unwatched
 
 _CARRIED_OVER = ("model", "synonyms", "embedder", "last_doc_id")
 
 
 def copy(source: Transaction, destination: Transaction, progress: Progress) -> int:
-    there, settings = begin_change(destination), Settings.of(read_state(source))
+    there = begin_change(destination)
+    settings = Settings.of(read_state(source))
     if there.doc_count or (there.analyzer_name and Settings.of(there) != settings):
         raise DatabaseError(f"{destination.name} already holds documents or other settings; copy to a new store")
     return _replace_contents(source, destination, progress)
 
 
 def _replace_contents(source: Transaction, destination: Transaction, progress: Progress) -> int:
-    ours, theirs, state = source.schema, destination.schema, read_state(source)
+    ours = source.schema
+    theirs = destination.schema
+    state = read_state(source)
     there = begin_change(destination)
     begin_epoch(destination)
     for table in (*theirs.derived, theirs.vectors, theirs.sources, theirs.documents):
@@ -57,7 +60,8 @@ def backup(database: Database, given: str | Path) -> None:
     database.refuse_inside_transaction("backup")
     if looks_like_url(given):
         raise DatabaseError("backup writes a file; use `copy` to move the store to a database server")
-    if os.path.lexists(path := Path(given).expanduser()):
+    path = Path(given).expanduser()
+    if os.path.lexists(path):
         raise DatabaseError(f"{path} exists already; remove it, or choose another name")
     partial = path.with_name(f".backup-{os.urandom(4).hex()}")
     try:
@@ -77,10 +81,12 @@ def restore(database: Database, given: str | Path, progress: Progress = unwatche
     database.refuse_if_read_only()
     if looks_like_url(given) or Path(given).expanduser().resolve() == database.path:
         raise DatabaseError("restore takes the path of a backup, or of another store's file")
-    prefix, beside = database.schema.prefix, database.path.parent if database.path else None
+    prefix = database.schema.prefix
+    beside = database.path.parent if database.path else None
     with TemporaryDirectory(prefix=".restore-", dir=beside) as folder:
         with closing(connect(given, prefix, read_only=True, create=False, timeout=database.timeout)) as original:
-            backup(original, staged := Path(folder, Path(given).name))
+            staged = Path(folder, Path(given).name)
+            backup(original, staged)
         with closing(connect(staged, prefix, read_only=False, create=False, timeout=0)) as source:
             source.name = str(given)
             upgrade(source, create=False)

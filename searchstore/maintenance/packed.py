@@ -20,18 +20,21 @@ def entries_in(data: bytes) -> Iterator[Entry]:
     stream = BytesIO(data)
 
     def number(size: int) -> int:
-        if len(digits := stream.read(size)) < size:
+        digits = stream.read(size)
+        if len(digits) < size:
             raise ValueError
         return int.from_bytes(digits, "little")
 
     doc = 0
     while stream.tell() < len(data):
         head = number(1)
-        step_size, position_size = (head >> 6) + 1, 1 << (head >> 4 & 3)
+        step_size = (head >> 6) + 1
+        position_size = 1 << (head >> 4 & 3)
         if not doc and step_size < 4:
             raise ValueError
         doc = number(4) if step_size == 4 else doc + number(step_size)
-        field_length_class, length_class = number(1), number(1)
+        field_length_class = number(1)
+        length_class = number(1)
         field_id = head >> 2 & 3 if head >> 2 & 3 < 3 else number(2)
         tf_class = (head & 3) - 1 if head & 3 else number(1)
         tf = tf_class + 1 if tf_class < 9 else number(4)
@@ -46,7 +49,9 @@ def term_ids_in(data: bytes) -> list[int]:
 
 
 def word_ids_in(data: bytes) -> list[int]:
-    ids, gap, shift = [0], 0, 0
+    ids = [0]
+    gap = 0
+    shift = 0
     for byte in data:
         gap |= (byte & 127) << shift
         shift += 7

@@ -20,7 +20,7 @@ from searchstore.index.settings import Settings, write_settings
 from searchstore.index.state import begin_change, begin_epoch, read_state
 from searchstore.index.stored import Stored, stored_pages
 from searchstore.index.write import Writer, open_writer
-from searchstore.results import Progress, unwatched
+from searchstore.reports import Progress, unwatched
 from searchstore.tables import VIEWS
 
 
@@ -45,7 +45,8 @@ def upgrade(database: Database, create: bool) -> None:
 
 def _index_enforced_key(database: Database) -> None:
     """Without this index, enforcement would read every posting for each document that is added or deleted."""
-    postings, name = database.schema.postings, "postings_by_document"
+    postings = database.schema.postings
+    name = "postings_by_document"
     with database.reading() as transaction:
         enforced = postings.c.doc_id.foreign_keys and database.schema.dialect.enforces_foreign_keys(transaction)
         if not enforced or name in transaction.index_names() or postings.name not in transaction.table_names():
@@ -59,7 +60,8 @@ def _is_outdated(state: State) -> bool:
 
 
 def _reindex_if_outdated(transaction: Transaction) -> None:
-    if not _is_outdated(state := begin_change(transaction)):
+    state = begin_change(transaction)
+    if not _is_outdated(state):
         return
     with _progress_bar(f"Upgrading {transaction.name}", state.doc_count) as progress:
         try:
@@ -88,7 +90,8 @@ def _progress_bar(title: str, documents: int) -> Iterator[Progress]:
 
 def reindex(transaction: Transaction, settings: Settings, progress: Progress = unwatched) -> None:
     """Every document keeps its id, and so its vectors."""
-    schema, state = transaction.schema, begin_change(transaction)
+    schema = transaction.schema
+    state = begin_change(transaction)
     begin_epoch(transaction)
     for table in schema.derived:
         transaction.run(table.delete())
@@ -122,7 +125,8 @@ def repair(transaction: Transaction) -> list[str]:
 
 def prepare_to_rebuild(transaction: Transaction) -> list[str]:
     """Put back the tables and settings that a rebuild takes for granted. Returns what had to be guessed."""
-    schema, guesses = transaction.schema, []
+    schema = transaction.schema
+    guesses = []
     if schema.definitions - transaction.table_names() - transaction.index_names():
         for table in schema.metadata.sorted_tables:
             transaction.create(table)
@@ -159,7 +163,8 @@ def prepare_to_rebuild(transaction: Transaction) -> list[str]:
 
 def drop_unused_fields(transaction: Transaction) -> None:
     """The name of a field that was never declared comes from a document, and must not outlive it."""
-    schema, state = transaction.schema, begin_change(transaction)
+    schema = transaction.schema
+    state = begin_change(transaction)
     if state.rules.declared or all(field.doc_count for field in state.fields.values()):
         return
     if len(state.fields) >= MOST_NESTED_FIELDS:  # With room for more fields, nested keys would get their own.

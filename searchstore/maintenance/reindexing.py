@@ -11,7 +11,7 @@ from searchstore.index.settings import Settings
 from searchstore.index.state import State, read_state
 from searchstore.index.write.embedding import Vectors, embed_all, replace_vectors
 from searchstore.maintenance import rebuild
-from searchstore.results import Progress, unwatched
+from searchstore.reports import Progress, unwatched
 from searchstore.semantic.embedder import Embedder
 
 

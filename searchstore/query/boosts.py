@@ -59,7 +59,8 @@ class Recency:
         now = datetime.datetime.now(datetime.UTC).replace(second=0, microsecond=0) if self.now is None else self.now
         if isinstance(now, int | float) and abs(now) < _HIGHEST:
             return float(now)
-        if (time := as_time(now.isoformat() if isinstance(now, datetime.date) else str(now))) is None:
+        time = as_time(now.isoformat() if isinstance(now, datetime.date) else str(now))
+        if time is None:
             raise QueryError(f"now must be a date or a time, such as '2026-03-01', not {self.now!r}")
         return time
 

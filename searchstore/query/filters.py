@@ -64,7 +64,8 @@ def parse_filter(where: Where) -> Filter:
 
 def parse_narrowing_filter(where: Where) -> Filter:
     """A filter that cannot pass every document just because a part of it came out empty."""
-    if _always(tree := parse_filter(where)):
+    tree = parse_filter(where)
+    if _always(tree):
         raise QueryError(
             'this filter is empty and would pass every document; to mean that, use {"id": {"$exists": true}}'
         )
@@ -74,10 +75,12 @@ def parse_narrowing_filter(where: Where) -> Filter:
 def _always(tree: Filter) -> bool | None:
     """What the filter gives whatever the document, if that is so."""
     if isinstance(tree, Not):
-        return None if (inner := _always(tree.operand)) is None else not inner
+        inner = _always(tree.operand)
+        return None if inner is None else not inner
     if isinstance(tree, Test):
         return False if tree.operator == "$in" and not tree.operands else None
-    known, deciding = {_always(operand) for operand in tree.operands}, isinstance(tree, Or)
+    known = {_always(operand) for operand in tree.operands}
+    deciding = isinstance(tree, Or)
     return deciding if deciding in known else None if None in known else not deciding
 
 
@@ -142,7 +145,8 @@ def _equal_to_any(key: str, operands: list[Scalar]) -> Filter:
 
 def _starting_with(key: str, prefix: str) -> Test:
     """The strings from the prefix up to its successor, which the index of values finds as a range."""
-    if not (stem := prefix.rstrip(chr(sys.maxunicode))):
+    stem = prefix.rstrip(chr(sys.maxunicode))
+    if not stem:
         return Test(key, "$range", (prefix,), ("$gte",))
     following = chr(ord(stem[-1]) + 1)
     successor = stem[:-1] + (following if is_storable(following) else _AFTER_SURROGATES)
@@ -202,7 +206,8 @@ def _listed(operator: str, value: object) -> Iterable[object]:
 
 
 def _operand(key: str, value: object) -> Scalar:
-    if isinstance(value := as_scalar(value), str) and is_storable(value):
+    value = as_scalar(value)
+    if isinstance(value, str) and is_storable(value):
         return value
     if value is None or isinstance(value, bool):
         return value
@@ -236,9 +241,12 @@ def _expression(text: str) -> Where:
         except (ValueError, RecursionError) as error:
             raise QueryError(f"the filter {text[:80]!r} is not valid JSON: {error}") from None
         return where
-    if not (match := _EXPRESSION.fullmatch(text)):
+    match = _EXPRESSION.fullmatch(text)
+    if not match:
         raise QueryError(f"cannot read the filter {text!r}; write it like price<=200 or tags=audio, or as JSON")
-    key, operator, written = match[1].strip(), _SYMBOLS[match[2]], match[3].strip()
+    key = match[1].strip()
+    operator = _SYMBOLS[match[2]]
+    written = match[3].strip()
     if operator in ("$prefix", "$contains"):
         return {key: {operator: json.loads(written) if re.fullmatch(r'"[^"\\]*"', written) else written}}
     if written.startswith(("=", "<", ">")) or (operator in _RANGES and _MUDDLED.search(written)):

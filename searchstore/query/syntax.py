@@ -114,9 +114,11 @@ class _Scanner:
         return _clauses(lexemes), 1.0
 
     def _lexeme(self, depth: int) -> _Lexeme | None:
-        start, lead = self._at, self._take(_LEAD)
+        start = self._at
+        lead = self._take(_LEAD)
         assert lead, "both of its parts are optional"
-        occur, field = _SIGNS[lead["sign"]], lead["field"]
+        occur = _SIGNS[lead["sign"]]
+        field = lead["field"]
         if field and not (field := self._field(field)):
             self._at = lead.start("field")
         if self._query[self._at] == "(":
@@ -209,7 +211,8 @@ def _joined(lexemes: list[_Lexeme], operator: str, occur: Occur) -> list[_Lexeme
         lexeme = lexemes[at]
         run = [lexeme] if isinstance(lexeme, Clause) else []
         while run and at + 2 < len(lexemes) and _is(lexemes[at + 1], operator):
-            if not isinstance(operand := lexemes[at + 2], Clause):
+            operand = lexemes[at + 2]
+            if not isinstance(operand, Clause):
                 break
             run.append(operand)
             at += 2

@@ -65,7 +65,8 @@ def _with_settings(written: str, **known: Callable[[str], Any]) -> tuple[str, di
         name, _, value = last.partition("=")
         if not comma or name.strip() not in known:
             return written, settings
-        written, settings[name.strip()] = head, known[name.strip()](value.strip())
+        written = head
+        settings[name.strip()] = known[name.strip()](value.strip())
 
 
 def parse_selection(given: Iterable[str] | None) -> list[str] | None:

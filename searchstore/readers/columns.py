@@ -29,7 +29,8 @@ class Style(NamedTuple):
         plain = re.sub(f"[{self.groups}]", "", cell) if self.groups else cell
         if not match["fraction"]:
             return int(plain) if int(plain) in INTEGERS and plain != "-0" else None
-        number = float(plain := plain.replace(self.point, "."))
+        plain = plain.replace(self.point, ".")
+        number = float(plain)
         return number if len(plain) < 16 or Decimal(repr(number)) == Decimal(plain) else None
 
 
@@ -67,7 +68,9 @@ def truth(cell: str) -> bool | None:
     return _TRUTHS.get(cell.strip().lower())
 
 
-TEXT, BOOLEAN, NUMBER = "text", "boolean", "number"
+TEXT = "text"
+BOOLEAN = "boolean"
+NUMBER = "number"
 _NUMBER_TYPES = {"number with a decimal point": _GROUPED, "number with a decimal comma": _CONTINENTAL}
 
 
@@ -116,7 +119,9 @@ class ColumnSurvey:
     def see(self, cell: str) -> None:
         if self._dates.is_possible and _DIGIT.search(cell):
             self._dates.see(cell.strip())
-        if not self._styles or not (cell := amount(written := cell)):
+        written = cell
+        cell = amount(written) if self._styles else ""
+        if not cell:
             return
         if cell != written and (sign := _CURRENCY.search(written.strip())):
             self._currencies.add(sign[0].strip().translate(_SAME_CURRENCY))
@@ -141,7 +146,8 @@ class ColumnSurvey:
             kinds = self._decimals.setdefault(whole, set())
             kinds.add("short" if len(decimals) == 1 else "padded" if decimals.endswith("0") else "")
             if "padded" in kinds and ("short" in kinds or self._named_version):  # 1.10 beside 1.9 is a version.
-                self._styles, self._obstacle = [], f"{cell}, which looks like a version"
+                self._styles = []
+                self._obstacle = f"{cell}, which looks like a version"
 
     def verdict(self) -> tuple[str | None, str]:
         """The column's type, or None if it is empty, and what the user should know about that."""

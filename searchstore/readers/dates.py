@@ -17,9 +17,11 @@ _SHORT_YEAR = re.compile(r"\d\d?/\d\d?/\d\d")
 
 
 def iso_date(order: str, cell: str) -> str | None:
-    if (named := _NAMED_MONTH.match(cell)) and bool(named[1]) != bool(named[3]):  # 31 Jan 2024, or January 31, 2024.
+    named = _NAMED_MONTH.match(cell)
+    if named and bool(named[1]) != bool(named[3]):  # 31 Jan 2024, or January 31, 2024.
         cell = f"{named[4]}-{_MONTHS.index(named[2].lower()) + 1}-{named[1] or named[3]}{cell[named.end() :]}"
-    if not (match := _ORDERS[order].fullmatch(cell)):
+    match = _ORDERS[order].fullmatch(cell)
+    if not match:
         return None
     year, month, day, hour, minute, second = (
         int(match[name] or 0) for name in ("year", "month", "day", "hour", "minute", "second")

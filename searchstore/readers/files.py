@@ -85,7 +85,8 @@ def read_rows(path: str | Path, options: ReadOptions) -> Iterator[Row]:
         if kind not in FORMATS:
             raise InputError(f"unknown format {kind!r}; choose from {', '.join(FORMATS)}")
         layout = options.layout
-        layout.format, layout.size = kind, source.size
+        layout.format = kind
+        layout.size = source.size
         if kind in _MANY:
             yield from identified(source.name, options, _MANY[kind](source), layout.home or str(source.path or ""))
             return
@@ -134,7 +135,8 @@ def format_of(name: str) -> str | None:
 
 
 def _format(source: Source) -> str:
-    named, raw = format_of(source.name), source.binary().read(8192)
+    named = format_of(source.name)
+    raw = source.binary().read(8192)
     head = raw.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     if named in (None, "text") and head[:5].upper() == b"<DOC>":
         return "trec"
@@ -152,7 +154,9 @@ def _format(source: Source) -> str:
 
 def identified(name: str, options: ReadOptions, entries: Iterator[Entry], home: str) -> Iterator[Row]:
     """Give each row its id. One that has none gets one from its content and its `home`."""
-    named, prefix, id_keys = options.id, options.id_prefix, options.layout.id_keys
+    named = options.id
+    prefix = options.id_prefix
+    id_keys = options.layout.id_keys
     repeats = unnamed = 0
     with tally() as times_seen:
         for place, document in entries:

@@ -56,17 +56,22 @@ def _json_queries(source: Source) -> Iterator[tuple[str, str, str]]:
     for place, query in read_json_lines(source):
         if isinstance(query, InputError):
             raise query
-        key, text = id_key(query, None), query.get("text", query.get("query"))
+        key = id_key(query, None)
+        text = query.get("text", query.get("query"))
         if key is None or not isinstance(text, str):
             raise InputError(f'{place}: a query needs "_id" and "text"')
         yield place, str(query[key]), text
 
 
 def _topics(source: Source) -> Iterator[tuple[str, str, str]]:
-    text, line, at = "".join(source.lines()), 1, 0
+    text = "".join(source.lines())
+    line = 1
+    at = 0
     for topic in _TOPIC.finditer(text):
-        line, at = line + text.count("\n", at, topic.start()), topic.start()
-        number, title = _NUMBER.search(topic[0]), _TITLE.search(topic[0])
+        line = line + text.count("\n", at, topic.start())
+        at = topic.start()
+        number = _NUMBER.search(topic[0])
+        title = _TITLE.search(topic[0])
         if not number or not title:
             raise InputError(f"{source.name}:{line}: a topic needs <num> and <title>")
         # The early TREC topics pad their numbers with zeros, and their judgments do not.

@@ -55,7 +55,8 @@ def _entries(path: str | Path, name: str, options: ReadOptions, stop: threading.
     tail = Tail(Path(path), stop) if is_growing_file(path) else None
     for blocks in tail.generations() if tail else [_piped_blocks(path)]:
         lines = _lines(blocks, options.encoding or "utf-8-sig", name, lambda: bool(tail and tail.has_stopped))
-        if (first := next(lines, None)) is None:
+        first = next(lines, None)
+        if first is None:
             continue
         options.layout.format = kind = options.layout.format or _format(name, options, first)
         source = _LiveSource(name, replace(options, format=kind), chain([first], lines))

@@ -51,12 +51,14 @@ def read_mailbox(read_file: ReadFile, source: Source) -> Document:
 
 def _messages(source: Source) -> Iterator[tuple[int, bytes]]:
     """Each message with the line on which it begins. The standard library's reader needs a path, and so no pipe."""
-    first, message = 1, bytearray()
+    first = 1
+    message = bytearray()
     for number, line in enumerate(_lines(source), 1):
         if _SEPARATOR.match(line):
             if message.strip():
                 yield first, bytes(message)
-            first, message = number, bytearray()
+            first = number
+            message = bytearray()
         else:
             message += line[1:] if _ESCAPED_FROM.match(line) else line
         if len(message) > limits.FILE_BYTES:
@@ -93,7 +95,8 @@ def _document(read_file: ReadFile, source: Source, data: bytes) -> Document:
 
 def _texts(read_file: ReadFile, source: Source, part: Any, depth: int) -> Iterator[str]:
     """What a reader of the message sees, in order: its body, and each attachment under its name."""
-    kind, name = part.get_content_type(), part.get_filename()
+    kind = part.get_content_type()
+    name = part.get_filename()
     if name:
         yield name
     if part.is_multipart():

@@ -38,9 +38,11 @@ def is_labelled_total(cells: list[str]) -> bool:
 def adds_up(cells: list[str], above: Iterable[list[str]], converters: Sequence[Converter | None]) -> bool:
     """Whether one of its numbers is the sum of several above it. A product may be called Total, too."""
     totals = {n: number for n, number in _numbers(cells, converters).items() if number}
-    sums, count = dict.fromkeys(totals, 0.0), 0
+    sums = dict.fromkeys(totals, 0.0)
+    count = 0
     for row in above:
-        numbers, count = _numbers(row, converters), count + 1
+        numbers = _numbers(row, converters)
+        count = count + 1
         for n in sums:
             sums[n] += numbers.get(n, 0)
     return count > 1 and any(math.isclose(sums[n], total, abs_tol=count * _ROUNDING) for n, total in totals.items())

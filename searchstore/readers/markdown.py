@@ -45,7 +45,8 @@ class _JsonLoader(yaml.BaseLoader):
 
 
 def read_markdown(source: Source) -> Document:
-    text, keys = _EMBEDDED_DATA.sub("", read_text(source)["text"]), {}
+    text = _EMBEDDED_DATA.sub("", read_text(source)["text"])
+    keys = {}
     lines: dict[str, int] = {}
     if match := _FRONT_MATTER.match(text):
         try:

@@ -52,7 +52,8 @@ def read_pdf(source: Source) -> Document:
     with extra("files"):
         import pypdfium2
     with _reading(source, "PDF"), _PDFIUM, pypdfium2.PdfDocument(source.archive().getvalue()) as pdf:
-        title, pages = pdf.get_metadata_value("Title"), [page.get_textpage().get_text_range() for page in pdf]
+        title = pdf.get_metadata_value("Title")
+        pages = [page.get_textpage().get_text_range() for page in pdf]
     if not any(page.strip() for page in pages):
         raise InputError(f"{source.name}: the PDF holds no text; if it is a scan, run OCR on it first")
     return as_document(source, title, (page.replace("\ufffe", "-\n") for page in pages))  # A hyphen at a line end.

@@ -39,7 +39,9 @@ def read_html(source: Source) -> Document:
     else:
         markup = read_text(source)["text"]
     page: Any = bs4.BeautifulSoup(markup, "html.parser")
-    pieces, line, block = [], 1, page
+    pieces = []
+    line = 1
+    block = page
     for node in page.descendants:
         if isinstance(node, bs4.Tag):
             ahead = max(0, (node.sourceline or 0) - line)
@@ -48,7 +50,8 @@ def read_html(source: Source) -> Document:
         elif (
             type(node) is bs4.element.NavigableString and node.parent and node.parent.name not in ("title", "noscript")
         ):
-            previous, block = block, next(tag for tag in node.parents if tag.name not in _INLINE_TAGS)
+            previous = block
+            block = next(tag for tag in node.parents if tag.name not in _INLINE_TAGS)
             pieces.append(node if block is previous or not pieces or pieces[-1][-1:].isspace() else f" {node}")
             line += node.count("\n")
     titles = (" ".join(tag.get_text().split()) for tag in (page.title, page.h1) if tag)

@@ -39,12 +39,18 @@ def read_lines(source: Source) -> Iterator[Entry]:
 def read_json(source: Source) -> Iterator[Entry]:
     """The objects in an array, or one after another. Only one is in memory at a time."""
     with source.text() as stream:
-        buffer, at, line, inside, ended = "", 0, 1, False, False
+        buffer = ""
+        at = 0
+        line = 1
+        inside = False
+        ended = False
         while True:
             start = _BETWEEN.match(buffer, at).end()  # type: ignore[union-attr]
-            line, at = line + buffer.count("\n", at, start), start
+            line = line + buffer.count("\n", at, start)
+            at = start
             if buffer.startswith("]" if inside else "[", at):
-                at, inside = at + 1, not inside
+                at = at + 1
+                inside = not inside
                 continue
             if ended and at == len(buffer) and not inside:
                 return
@@ -61,10 +67,13 @@ def read_json(source: Source) -> Iterator[Entry]:
                         f"{place}: the document passes the limit of {LINE_CHARACTERS:,} characters"
                     ) from None
                 more = stream.read(max(1 << 16, len(buffer) - at))
-                buffer, at, ended = buffer[at:] + more, 0, not more
+                buffer = buffer[at:] + more
+                at = 0
+                ended = not more
                 continue
             yield place, source.undecodable(buffer[at:end], place) or _object(source, value, place)
-            line, at = line + buffer.count("\n", at, end), end
+            line = line + buffer.count("\n", at, end)
+            at = end
 
 
 def _with_iso_dates(value: Any, order: str) -> Any:
@@ -87,7 +96,8 @@ def _invalid(place: str, error: Exception) -> InputError:
 
 
 def read_trec(source: Source) -> Iterator[Entry]:
-    place, size = "", 0
+    place = ""
+    size = 0
     parts: list[str] = []
     for number, line in enumerate(source.lines(), 1):
         for part in _TREC_EDGE.split(line):
@@ -95,14 +105,19 @@ def read_trec(source: Source) -> Iterator[Entry]:
             if edge == "<DOC>":
                 if place:
                     yield place, InputError(f"{place}: this <DOC> has no </DOC>")
-                place, parts, size = f"{source.name}:{number}", [], 0
+                place = f"{source.name}:{number}"
+                parts = []
+                size = 0
             elif edge == "</DOC>":
-                place, body = place or f"{source.name}:{number}", "".join(parts)
+                place = place or f"{source.name}:{number}"
+                body = "".join(parts)
                 yield place, source.undecodable(body, place) or _trec_document(body, place)
-                place, parts = "", []
+                place = ""
+                parts = []
             elif place:
                 parts.append(part)
-                if (size := size + len(part)) > LINE_CHARACTERS:
+                size = size + len(part)
+                if size > LINE_CHARACTERS:
                     raise InputError(f"{place}: the document passes the limit of {LINE_CHARACTERS:,} characters")
     if place:
         yield place, InputError(f"{place}: this <DOC> has no </DOC>")
@@ -112,7 +127,8 @@ def _trec_document(body: str, place: str) -> dict[str, object] | InputError:
     def plain(markup: str) -> str:
         return " ".join(html.unescape(_TAG.sub(" ", markup)).split())
 
-    if not (id_ := _TREC_ID.search(body)):
+    id_ = _TREC_ID.search(body)
+    if not id_:
         return InputError(f"{place}: this <DOC> has no <DOCNO>")
     body = body.replace(id_[0], " ", 1)
     if title := _TREC_TITLE.search(body):

@@ -198,7 +198,8 @@ class Source:
     def placed_lines(self) -> Iterator[tuple[str, str]]:
         """Each line, stripped, after its place. One that does not decode is an error."""
         for number, line in enumerate(self.lines(), 1):
-            if error := self.undecodable(line, place := f"{self.name}:{number}"):
+            place = f"{self.name}:{number}"
+            if error := self.undecodable(line, place):
                 raise error
             yield place, line.strip()
 
@@ -212,7 +213,8 @@ class Source:
 
         Any other file is read as UTF-8, and refused at a line that is not.
         """
-        if not (sample := self._telling_lines()):
+        sample = self._telling_lines()
+        if not sample:
             return "utf-8"
         import chardet
 
@@ -225,11 +227,13 @@ class Source:
 
     def _telling_lines(self) -> bytes:
         """The first lines that are not plain ASCII, which may be few and far in."""
-        stream, sample = self.binary(), bytearray()
+        stream = self.binary()
+        sample = bytearray()
         while (
             len(sample) < _SAMPLE_BYTES and stream.tell() < limits.FILE_BYTES and (block := stream.read(_BLOCK_BYTES))
         ):
-            if not (block := block + stream.readline(_BLOCK_BYTES)).isascii() or b"\0" in block:
+            block = block + stream.readline(_BLOCK_BYTES)
+            if not block.isascii() or b"\0" in block:
                 sample += b"".join(line for line in block.splitlines(True) if not line.isascii() or b"\0" in line)
         return bytes(sample)
 
@@ -251,7 +255,8 @@ def open_source(path: str | Path, options: ReadOptions) -> Iterator[Source]:
             if once := piped or not file.seekable():
                 spool = stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(file, spool)
-                (file := spool).seek(0)
+                file = spool
+                file.seek(0)
             source = Source(name, None if once else Path(path).resolve(), file, options)
             if source.is_zstd:
                 stack.enter_context(_explaining_zstd_errors(name))

@@ -38,7 +38,8 @@ def read_csv(source: Source) -> Iterator[Entry]:
             yield line
 
     def rows(quoting: Any = QUOTE_MINIMAL) -> Rows:
-        skipped, line = bool(declared), 0
+        skipped = bool(declared)
+        line = 0
         lines = islice(noted_lines(), skipped, None)
         reader = _csv().reader(lines, delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=spaced)
         try:
@@ -69,8 +70,11 @@ def read_live_csv(source: Source) -> Iterator[Entry]:
 
     After a rotation, a first row that has none of the columns' names is no header, and the earlier one holds.
     """
-    lines, options, layout = source.lines(), source.options, source.options.layout
-    if (first := next((line for line in lines if line.strip()), None)) is None:
+    lines = source.lines()
+    options = source.options
+    layout = source.options.layout
+    first = next((line for line in lines if line.strip()), None)
+    if first is None:
         return
     delimiter = "\t"
     if options.format != "tsv":
@@ -98,7 +102,8 @@ def read_live_csv(source: Source) -> Iterator[Entry]:
 def _csv() -> Any:
     """An instance of the csv module's core that is ours alone, since its limit on a cell's size is a global."""
     spec: Any = importlib.util.find_spec("_csv")
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
     module.field_size_limit(limits.DOCUMENT_BYTES)
     return module
 
@@ -127,7 +132,8 @@ class _QuotingError(InputError):
 
 
 def _checked_delimiter(written: str) -> str:
-    if len(delimiter := "\t" if written in ("\\t", "tab") else written) != 1 or delimiter in '"\r\n':
+    delimiter = "\t" if written in ("\\t", "tab") else written
+    if len(delimiter) != 1 or delimiter in '"\r\n':
         raise InputError(f"the delimiter must be one character, not {delimiter!r}")
     return delimiter
 
@@ -148,14 +154,17 @@ def documents_of(source: Source, rows: Callable[[], Rows], delimiter: str, sheet
 
     def filled() -> Rows:
         found = (row for row in rows() if any(cell.strip("\x1a \t") for cell in row[1]))
-        if (first := next(found, None)) and is_fence(first[1]):
+        first = next(found, None)
+        if first and is_fence(first[1]):
             return (row for row in found if not is_fence(row[1]))
         return chain([first] if first else [], found)
 
     remaining = filled()
-    if not (preview := list(islice(remaining, _PREVIEW_ROWS))):
+    preview = list(islice(remaining, _PREVIEW_ROWS))
+    if not preview:
         return iter(())
-    options, layout = source.options, source.options.layout
+    options = source.options
+    layout = source.options.layout
     places = [place.rpartition(":")[2] for place, _ in preview]
     if options.header and str(options.header) not in places:
         raise InputError(f"{source.name}: row {options.header} is empty, or too far down to be the header")
@@ -166,15 +175,18 @@ def documents_of(source: Source, rows: Callable[[], Rows], delimiter: str, sheet
         )
     names = _names(source, *preview[at])
     layout.columns += names
-    ids, scope = id_key(names, options.id), f"{sheet}!" if sheet else ""
+    ids = id_key(names, options.id)
+    scope = f"{sheet}!" if sheet else ""
     surveys = [_survey(name, ids, delimiter, options, layout.types.get(scope + name)) for name in names]
     start = at + 1
     if preview[start:] and holds_units(preview[start][1], [cells for _, cells in preview[start + 1 :]]):
         options.tell_dropped(f"{preview[start][0]}: skipped as a row of units")
         start += 1
-    end, last = start, preview[at]
+    end = start
+    last = preview[at]
     for last in chain(preview[start:], remaining):
-        end, cells = end + 1, last[1]
+        end = end + 1
+        cells = last[1]
         while sheet and len(names) < len(cells):
             names.append("")
             surveys.append(_survey("", ids, delimiter, options, None))
@@ -206,7 +218,8 @@ def documents_of(source: Source, rows: Callable[[], Rows], delimiter: str, sheet
 def _header_row(preview: list[list[str]]) -> int:
     """About the first row that fills most of the table's width. Naming an id or holding no number settles it."""
     rows = [[cell.strip() for cell in cells if cell.strip()] for cells in preview]
-    counts, worded = [*map(len, rows)], [not any(map(_NUMBER_OR_DATE.fullmatch, row)) for row in rows]
+    counts = [*map(len, rows)]
+    worded = [not any(map(_NUMBER_OR_DATE.fullmatch, row)) for row in rows]
     usual = sorted(counts)[len(counts) // 2]
     at = next(n for n, count in enumerate(counts) if 2 * count > usual)
     for n in range(min(at + 2, len(rows))):

@@ -33,7 +33,9 @@ class Tail:
                 file.close()
 
     def _blocks(self) -> Iterator[bytes]:
-        file, offset, last_read = self._files[0], 0, b""
+        file = self._files[0]
+        offset = 0
+        last_read = b""
         while True:
             is_stopping = self._stop.is_set()
             self._open_successor()

@@ -44,7 +44,8 @@ def passes(snapshot: Snapshot, tree: Filter, docs: Ints) -> Mask:
 
 
 def _passing_codes(column: Column, test: Test) -> Mask:
-    values, operands = column.values, [*map(_as_value, test.operands)]
+    values = column.values
+    operands = [*map(_as_value, test.operands)]
     passing = np.zeros(len(values), np.bool_)
     if test.operator == "$in":
         for operand in operands:

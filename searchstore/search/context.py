@@ -14,7 +14,7 @@ from searchstore.search.lists import Lists, lists_within
 from searchstore.search.matching import best_covered, is_narrow, lists_for, longest_list, matching
 from searchstore.search.meaning import with_query_vector
 from searchstore.search.options import Options
-from searchstore.search.ordering import Key
+from searchstore.search.ordering import SortKey
 from searchstore.search.plan import Plan
 from searchstore.search.planner import make_plan
 from searchstore.search.scorer import Holders, Scorer, SignalRows, make_scorer
@@ -133,12 +133,14 @@ class Search:
 
     def ranking(self, holders: Holders | None, signals: SignalRows) -> tuple[Ranking, dict[str, Any]]:
         """The statement that orders the documents which `Scorer.statement` scores, and its values."""
-        sort, collapse, min_score = self.options["sort"], self.options["collapse"], self.options["min_score"]
+        sort = self.options["sort"]
+        collapse = self.options["collapse"]
+        min_score = self.options["min_score"]
         scoring, values = (None, {}) if self.scorer.scores_nothing else self.scorer.statement(holders, signals)
         if not sort and collapse is None and min_score is None:
             return Ranking(scoring), values
-        keys = tuple(Key(key.removeprefix("-") == "id", key.startswith("-")) for key in sort)
+        keys = tuple(SortKey(key.removeprefix("-") == "id", key.startswith("-")) for key in sort)
         values |= {f"sort{n}": key.removeprefix("-") for n, key in enumerate(sort)}
-        group = None if collapse is None else Key(collapse == "id")
+        group = None if collapse is None else SortKey(collapse == "id")
         ranking = Ranking(scoring, min_score=min_score is not None, sort=keys, collapse=group)
         return ranking, values | {"collapse": collapse, "min_score": min_score}

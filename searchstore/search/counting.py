@@ -19,7 +19,8 @@ class Counts(NamedTuple):
 
 
 def count_matches(search: Search) -> Counts:
-    snapshot, options = search.snapshot, search.options
+    snapshot = search.snapshot
+    options = search.options
     counts = Counts(None, {}, {})
     if not (options["count"] or options["facets"]):
         return counts

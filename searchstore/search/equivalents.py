@@ -75,7 +75,8 @@ def _is_word(analyzer: Analyzer, words: Sequence[str]) -> bool:
 
 
 def synonyms_in(snapshot: Snapshot, words: Sequence[str]) -> Iterator[Equivalent]:
-    state, cache = snapshot.state, snapshot.cache
+    state = snapshot.state
+    cache = snapshot.cache
     if state.synonyms and state.synonyms != "[]":
         text, synonyms = cache.epoch.get(("synonyms",), (None, None))
         if text != state.synonyms:  # Analyzing thousands of groups is too slow to do again after each write.

@@ -31,14 +31,16 @@ def results(snapshot: Snapshot, query: str, options: Options, embedder: Embedder
         search = prepare_search(snapshot, query, options, embedder, capping=False)
         return replace(results_of(search), ignored=search.plan.ignored, excluded=search.plan.excluded), search
     search = begin(snapshot, query, options, embedder)
-    start, end = options["offset"], options["offset"] + options["limit"]
+    start = options["offset"]
+    end = options["offset"] + options["limit"]
     counts = count_matches(search)
     rows = first_rows(search, end)
     hits = hits_of(search, rows[start:])
     is_exact = not search.plan.capped
     if _has_later_hits(search) and options["limit"] and len(rows) < end:
         later = _later_hits(search, rows, query, embedder)
-        counts, is_exact = count_matches(prepare_search(snapshot, query, options, embedder, capping=False)), True
+        counts = count_matches(prepare_search(snapshot, query, options, embedder, capping=False))
+        is_exact = True
         hits += hits_of(later, first_rows(later, end - len(rows))[max(0, start - len(rows)) :])
     plan = search.plan
     return Results(hits, counts.total, counts.facets, plan.ignored, plan.excluded, counts.extremes, is_exact), search
@@ -102,6 +104,7 @@ def hits_of(search: Search, rows: list[ScoredRow]) -> list[Hit]:
 
 def ranked_ids(search: Search) -> list[tuple[str, float]]:
     """Ids and scores alone. Where passages are collapsed to the best of each source, it stands for that source."""
-    rows, transaction = page(search), search.snapshot.transaction
+    rows = page(search)
+    transaction = search.snapshot.transaction
     sources = read_sources(transaction, [row[0] for row in rows]) if search.options["collapse"] == SOURCE else {}
     return [(sources.get(id_) or key, score) for id_, key, score in rows]

@@ -32,7 +32,8 @@ def exhaustive(
     search: Search, rewards: SignalRows | None = None, terms_test: TermsTest = _listing_terms
 ) -> tuple[Ranking, dict[str, Any]]:
     """The shape and the values of the statement. The rewards of every match are worked out, unless they are given."""
-    parameters, scorer = Parameters(search.snapshot.transaction.schema), search.scorer
+    parameters = Parameters(search.snapshot.transaction.schema)
+    scorer = search.scorer
 
     def leaf(each: Leaf) -> Shape:
         if isinstance(each, AnyTerm):
@@ -54,7 +55,8 @@ def exhaustive(
 
 def standalone(search: Search, limit: int | None) -> Select:
     """Rows of (key, score), with all the values in the statement and the terms by name."""
-    (ranking, values), inputs = exhaustive(search), Inputs()
+    (ranking, values) = exhaustive(search)
+    inputs = Inputs()
     if ranking.scoring:
         terms = search.scorer.terms
         rows = [

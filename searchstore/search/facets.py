@@ -29,7 +29,8 @@ def count_values(snapshot: Snapshot, docs: Ints, facet: Facet) -> Counts:
     numbers = first + counts[first:end].nonzero()[0]
     extremes = (column.values[numbers[0]].number, column.values[numbers[-1]].number) if len(numbers) else None
     if facet.ranges is not None:
-        edges, numeric = sorted(set(facet.ranges)), (codes >= first) & (codes < end)
+        edges = sorted(set(facet.ranges))
+        numeric = (codes >= first) & (codes < end)
         buckets = np.searchsorted(edges, column.numbers[codes[numeric]], "right")
         held = distinct(owners[numeric] * (len(edges) + 1) + buckets) % (len(edges) + 1)
         sizes = np.bincount(held, minlength=len(edges) + 1).tolist()

@@ -90,7 +90,8 @@ class DocumentFilter:
 
     def _passing_of_many(self, docs: Ints | None) -> Ints:
         """None stands for every document. The keys' columns take over once SQL has spent as much as they cost."""
-        if have_columns(snapshot := self._snapshot, self.tree):
+        snapshot = self._snapshot
+        if have_columns(snapshot, self.tree):
             docs = all_documents(snapshot) if docs is None else docs
             return docs.take(passes(snapshot, self.tree, docs).nonzero()[0])
         builder = _select_narrow if isinstance(self._shape, Compare) else _select_all
@@ -115,7 +116,8 @@ class DocumentFilter:
         if isinstance(shape, Or):
             found = []
             for operand in shape.operands:
-                if (docs := self._narrowed(operand)) is None:
+                docs = self._narrowed(operand)
+                if docs is None:
                     return None
                 found.append(docs)
             return union(found)
@@ -167,12 +169,13 @@ def _large_keys(transaction: Transaction) -> list[str] | None:
 
 
 def all_documents(snapshot: Snapshot) -> Ints:
-    def read() -> Ints:
-        if (count := snapshot.state.doc_count) == snapshot.state.last_doc_id:  # None has ever been deleted.
-            return np.arange(1, count + 1)
-        return fetch_ids(snapshot.transaction, _select_all, And(()))
+    def read() -> tuple[Ints, int]:
+        count = snapshot.state.doc_count
+        none_was_deleted = count == snapshot.state.last_doc_id
+        ids = np.arange(1, count + 1) if none_was_deleted else fetch_ids(snapshot.transaction, _select_all, And(()))
+        return ids, ids.nbytes
 
-    return snapshot.remembered(("all",), lambda: (ids := read(), ids.nbytes))
+    return snapshot.remembered(("all",), read)
 
 
 def documents_in_scope(snapshot: Snapshot) -> Ints:
@@ -212,7 +215,8 @@ def _is_equality(tree: Filter) -> bool:
 
 def _select_large_keys(schema: Schema) -> sa.CompoundSelect[Any]:
     """The keys, and an empty string if there is any passage."""
-    row, source = schema.attributes.c, schema.documents.c.source
+    row = schema.attributes.c
+    source = schema.documents.c.source
     any_passage: Any = sa.select(sa.literal_column("''")).where(sa.exists().where(source >= ""))
     return sa.union(sa.select(row.string).where(row.key == LARGE_KEYS), any_passage)
 

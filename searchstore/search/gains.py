@@ -30,7 +30,8 @@ def _tables(weighting: Weighting) -> tuple[Gains, int]:
     filled = set()
     for id_, weight in weighting.field_weights.items():
         if weight:
-            row, own = min(id_, FIELD_CLASSES), weighting.tf(id_, _TFS, _LENGTHS)
+            row = min(id_, FIELD_CLASSES)
+            own = weighting.tf(id_, _TFS, _LENGTHS)
             if row in filled:
                 own = np.where([True, False], np.minimum(tfs[row], own), np.maximum(tfs[row], own))
             tfs[row] = own

@@ -15,7 +15,8 @@ def groups_of(snapshot: Snapshot, key: str, docs: Ints) -> Ints:
         column = column_for(snapshot, key, View.EXACT, docs)
         owners, codes = column.codes_of(docs)
         has_value = codes >= column.span_of(ValueType.BOOLEAN)[0]
-        owners, codes = owners[has_value], codes[has_value]
+        owners = owners[has_value]
+        codes = codes[has_value]
         lowest = run_starts(owners)
         groups[owners[lowest]] = codes[lowest]
     return groups

@@ -30,9 +30,12 @@ class Marking:
 
     @cached_property
     def _highlighter(self) -> Highlighter:
-        state, plan, wanted = self.state, self.plan, dict[str, Wanted]()
+        state = self.state
+        plan = self.plan
+        wanted = dict[str, Wanted]()
         for term in self.terms:
-            text, names = term.choice.term, None
+            text = term.choice.term
+            names = None
             if term.fields is not None and text not in wanted:
                 names = {name for name, field in state.fields.items() if field.id in term.fields}
             wanted[text] = Wanted(term.slot, term.idf * plan.slots[term.slot].boost, names)

@@ -74,7 +74,8 @@ def best_covered(
     """The most of the conditions that a passing document meets, and the documents that do."""
     docs, counts = held_counts(snapshot, conditions, within)
     for count in np.bincount(counts).nonzero()[0][::-1].tolist():
-        if len(best := filter_.passing(docs[counts == count]) if filter_ else docs[counts == count]):
+        best = filter_.passing(docs[counts == count]) if filter_ else docs[counts == count]
+        if len(best):
             return count, best
     return 0, NO_IDS
 
@@ -83,7 +84,8 @@ def holding_all(snapshot: Snapshot, conditions: Sequence[Condition], filter_: Do
     """The passing documents that meet all the conditions. None stands for every document."""
     if not conditions:
         return filter_.everything() if filter_ else None
-    fetch_lists(snapshot, [condition := all_of(conditions)])
+    condition = all_of(conditions)
+    fetch_lists(snapshot, [condition])
     docs = matching(snapshot, condition, filter_.narrowed if filter_ else None)
     return filter_.passing(docs) if filter_ else docs
 

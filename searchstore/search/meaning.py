@@ -32,14 +32,16 @@ def share_of_meaning(state: State, options: Options, text: str, has_vector: bool
         if given and not has_vector:
             raise QueryError("this store has no embedder; add one with `searchstore reindex --embedder`")
         return 0.0 if not has_vector else _SHARE_WITHOUT_EMBEDDER if given is None else float(given)
-    if (given := state.embedder.get("meaning") if given is None else given) is not None:
+    given = state.embedder.get("meaning") if given is None else given
+    if given is not None:
         return float(given)
     return default_share(text, state.analyzer_name or DEFAULT_ANALYZER, state.embedder["baselines"])
 
 
 def with_query_vector(snapshot: Snapshot, plan: Plan, options: Options, embedder: Embedder) -> Plan:
     """Add the similarity to the vector that was given, or else to that of the query's text."""
-    state, given = snapshot.state, options["vector"]
+    state = snapshot.state
+    given = options["vector"]
     if given is not None:
         share = 1.0 if plan.wordless else share_of_meaning(state, options, plan.text, has_vector=True)
         return with_meaning(snapshot, plan, share, plan.text, quantized(np.array([given]))[0]) if share else plan
@@ -63,7 +65,8 @@ def with_meaning(snapshot: Snapshot, plan: Plan, share: float, text: str, vector
     docs, found = cosines(snapshot, vector)
     if share < 1:
         above = (found > baseline).nonzero()[0]
-        docs, found = docs[above], found[above]
+        docs = docs[above]
+        found = found[above]
     similarities = np.minimum((found - baseline) / (1 - baseline), 1)
     if share == 1:
         similarities = np.maximum(similarities, _FAINT * (2 + found))

@@ -40,7 +40,8 @@ class Neighbours:
         """The texts of a passage and of its neighbours, by id and in order."""
         if not all(isinstance(count, int) and 0 <= count <= limits.HITS for count in (before, after)):
             raise QueryError(f"before and after are numbers of passages, not {before!r} and {after!r}")
-        if (key := cut_key(document)) is None:
+        key = cut_key(document)
+        if key is None:
             return {}
         ids = _around(id_, document, before, after)
         if missing := [each for each in ids if each not in self._bodies]:

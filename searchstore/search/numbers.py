@@ -20,7 +20,8 @@ def regrouped(snapshot: Snapshot, words: Sequence[str]) -> Iterator[Equivalent]:
     end = 0
     for is_number, group in groupby(words, lambda word: word.isascii() and word.isdigit()):
         run = [*group]
-        start, end = end, end + len(run)
+        start = end
+        end = end + len(run)
         if is_number and len(digits := "".join(run)) in _DIGITS:
             for groups in snapshot.remembered(("groups", digits), lambda: ([*_groupings(snapshot, (), digits)], 0)):
                 if [path[0].term for path in groups] != run:

@@ -17,7 +17,7 @@ from searchstore.query.filters import Where, checked_key, parse_expressions
 from searchstore.query.written import parse_boost, parse_facet, parse_match, parse_weights
 from searchstore.semantic.reranker import Reranker
 
-Stage = Literal["matching", "scoring", "paging", "local"]
+Purpose = Literal["matching", "scoring", "paging", "local"]
 """An option that is `local` loads a model, which no client of a server may ask for."""
 
 
@@ -35,7 +35,7 @@ class Option(NamedTuple):
     default: Any
     check: Callable[[Any], Any]
     """Returns the value in its one form, or raises a QueryError."""
-    stage: Stage
+    stage: Purpose
     parameters: tuple[Parameter, ...] = ()
     read: Callable[..., Any] | None = None
     """Makes the value from those of the parameters. Without it, the one parameter is the value."""
@@ -71,7 +71,8 @@ def _meaning(value: float) -> float:
 
 
 def _vector(value: object) -> list[float]:
-    if (vector := as_vector(value)) is None:
+    vector = as_vector(value)
+    if vector is None:
         raise QueryError(f"vector must be a list of finite numbers, not {value!r:.60}")
     return vector
 
@@ -131,7 +132,7 @@ def _one(
     type: type,
     help: str,
     *,
-    stage: Stage,
+    stage: Purpose,
     check: Callable[[Any], Any],
     default: Any = None,
     metavar: str | None = None,
@@ -142,7 +143,7 @@ def _one(
     return Option(default, check, stage, (Parameter(name, type, help, metavar, repeatable),), read)
 
 
-def _switch(stage: Stage, name: str, help: str) -> Option:
+def _switch(stage: Purpose, name: str, help: str) -> Option:
     return _one(name, bool, help, stage=stage, check=bool, default=False)
 
 
@@ -234,7 +235,7 @@ def checked_options(given: Mapping[str, Any]) -> Options:
     return options
 
 
-def parameters_of(*stages: Stage) -> list[Parameter]:
+def parameters_of(*stages: Purpose) -> list[Parameter]:
     return [each for option in OPTIONS.values() if option.stage in stages for each in option.parameters]
 
 

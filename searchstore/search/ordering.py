@@ -12,14 +12,14 @@ from searchstore.index.values import Values, values_under
 from searchstore.tables import ValueType
 
 
-class Key(NamedTuple):
+class SortKey(NamedTuple):
     """A key to sort or collapse by. Its name is a parameter."""
 
     of_id: bool
     descending: bool = False
 
 
-def order_of(schema: Schema, row: Any, sort: Sequence[Key], scored: bool = True) -> list[Expression]:
+def order_of(schema: Schema, row: Any, sort: Sequence[SortKey], scored: bool = True) -> list[Expression]:
     """Ties go by the document's own id, so the order does not depend on the history of the store.
 
     A list counts as its first number in the direction of the sort or, if it has none, as its first string.
@@ -34,7 +34,7 @@ def order_of(schema: Schema, row: Any, sort: Sequence[Key], scored: bool = True)
     return [*order, row.score.desc(), row.key] if scored else [*order, row.key]
 
 
-def group_of(schema: Schema, doc_id: Expression, key: Key) -> list[Expression]:
+def group_of(schema: Schema, doc_id: Expression, key: SortKey) -> list[Expression]:
     """What documents share to be collapsed: their lowest value under the key. One that has none stands alone."""
     values = values_under(schema, "collapse", key.of_id)
     is_string = values.type >= constant(ValueType.STRING)

@@ -44,7 +44,8 @@ def scoring_enough(search: Search) -> Ints:
 
 def _sorted(search: Search, matches: Ints, count: int) -> list[ScoredRow]:
     """The first of the matches by the sort. To collapse, ever more are taken, until they hold enough groups."""
-    sort, collapse = search.options["sort"], search.options["collapse"]
+    sort = search.options["sort"]
+    collapse = search.options["collapse"]
     tried = count
     while True:
         docs = leading(search, matches, sort, tried)

@@ -39,7 +39,7 @@ class Part:
 
 
 @dataclass(slots=True, unsafe_hash=True)
-class Scope:
+class Modifiers:
     """What the clauses around a word make of it."""
 
     fields: Fields
@@ -68,18 +68,20 @@ def shares_of(
     return shares
 
 
-def word_part(word: str, reading: Reading, scope: Scope, strict: bool) -> Part:
-    """Any of a word's finders makes a match, unless `strict` asks for the whole word."""
-    terms, fields, boost = reading.terms, scope.fields, scope.boost
+def word_part(word: str, reading: Reading, modifiers: Modifiers, strict: bool) -> Part:
+    """What one word matches and scores. One sufficient term makes a match, unless `strict` asks for all of it."""
+    terms = reading.terms
+    fields = modifiers.fields
+    boost = modifiers.boost
     if len(reading.path) == len(terms) == 1 and not (reading.ending or reading.variants or reading.minor):
         return Part(AnyTerm(terms, fields), [Slot((Choice(terms[0]),), fields, boost, word)])
     routes = [reading.path, *map(at_one_position, reading.variants)]
     wholly = [whole(path, fields) for path in routes]
-    loosely: list[Condition] = [AnyTerm(reading.finders, fields), *(wholly if reading.seams else [])]
+    loosely: list[Condition] = [AnyTerm(reading.sufficient, fields), *(wholly if reading.has_pieces else [])]
     if len(reading.weak) > 1:
         loosely.append(AtLeast(tuple(AnyTerm((pair,), fields) for pair in reading.weak), 2))
     condition = either(wholly if strict else loosely)
-    if strict or reading.seams:
+    if strict or reading.has_pieces:
         terms += tuple({token.term: None for token in reading.path if token.term not in terms + reading.minor})
     slots = [Slot((Choice(term),), fields, boost, word) for term in terms]
     slots += [
@@ -92,7 +94,7 @@ def word_part(word: str, reading: Reading, scope: Scope, strict: bool) -> Part:
     return Part(condition, slots, either([whole(path, fields, anywhere=True) for path in routes]))
 
 
-def with_expansions(exact: Part, expansions: Expansions, word: str, scope: Scope) -> Part:
+def with_expansions(exact: Part, expansions: Expansions, word: str, modifiers: Modifiers) -> Part:
     """The nth term of each expansion is another way to fill the word's nth slot."""
     columns = [{slot.choices[0].term: slot.choices[0]} for slot in exact.slots]
     typed = {None, *chain(*columns)}
@@ -107,19 +109,21 @@ def with_expansions(exact: Part, expansions: Expansions, word: str, scope: Scope
         if sum(map(len, columns)) > count:
             discount *= INEXACT
     slots = [
-        Slot(tuple(column.values()), scope.fields, scope.boost, word, tuple(column)) for column in columns if column
+        Slot(tuple(column.values()), modifiers.fields, modifiers.boost, word, tuple(column))
+        for column in columns
+        if column
     ]
     every = dict.fromkeys(chain(*expansions.values()))
-    single = AnyTerm(tuple([terms[0] for terms in every if len(terms) == 1]), scope.fields)
+    single = AnyTerm(tuple([terms[0] for terms in every if len(terms) == 1]), modifiers.fields)
     several = [at_one_position(terms) for terms in every if len(terms) > 1]
-    condition = either([exact.condition, single, *(whole(path, scope.fields) for path in several)])
+    condition = either([exact.condition, single, *(whole(path, modifiers.fields) for path in several)])
     if exact.held is None and not several:
         return Part(condition, slots)
-    held = [exact.held or exact.condition, single, *(whole(path, scope.fields, anywhere=True) for path in several)]
+    held = [exact.held or exact.condition, single, *(whole(path, modifiers.fields, anywhere=True) for path in several)]
     return Part(condition, slots, either(held))
 
 
-def with_equivalents(own: Part, shares: Sequence[Share], word: str, scope: Scope) -> Part:
+def with_equivalents(own: Part, shares: Sequence[Share], word: str, modifiers: Modifiers) -> Part:
     """An equivalent's terms are spread over the word's slots, and together are worth half of what those are."""
     slots = [
         Slot(slot.choices, slot.fields, slot.boost, slot.word, slot.peers or (slot.choices[0].term,))
@@ -129,9 +133,9 @@ def with_equivalents(own: Part, shares: Sequence[Share], word: str, scope: Scope
     count = len(slots)
     conditions = []
     for equivalent, terms in shares:
-        conditions.append(_holding(equivalent, scope.fields))
+        conditions.append(_holding(equivalent, modifiers.fields))
         discount = INEXACT * min(1, count / len(terms))
-        slots += [Slot((), scope.fields, scope.boost, word, slots[0].peers) for _ in terms[len(slots) :]]
+        slots += [Slot((), modifiers.fields, modifiers.boost, word, slots[0].peers) for _ in terms[len(slots) :]]
         for slot, term in zip(slots[: max(count, len(terms))], cycle(terms)):
             if term not in typed and term not in [choice.term for choice in slot.choices]:
                 slot.choices += (Choice(term, discount, equivalent.kind),)

@@ -123,7 +123,8 @@ class Parameters:
 
     def _equal_to_floats(self, key: str, floats: set[float]) -> Iterator[Shape]:
         fractions = {each: self._schema.dialect.fraction(each) for each in floats}
-        if len(extreme := [each for each in floats if fractions[each] is None]) > limits.FILTER_CONDITIONS:
+        extreme = [each for each in floats if fractions[each] is None]
+        if len(extreme) > limits.FILTER_CONDITIONS:
             raise QueryError(
                 f"a filter may list {limits.FILTER_CONDITIONS} numbers as large or as small as {extreme[0]}"
             )
@@ -167,13 +168,15 @@ def holds_for(schema: Schema, shape: Shape, doc_id: Expression, probing: bool) -
     if isinstance(shape, Not):
         return sa.not_(holds_for(schema, shape.operand, doc_id, probing))
     if isinstance(shape, OfFirstPassage):
-        passage, first = schema.documents.alias(), schema.documents.alias()
+        passage = schema.documents.alias()
+        first = schema.documents.alias()
         pairs = sa.select(first.c.id).join_from(passage, first, first.c.key == passage.c.source + "#1")
         return pairs.where(passage.c.id == doc_id, holds_for(schema, shape.inner, first.c.id, True)).exists()
     if isinstance(shape, IsAmong):
         return schema.among(doc_id, f"value{shape.n}_0")
     if isinstance(shape, HasTerm):
-        posting, term = schema.postings.alias(), schema.terms.alias()
+        posting = schema.postings.alias()
+        term = schema.terms.alias()
         found = sa.select(posting.c.doc_id).join_from(term, posting, posting.c.term_id == term.c.id)
         named = schema.among(term.c.term, f"value{shape.n}_0") if shape.terms is None else term.c.term.in_(shape.terms)
         found = found.where(named)

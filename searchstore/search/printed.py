@@ -84,7 +84,8 @@ def _terms_test(
 
 def _typed(search: Search, terms: list[QueryTerm]) -> sa.CTE:
     """The rows of the terms. One that takes its idf from a commoner one has that in its boost."""
-    model, state = search.scorer.weighting.model, search.snapshot.state
+    model = search.scorer.weighting.model
+    state = search.snapshot.state
     rows = []
     for term in terms:
         idf = model.idf(search.snapshot.lists[term.text].doc_freq, state.doc_count) if type(model) in BUILT_IN else 1
@@ -99,7 +100,8 @@ def _typed(search: Search, terms: list[QueryTerm]) -> sa.CTE:
 
 def _idf(search: Search) -> Any:
     """A model of the user's own has no idf in SQL, so its boosts hold that."""
-    model, schema = search.scorer.weighting.model, search.snapshot.transaction.schema
+    model = search.scorer.weighting.model
+    schema = search.snapshot.transaction.schema
     if type(model) not in BUILT_IN:
         return constant(1)
     doc_count = sa.select(sa.cast(schema.store.c.doc_count, sa.Double)).scalar_subquery()

@@ -15,7 +15,7 @@ from searchstore.search.weights import QueryTerm
 
 
 @dataclass(slots=True)
-class Neighbours:
+class TermPair:
     """The terms of two words that follow one another in the query."""
 
     first: QueryTerm
@@ -28,20 +28,21 @@ class Neighbours:
     """The index, among the query's terms, of the one with the lower idf."""
 
 
-def neighbours(snapshot: Snapshot, plan: Plan, terms: Sequence[QueryTerm], weight: float) -> list[Neighbours]:
-    pairs: list[Neighbours] = []
+def neighbours(snapshot: Snapshot, plan: Plan, terms: Sequence[QueryTerm], weight: float) -> list[TermPair]:
+    pairs: list[TermPair] = []
     if not weight or len(plan.words) < 2:
         return pairs
     for (n, earlier), (m, later) in pairwise(_anchors(snapshot, plan, terms)):
-        first, second = terms[n], terms[m]
+        first = terms[n]
+        second = terms[m]
         if first.term_id != second.term_id and first.fields == second.fields:
             lower = min(first.idf, second.idf, first.weight, second.weight)
             commoner = n if first.idf <= second.idf else m
-            pairs.append(Neighbours(first, second, first.fields, max(1, later - earlier), weight * lower, commoner))
+            pairs.append(TermPair(first, second, first.fields, max(1, later - earlier), weight * lower, commoner))
     return pairs
 
 
-def proximity_of(lists: Lists, pairs: Sequence[Neighbours]) -> Proximity:
+def proximity_of(lists: Lists, pairs: Sequence[TermPair]) -> Proximity:
     return Proximity(
         [
             Pair(lists.of(each.first.text, each.fields), lists.of(each.second.text, each.fields), each.gap, each.weight)

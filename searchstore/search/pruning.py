@@ -90,7 +90,9 @@ class _Kernel:
 
     def _condition(self) -> tuple[Cursor, bool]:
         """A cursor for the matches, and whether they are few enough for it to supply the candidates."""
-        search, lists, condition = self.search, self._lists, self.search.plan.condition
+        search = self.search
+        lists = self._lists
+        condition = self.search.plan.condition
         if self._among is not None:
             return listed(self._among), True
         if search.filter and search.narrowed is not None:
@@ -108,7 +110,8 @@ class _Kernel:
         return cursor, isinstance(condition, (And, AtLeast, PhraseMatch)) and 2 * cursor.cost <= _size_of(lists)
 
     def _bounds(self) -> Bounds:
-        scorer, lists = self.search.scorer, self._lists
+        scorer = self.search.scorer
+        lists = self._lists
         gains = gains_for(self.search.snapshot, scorer.weighting)
         self._terms = [Term(lists.of(term.text, term.fields), term.slot, term.weight, gains) for term in scorer.terms]
         for pair in scorer.pairs:  # A document that earns a pair's reward holds both terms, so one can answer for it.
@@ -130,9 +133,11 @@ def _deepened(kernel: _Kernel, wanted: int, must_filter: bool, collapse: str | N
     They do once the last one wanted, with its boosts, scores at least what any document not yet seen could.
     """
     search = kernel.search
-    scorer, highest_factor = search.scorer, search.scorer.highest_factor
+    scorer = search.scorer
+    highest_factor = search.scorer.highest_factor
     margin = 2 * scorer.rounding * highest_factor
-    floor, depth = search.floor, 3 * wanted
+    floor = search.floor
+    depth = 3 * wanted
     while True:
         contenders = kernel.contenders(depth if depth < _DEEPEST else EVERY_MATCH, floor)
         rows = np.frombuffer(contenders.survivors()).reshape(-1, 4)
@@ -153,7 +158,8 @@ def _deepened(kernel: _Kernel, wanted: int, must_filter: bool, collapse: str | N
         if contenders.threshold <= max(floor, needed / highest_factor):
             return array("d", rows[rows[:, 2] >= needed].tobytes())
         if len(lows) >= wanted:
-            floor, depth = max(floor, needed / highest_factor), depth * _GROWTH**2
+            floor = max(floor, needed / highest_factor)
+            depth = depth * _GROWTH**2
         depth *= _GROWTH + 2 * wanted // (len(lows) + 1)  # The fewer that passed, the deeper the next look.
 
 

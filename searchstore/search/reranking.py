@@ -13,7 +13,8 @@ DEPTH = 30
 
 def reranked_page(search: Search) -> list[ScoredRow]:
     """Each run of DEPTH hits, or of `limit` if that is more, is reordered by itself. So pages never repeat or skip."""
-    offset, limit = search.options["offset"], search.options["limit"]
+    offset = search.options["offset"]
+    limit = search.options["limit"]
     depth = max(DEPTH, limit)
     first = offset - offset % depth
     rows = first_rows(search, -(-(offset + limit) // depth) * depth)[first:]

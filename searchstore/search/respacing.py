@@ -34,7 +34,8 @@ def respaced(
     The lists that the search will need are fetched here too, up to the `longest`, which saves a statement.
     Three words are tried as one only if the search `needs_all` its words.
     """
-    joined, lists = snapshot.state.analyzer.joined, snapshot.lists
+    joined = snapshot.state.analyzer.joined
+    lists = snapshot.lists
     joins: dict[range, tuple[str, ...]] = {}
     single_tokens: dict[int, Token] = {}
     terms: list[str] = []

@@ -10,7 +10,7 @@ from searchstore.index import Snapshot
 from searchstore.search.lists import Lists
 from searchstore.search.options import Options
 from searchstore.search.plan import Plan
-from searchstore.search.proximity import Neighbours, neighbours, proximity_of
+from searchstore.search.proximity import TermPair, neighbours, proximity_of
 from searchstore.search.scoring_sql import Scoring
 from searchstore.search.signals import Factor, Reward, whole_field
 from searchstore.search.weights import QueryTerm, Weighting, weigh, weighting_for
@@ -27,7 +27,7 @@ class Scorer:
     terms: list[QueryTerm]
     scale: float
     """What the text's score is multiplied by, to leave room for meaning."""
-    pairs: list[Neighbours]
+    pairs: list[TermPair]
     rewards: list[Reward]
     factors: list[Factor]
     grid: float

@@ -22,7 +22,7 @@ from searchstore.database.statements import constant
 from searchstore.index.values import values_under
 from searchstore.models import BUILT_IN, Model
 from searchstore.query.boosts import Boost, Recency
-from searchstore.search.ordering import Key, group_of, order_of
+from searchstore.search.ordering import SortKey, group_of, order_of
 from searchstore.search.predicates import Shape, holds_for
 
 
@@ -62,8 +62,8 @@ class Ranking(NamedTuple):
     """None lists documents, all with the score 0."""
     predicate: Shape | None = None
     min_score: bool = False
-    sort: tuple[Key, ...] = ()
-    collapse: Key | None = None
+    sort: tuple[SortKey, ...] = ()
+    collapse: SortKey | None = None
 
 
 class Inputs(NamedTuple):
@@ -81,7 +81,8 @@ type ScoredRow = tuple[Any, ...]
 
 
 def select_frequencies(schema: Schema, scoring: Scoring, query: sa.FromClause) -> Select:
-    posting, source = schema.postings.c, query
+    posting = schema.postings.c
+    source = query
     if "term" in query.c:
         source = schema.dialect.join_in_order(query, schema.terms, schema.terms.c.term == query.c.term)
     counts = posting.term_id == (schema.terms.c.id if "term" in query.c else query.c.term_id)
@@ -104,7 +105,8 @@ def select_frequencies(schema: Schema, scoring: Scoring, query: sa.FromClause) -
 
 def _field_tf(schema: Schema, formula: Formula) -> Expression:
     """One posting's part in a term's tf."""
-    posting, lengths = schema.postings.c, schema.lengths.c
+    posting = schema.postings.c
+    lengths = schema.lengths.c
     tf: Expression = posting.term_freq
     if formula.averaged_fields:
         of_posting = (lengths.doc_id == posting.doc_id, lengths.field_id == posting.field_id)
@@ -119,7 +121,8 @@ def _field_tf(schema: Schema, formula: Formula) -> Expression:
 
 def select_contributions(schema: Schema, scoring: Scoring, inputs: Inputs = AS_PARAMETERS) -> Select:
     query = _query_parameter(schema, scoring) if inputs.query is None else inputs.query
-    row, document = select_frequencies(schema, scoring, query).subquery("frequencies"), schema.documents.c
+    row = select_frequencies(schema, scoring, query).subquery("frequencies")
+    document = schema.documents.c
     length = sa.select(document.length).where(document.id == row.c.doc_id).correlate(row).scalar_subquery()
     gain = scoring.formula.model.gain(row.c.tf, sa.cast(length, sa.Double), _number("average_length"))
     contribution = _rounded(row.c.weight * gain)
@@ -137,7 +140,8 @@ def _select_signals(schema: Schema, inputs: Inputs) -> Select:
 
 def boost_factor(schema: Schema, kind: type[Boost], n: int, doc_id: Expression) -> Expression:
     """A list counts as its highest number or its latest date. A document with neither keeps its score."""
-    values, now = values_under(schema, f"boost_key{n}", of_id=False), _number(f"boost_now{n}")
+    values = values_under(schema, f"boost_key{n}", of_id=False)
+    now = _number(f"boost_now{n}")
     age = sa.case((values.time < now, now - values.time), (values.time >= now, constant(0)))
     measure = sa.func.min(age, type_=sa.Double) if kind is Recency else sa.func.max(values.amount, type_=sa.Double)
     factor = sa.select(kind.factor(measure, _number(f"boost_weight{n}"), _number(f"boost_pivot{n}")))
@@ -147,7 +151,8 @@ def boost_factor(schema: Schema, kind: type[Boost], n: int, doc_id: Expression) 
 
 def select_scores(schema: Schema, ranking: Ranking, inputs: Inputs = AS_PARAMETERS) -> Select:
     """Rows of (doc_id, key, score)."""
-    scoring, document = ranking.scoring, schema.documents.c
+    scoring = ranking.scoring
+    document = schema.documents.c
     doc_id: Expression = document.id
     score: Expression = sa.cast(constant(0), sa.Double)
     source: sa.FromClause = schema.documents
@@ -156,7 +161,8 @@ def select_scores(schema: Schema, ranking: Ranking, inputs: Inputs = AS_PARAMETE
         parts = (rows.union_all(_select_signals(schema, inputs)) if scoring.signals else rows).subquery("contributions")
         total = sa.func.sum(parts.c.contribution).label("total")
         sums = sa.select(parts.c.doc_id, total).group_by(parts.c.doc_id).subquery("sums")
-        doc_id, score = sums.c.doc_id, sums.c.total
+        doc_id = sums.c.doc_id
+        score = sums.c.total
         for n, kind in enumerate(scoring.boosts):
             score = score * boost_factor(schema, kind, n, doc_id)
         source = schema.dialect.join_in_order(sums, schema.documents, document.id == doc_id)
@@ -173,7 +179,8 @@ def select_ranked(schema: Schema, ranking: Ranking, inputs: Inputs = AS_PARAMETE
     found = select_scores(schema, ranking, inputs)
     if ranking.collapse:
         scores = found.subquery("scores")
-        group, order = group_of(schema, scores.c.doc_id, ranking.collapse), order_of(schema, scores.c, ranking.sort)
+        group = group_of(schema, scores.c.doc_id, ranking.collapse)
+        order = order_of(schema, scores.c, ranking.sort)
         place = sa.func.row_number().over(partition_by=group, order_by=order)
         placed = sa.select(scores, place.label("place")).subquery("placed")
         found = sa.select(placed.c.doc_id, placed.c.key, placed.c.score).where(placed.c.place == constant(1))

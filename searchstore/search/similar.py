@@ -31,11 +31,12 @@ def similar_to(snapshot: Snapshot, stored: Stored, options: Options) -> Search:
     where: Filter = Not(Test("id", "$in", (stored.key,)))
     if options["where"] is not None:
         where = all_of([parse_filter(options["where"]), where])
-    plan, state = _plan(snapshot, document := decoded(stored.body), options), snapshot.state
+    document = decoded(stored.body)
+    plan = _plan(snapshot, document, options)
+    state = snapshot.state
     text = text_of(state.rules, flatten(document))[:_SKIMMED_CHARACTERS]
-    if (share := share_of_meaning(state, options, text, has_vector=bool(own_vector(document)))) and (
-        vector := vector_of(snapshot, stored.id)
-    ) is not None:
+    share = share_of_meaning(state, options, text, has_vector=bool(own_vector(document)))
+    if share and (vector := vector_of(snapshot, stored.id)) is not None:
         plan = with_meaning(snapshot, plan, share, text, vector)
     return search_for(snapshot, plan, options, where, filter_for(snapshot, where))
 

@@ -52,14 +52,19 @@ def beginnings(search: Search, count: int) -> Iterator[Ints]:
 
     A listing that they fill needs neither every id nor a whole column, which a new process would have to read.
     """
-    snapshot, first = search.snapshot, next(iter(search.options["sort"]), "id")
-    key, descending, most = first.removeprefix("-"), first.startswith("-"), snapshot.state.doc_count // _SORTING_COST
+    snapshot = search.snapshot
+    first = next(iter(search.options["sort"]), "id")
+    key = first.removeprefix("-")
+    descending = first.startswith("-")
+    most = snapshot.state.doc_count // _SORTING_COST
     if key == "id":
         yield from _first_by_id(snapshot, descending, count, most // _GROWTH)
     elif not is_in_memory(snapshot, key, View.ORDER) and not snapshot.transaction.rows(_select_truth, sort=key):
-        while (count := count * _GROWTH) <= most and (
-            rows := snapshot.transaction.rows(_select_nth, descending, sort=key, n=count)
-        ):
+        while count * _GROWTH <= most:
+            count *= _GROWTH
+            rows = snapshot.transaction.rows(_select_nth, descending, sort=key, n=count)
+            if not rows:
+                return
             bound = Test(key, "$range", (as_number(rows[0][0]),), ("$gte" if descending else "$lte",))
             yield DocumentFilter(snapshot, bound).everything()
 
@@ -70,7 +75,8 @@ def _leading_by_id(snapshot: Snapshot, matches: Ints, descending: bool, count: i
     if ("id order",) not in snapshot.cache.text:
         tried = islice(_first_by_id(snapshot, descending, count * doc_count // len(matches), len(matches)), _TRIES)
         for each in tried:
-            if len(docs := intersection(each, matches)) >= count:
+            docs = intersection(each, matches)
+            if len(docs) >= count:
                 return docs
         if _SORTING_COST * len(matches) < doc_count // _GROWTH:
             return matches
@@ -88,7 +94,8 @@ def _read_id_order(snapshot: Snapshot) -> tuple[tuple[Ints, Ints], int]:
 
 
 def _first_by_id(snapshot: Snapshot, descending: bool, count: int, sorted_otherwise: int) -> Iterator[Ints]:
-    while (count := 2 * count) <= _SORTING_COST * sorted_otherwise:
+    while 2 * count <= _SORTING_COST * sorted_otherwise:
+        count *= 2
         yield fetch_ids(snapshot.transaction, _select_first_ids, descending, n=count)
         if count >= snapshot.state.doc_count:
             return

@@ -47,7 +47,8 @@ class Weighting:
     def ceiling(self) -> float:
         """No gain is higher, since a term cannot occur more often than its document is long."""
         lengths = 2.0 ** np.arange(28)
-        heaviest, slack = max([1.0, *self.field_weights.values()]), sum(self.statistics.field_averages.values())
+        heaviest = max([1.0, *self.field_weights.values()])
+        slack = sum(self.statistics.field_averages.values())
         return float(np.max(self.gain(heaviest * (2 * lengths + slack * self.by_field), lengths)))
 
 
@@ -55,7 +56,8 @@ def weighting_for(snapshot: Snapshot, model: Model | None, given: Mapping[str, f
     """The store's own weighting, which most searches use, is found without comparing models."""
 
     def matching() -> tuple[Weighting, int]:
-        formula, weights = Formula.of(model or snapshot.state.model), given or {}
+        formula = Formula.of(model or snapshot.state.model)
+        weights = given or {}
         key: Hashable = (formula, *weights.items(), *snapshot.state.fields.values())
         return snapshot.remembered(key, lambda: (Weighting(snapshot.state, formula, weights), 0)), 0
 
@@ -83,7 +85,9 @@ class QueryTerm:
 
 def weigh(snapshot: Snapshot, slots: Sequence[Slot], weighting: Weighting) -> list[QueryTerm]:
     """A term for each choice that some document holds."""
-    lists, idf_of, doc_count = snapshot.lists, weighting.model.idf, weighting.statistics.doc_count
+    lists = snapshot.lists
+    idf_of = weighting.model.idf
+    doc_count = weighting.statistics.doc_count
     terms = []
     for n, slot in enumerate(slots):
         if slot.fields == NO_FIELDS:
@@ -96,7 +100,8 @@ def weigh(snapshot: Snapshot, slots: Sequence[Slot], weighting: Weighting) -> li
             if doc_freq > shared:
                 idf = idf_of(doc_freq, doc_count)
             elif doc_freq:
-                doc_freq, idf = shared, shared_idf
+                doc_freq = shared
+                idf = shared_idf
             else:
                 continue
             weight = idf * slot.boost * choice.discount

@@ -12,8 +12,8 @@ from searchstore.search.matching import sample_holding
 from searchstore.search.numbers import regrouped
 from searchstore.search.options import Options
 from searchstore.search.parts import (
+    Modifiers,
     Part,
-    Scope,
     Share,
     literal,
     shares_of,
@@ -56,14 +56,14 @@ class WordPlanner:
         self.ignored: list[str] = []
         self.capped = False
 
-    def parts(self, clause: Clause, body: Words, occur: Occur, scope: Scope) -> list[Part]:
+    def parts(self, clause: Clause, body: Words, occur: Occur, modifiers: Modifiers) -> list[Part]:
         """A part for each of some words that are not in a phrase."""
         found = [(match[0], body.start + match.start()) for match in self._analyzer.find(body.text)]
         if not found:
             return []
         last = len(found) - 1
         is_plain = clause.occur in (DEFAULT, SHOULD) and clause.field is None and clause.boost == 1
-        is_typing = self._options["prefix"] and not scope.excluding
+        is_typing = self._options["prefix"] and not modifiers.excluding
         is_half_typed = is_typing and self._ends_the_query(*found[last])
         droppable = self._droppable(clause, body, is_plain, last if body.prefix or is_half_typed else len(found))
         readings = {
@@ -71,9 +71,9 @@ class WordPlanner:
             for n, (text, start) in enumerate(found)
             if not (n in droppable and self._analyzer.is_stop_word(self._query, start, text))
         }
-        equivalents = {} if scope.excluding or body.prefix else self._equivalents(found, readings, is_half_typed)
-        edits = None if body.edits == 0 and self._options["fuzzy"] and not scope.excluding else body.edits
-        is_strict = scope.excluding or occur is not SHOULD
+        equivalents = {} if modifiers.excluding or body.prefix else self._equivalents(found, readings, is_half_typed)
+        edits = None if body.edits == 0 and self._options["fuzzy"] and not modifiers.excluding else body.edits
+        is_strict = modifiers.excluding or occur is not SHOULD
 
         parts = []
         for n, (text, start) in enumerate(found):
@@ -84,28 +84,30 @@ class WordPlanner:
                 continue
             if not reading.path:
                 continue
-            if scope.excluding or not is_plain:
+            if modifiers.excluding or not is_plain:
                 reading = literal(reading)
             if reading.weak:
                 reading = with_known_words(self._snapshot, reading)
             is_starred = body.prefix and n == last
             is_prefix = is_starred or (is_typing and ((is_half_typed and n == last) or is_initials(text)))
-            part = word_part(text, reading, scope, is_strict or is_starred)
+            part = word_part(text, reading, modifiers, is_strict or is_starred)
             if is_prefix or edits != 0:
                 leeway = Leeway(is_prefix, edits, capped=is_prefix and not is_starred and self._capping)
-                part = self._with_expansions(part, text, scope, leeway)
+                part = self._with_expansions(part, text, modifiers, leeway)
             if n in equivalents:
-                part = with_equivalents(part, equivalents[n], text, scope)
-            self.record(text, start, reading, is_prefix, part, scope)
+                part = with_equivalents(part, equivalents[n], text, modifiers)
+            self.record(text, start, reading, is_prefix, part, modifiers)
             parts.append(part)
         return parts
 
-    def record(self, text: str, start: int, reading: Reading, is_prefix: bool, part: Part, scope: Scope) -> None:
+    def record(
+        self, text: str, start: int, reading: Reading, is_prefix: bool, part: Part, modifiers: Modifiers
+    ) -> None:
         """Note a word that is looked for, and count its positions as a document would."""
-        if scope.excluding:
+        if modifiers.excluding:
             return
         held = part.held or part.condition
-        self.words.append(QueryWord(text, start, is_prefix, held, reading.path, self._position, scope.fields))
+        self.words.append(QueryWord(text, start, is_prefix, held, reading.path, self._position, modifiers.fields))
         if len(reading.path) == 1:
             self._position += 1
         else:
@@ -139,13 +141,13 @@ class WordPlanner:
             self.capped |= len(apart) == MOST_APART
         return shares_of(equivalents, readings, self._analyzer.stop_words) if equivalents else {}
 
-    def _with_expansions(self, exact: Part, word: str, scope: Scope, leeway: Leeway) -> Part:
+    def _with_expansions(self, exact: Part, word: str, modifiers: Modifiers, leeway: Leeway) -> Part:
         """A word that the query repeats is expanded once."""
-        key = (word, scope, leeway, type(exact.condition), len(exact.slots))
+        key = (word, modifiers, leeway, type(exact.condition), len(exact.slots))
         if key not in self._expanded:
             expansions, capped = expand(self._snapshot, word, leeway, self._context)
             self.capped |= capped
-            self._expanded[key] = with_expansions(exact, expansions, word, scope)
+            self._expanded[key] = with_expansions(exact, expansions, word, modifiers)
         return self._expanded[key]
 
     def _context(self) -> Ints | None:

@@ -33,7 +33,8 @@ OTHER_SHARE = 0.15
 """Small models read other languages far worse than English, and a large share of meaning then ruins the ranking."""
 _ILLITERATE_GAP = 0.25
 """A model whose baseline in a script is this far above its English one cannot tell that script's texts apart."""
-_CLOSE, _CLOSER_PER_DECADE = 0.17, 0.05
+_CLOSE = 0.17
+_CLOSER_PER_DECADE = 0.05
 
 _SCRIPTS = {"hangul": regex.compile(r"\p{Hangul}"), "han": regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")}
 _NOT_LATIN = regex.compile(r"[\p{L}--\p{Latin}--\p{Greek}]", regex.V1)
@@ -48,7 +49,8 @@ def default_share(query: str, language: str, baselines: dict[str, float]) -> flo
     """`language` is the analyzer's name."""
     if baselines[script_of(query)] - baselines["latin"] > _ILLITERATE_GAP:
         return 0.0
-    words, english = _WORD.findall(query.lower()), stop_words("english")
+    words = _WORD.findall(query.lower())
+    english = stop_words("english")
     foreign = (stop_words("german") | stop_words("french") | stop_words("spanish")) - english
     signs = sum(word in english for word in words) - sum(
         (word in foreign and len(word) > 1) or not word.isascii() for word in words

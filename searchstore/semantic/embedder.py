@@ -107,7 +107,8 @@ class Embedder:
         return settings
 
     def _measured(self, name: str | None) -> dict[str, Any]:
-        model, baselines = self._model({"name": name}), {}
+        model = self._model({"name": name})
+        baselines = {}
         for script, texts in UNRELATED.items():
             documents = _unit(np.concatenate(model.documents(texts)))
             cosines = (
@@ -140,7 +141,8 @@ class Embedder:
         self._loaded = {}
 
     def _model(self, saved: Mapping[str, Any]) -> Any:
-        if (name := saved["name"]) is None:
+        name = saved["name"]
+        if name is None:
             if self._function is None:
                 raise SettingsError(
                     "this store's embedder is a function or an object; "

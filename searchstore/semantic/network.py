@@ -70,7 +70,8 @@ def _downloaded(name: str) -> Path:
         import huggingface_hub as hub
     if isinstance(hub.try_to_load_from_cache(name, "tokenizer.json"), str):
         for weights in _WEIGHTS:
-            if isinstance(found := hub.try_to_load_from_cache(name, weights), str):
+            found = hub.try_to_load_from_cache(name, weights)
+            if isinstance(found, str):
                 return Path(found.removesuffix(weights))
     files = hub.list_repo_files(name)
     weights = next((each for each in _WEIGHTS if each in files), _WEIGHTS[0])

@@ -53,9 +53,11 @@ class OnnxModel:
         of_family = next((each for family, each in _PROMPTS.items() if family in name), {})
         self._prompts = prompts if any(prompts.values()) else of_family
         self._pool = None if "sentence_embedding" in self._network.outputs else self._pooling(name)
-        wrapped, bare = self._tokenizer.encode("a").ids, self._tokenizer.encode("a", add_special_tokens=False).ids
+        wrapped = self._tokenizer.encode("a").ids
+        bare = self._tokenizer.encode("a", add_special_tokens=False).ids
         at = wrapped.index(bare[0])
-        self._before, self._after = wrapped[:at], wrapped[at + len(bare) :]
+        self._before = wrapped[:at]
+        self._after = wrapped[at + len(bare) :]
 
     def query(self, text: str) -> Floats:
         return self._parts(text, self._prompts.get("query", ""))[0]  # type: ignore[no-any-return]
@@ -83,7 +85,8 @@ class OnnxModel:
     def _pooling(self, name: str) -> Callable[[Any], Any]:
         """How the tokens' vectors become one. A model that asks for more than that is refused."""
         for module in self._network.settings("modules.json"):
-            if (kind := module["type"].rpartition(".")[2]) not in _PLAIN_MODULES:
+            kind = module["type"].rpartition(".")[2]
+            if kind not in _PLAIN_MODULES:
                 raise ValueError(f"its {kind} module is not supported; export it with a sentence_embedding output")
         pooling = self._network.settings("1_Pooling/config.json")
         if not pooling.get("include_prompt", True) and any(self._prompts.values()):

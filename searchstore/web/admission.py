@@ -26,7 +26,8 @@ class Admission:
         elif len(self._admitted) >= RUNNING + WAITING:
             await _refusal("too many searches are waiting; try again")(scope, receive, send)
         else:
-            self._admitted.add(stop := Stop())
+            stop = Stop()
+            self._admitted.add(stop)
             try:
                 await self._in_turn(scope, receive, send, stop)
             finally:

@@ -27,7 +27,9 @@ from searchstore.web.cards import card
 from searchstore.web.reading import reading
 
 MOST_HITS = 1_000
-CONSOLE_SECONDS, CONSOLE_ROWS, CONSOLE_BYTES = 3, 1_000, 8_000_000
+CONSOLE_SECONDS = 3
+CONSOLE_ROWS = 1_000
+CONSOLE_BYTES = 8_000_000
 
 
 def _described(name: str, parameters: Iterable[Parameter], **others: Any) -> Any:
@@ -69,7 +71,8 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
         return chosen
 
     def known(id_: str) -> dict[str, Any]:
-        if (document := store.get(id_)) is None:
+        document = store.get(id_)
+        if document is None:
             raise HTTPException(404, f"there is no document with the id {id_!r}")
         return document
 
@@ -147,7 +150,8 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
     @app.get("/api/page/results")
     def page_results(given: SearchParameters) -> Response:
         """A search with its hits as cards. A facet is a list of pairs here, so that its values keep their types."""
-        results = store.search(given.q, **(chosen := options(given)))
+        chosen = options(given)
+        results = store.search(given.q, **chosen)
         return reply(
             {
                 **replace(results, hits=[]).as_json(),
@@ -176,7 +180,9 @@ def add_routes(app: FastAPI, store: SearchStore) -> None:
         def gain(tf: Any, length: Any) -> Any:
             return model.gain(model.normalized(tf, length, 1) if hasattr(model, "normalized") else tf, length, 1)
 
-        tf, length, unit = np.linspace(0.1, 10, 100), np.linspace(0.1, 4, 79), gain(1, 1)
+        tf = np.linspace(0.1, 10, 100)
+        length = np.linspace(0.1, 4, 79)
+        unit = gain(1, 1)
         points = {"saturation": (tf, gain(tf, 1)), "length": (length, gain(1, length))}
         return reply({name: np.column_stack([x, y / unit]).tolist() for name, (x, y) in points.items()})
 

@@ -17,12 +17,15 @@ _PRICE_KEY = re.compile(r"price|cost|가격|판매가|금액", re.I)
 _MADE_UP_ID = re.compile(r"[0-9a-f-]{20,}")
 _SHORT_CHARACTERS = 40
 """A longer string is prose, which a snippet shows. A shorter one is shown whole, beside its key."""
-_MOST_VALUES, _MOST_ITEMS = 6, 4
+_MOST_VALUES = 6
+_MOST_ITEMS = 4
 
 
 def card(hit: Hit, sort: Sequence[str]) -> dict[str, Any]:
-    flat, marks = flatten(hit.document), hit.marks()
-    values, best = own_values(flat), hit.snippet()
+    flat = flatten(hit.document)
+    marks = hit.marks()
+    values = own_values(flat)
+    best = hit.snippet()
     heading_key = _heading_key(hit.id, flat, values)
     rest = {key: items for key, items in values.items() if key != heading_key}
     prose = [key for key, items in rest.items() if key == "text" or any(map(_is_prose, items))]

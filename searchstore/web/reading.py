@@ -19,14 +19,17 @@ _MOST_NEIGHBOURS = 200
 def reading(
     store: SearchStore, query: str, id_: str, document: Document, whole: bool, options: SearchOptions
 ) -> dict[str, Any]:
-    flat, (source, _, number) = flatten(document), id_.rpartition("#")
+    flat = flatten(document)
+    (source, _, number) = id_.rpartition("#")
     is_passage = number.isdecimal() and flat.get(SOURCE) == [source]
-    documents, has_more = {id_: document}, False
+    documents = {id_: document}
+    has_more = False
     if is_passage:
         reach = _MOST_NEIGHBOURS if whole else 0
         near = range(int(number) - reach - 1, int(number) + reach + 2)
         before, *passages, after = store.get_many(f"{source}#{n}" for n in near)
-        documents, has_more = {each["id"]: each for each in passages if each} or documents, bool(before or after)
+        documents = {each["id"]: each for each in passages if each} or documents
+        has_more = bool(before or after)
 
     among: SearchOptions = {"where": {"id": {"$in": [*documents]}}, "limit": len(documents), "match": "any"}
     hits = {hit.id: hit for hit in store.search(query, **options | among)}
@@ -56,6 +59,7 @@ def _first_mark(hit: Hit, whole: list[Snippet]) -> int:
     """How many marks of the document's text come before the hit's own place."""
     if not whole:
         return 0
-    best, text = hit.snippet(field=whole[0].field), whole[0]
+    best = hit.snippet(field=whole[0].field)
+    text = whole[0]
     place = best.start + (best.spans[0][0] if best.spans else 0)
     return sum(text.start + start < place for start, _ in text.spans)

@@ -91,7 +91,8 @@ def test_the_forms_of_a_verb_find_one_another(analyzer, line):
 )
 def test_a_noun_and_a_verb_that_begin_alike_do_not_find_one_another(file_store, noun, verb):
     fill(file_store, noun, verb)
-    assert (ids(file_store.search(noun)), ids(file_store.search(verb))) == (["1"], ["2"])
+    assert ids(file_store.search(noun)) == ["1"]
+    assert ids(file_store.search(verb)) == ["2"]
 
 
 def test_a_form_that_may_be_a_noun_or_a_verb_finds_both(file_store):

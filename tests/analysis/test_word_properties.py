@@ -53,7 +53,8 @@ def test_each_document_decides_whether_a_dash_marks_a_flag(program, word):
     assume(program[:4] != word[:4])
     documents = [f"{program} -{word}", f"{program} {word}", program, f"{program} x-{word}", f"({program} --{word})"]
     hits = found(documents, f"{program} -{word}", syntax=True)
-    assert (hits[0], sorted(hits)) == ("1", ["1", "3", "5"])
+    assert hits[0] == "1"
+    assert sorted(hits) == ["1", "3", "5"]
 
 
 @given(st.lists(st.text("abc", min_size=1, max_size=6), min_size=1, max_size=8), st.text("abc", min_size=1, max_size=3))
@@ -103,7 +104,8 @@ def test_protected_words_and_stop_words_are_saved_and_reindexed(target):
     with SearchStore(target) as store:
         assert ids(store.search("acme running")) == ["1"]
         store.reindex(protected=[])
-        assert (len(store.search("running")), store.search("acme run").ignored) == (2, ["acme"])
+        assert len(store.search("running")) == 2
+        assert store.search("acme run").ignored == ["acme"]
         assert store.check().ok
     with pytest.raises(SettingsError, match="reindex"):
         SearchStore(target, protected=["running"])
@@ -114,9 +116,7 @@ def test_a_one_way_synonym_is_not_found_in_reverse(cli, tmp_path):
     with SearchStore("searchstore.db") as store:
         fill(store, "pet", "cat")
         cli("synonyms", "synonyms.txt")
-        assert (ids(store.search("pet")), ids(store.search("animal")), ids(store.search("cat"))) == (
-            ["1", "2"],
-            ["2"],
-            ["2"],
-        )
+        assert ids(store.search("pet")) == ["1", "2"]
+        assert ids(store.search("animal")) == ["2"]
+        assert ids(store.search("cat")) == ["2"]
     assert cli("synonyms").stdout == "pet, animal => cat\n"

@@ -35,7 +35,8 @@ def test_eight_processes_create_write_and_search_at_once(target):
     for process in processes:
         finished(process)
     with SearchStore(target) as store:
-        assert (len(store), store.check().problems) == (8 * 16 + 1, [])
+        assert len(store) == 8 * 16 + 1
+        assert store.check().problems == []
 
 
 @pytest.mark.slow
@@ -44,7 +45,8 @@ def test_eight_threads_share_one_store(target, in_memory):
     exec(WORKER, names := {})
     with SearchStore(":memory:" if in_memory else target) as store, ThreadPoolExecutor(8) as pool:
         list(pool.map(names["work"], [store] * 8, range(8)))
-        assert (len(store), store.check().problems) == (8 * 16 + 1, [])
+        assert len(store) == 8 * 16 + 1
+        assert store.check().problems == []
 
 
 def test_eight_threads_create_eight_stores(tmp_path):
@@ -77,7 +79,8 @@ def test_a_store_opened_before_a_fork_keeps_the_childs_commits(target):
     """
     finished(python(code, target))
     with SearchStore(target) as store:
-        assert (ids(store.search("oak")), store.check().ok) == (["after", "before", "parent"], True)
+        assert ids(store.search("oak")) == ["after", "before", "parent"]
+        assert store.check().ok
 
 
 @pytest.mark.slow

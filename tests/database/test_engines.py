@@ -46,7 +46,8 @@ def test_documents_stay_on_an_engine_in_memory(recipe, pool):
             with engine.connect() as connection:
                 assert connection.scalar(sa.text("SELECT count(*) FROM documents")) == n + 1
         store.compact()
-        assert (store.sql("SELECT count(*) FROM documents"), store.check().problems) == ([(20,)], [])
+        assert store.sql("SELECT count(*) FROM documents") == [(20,)]
+        assert store.check().problems == []
     engine.dispose()
 
 
@@ -82,7 +83,8 @@ def test_threads_that_write_through_one_engine_take_turns(tmp_path, recipe):
     engine = recipe_engine(f"sqlite:///{tmp_path / 'x.db'}", recipe)
     with SearchStore(engine) as store, ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: store.add({"id": n, "text": "oak"}), range(24)))
-        assert (len(store), store.check().problems) == (24, [])
+        assert len(store) == 24
+        assert store.check().problems == []
     engine.dispose()
 
 

@@ -25,7 +25,8 @@ def test_a_read_only_store_searches_on_a_hot_standby(cluster, postgres_url):
             )
             primary.delete("b1")
             cluster.standby_of(postgres_url)
-            assert (ids(replica.search("lamp")), replica.check().ok) == ([], True)
+            assert ids(replica.search("lamp")) == []
+            assert replica.check().ok
 
 
 def test_a_transaction_that_an_error_doomed_does_not_seem_to_commit(postgres_url):
@@ -120,7 +121,8 @@ def test_a_store_further_along_the_search_path_is_not_the_tenants(postgres_url):
             run_sql(postgres_url, "DROP TABLE tenant.words CASCADE")
             assert tenant.check(repair=True).ok
             assert tenant.sql("SELECT count(*) FROM documents") == [(2,)]
-            assert (ids(tenant.search("oak elm")), ids(public.search("oak elm"))) == (["1", "2"], ["1"])
+            assert ids(tenant.search("oak elm")) == ["1", "2"]
+            assert ids(public.search("oak elm")) == ["1"]
         assert public.check().ok
 
 
@@ -137,7 +139,8 @@ def test_each_schema_on_one_engine_has_a_store_of_its_own(postgres_url, cli, nam
         assert query(postgres_url, tenant.search_sql("oak"))[0][0] == "2"
         tenant.reindex(analyzer="simple")
         tenant.compact()
-        assert (tenant.check().problems, tenant.sql("SELECT count(*) FROM document_terms")) == ([], [(2,)])
+        assert tenant.check().problems == []
+        assert tenant.sql("SELECT count(*) FROM document_terms") == [(2,)]
     engine.dispose()
     assert cli("stats", "--db", postgres_url, "--schema", name, "--json")["documents"] == 2
     assert cli("stats", "--db", postgres_url, "--json")["documents"] == 1
@@ -189,7 +192,9 @@ def test_a_role_that_does_not_own_the_tables_is_told_who_can_upgrade_and_then_wr
     SearchStore(postgres_url).close()
     with SearchStore(url) as store:
         store.add({"id": "new", "text": "lamp"})
-        assert (len(store.search("lamp")), store.delete("b1"), store.check().problems) == (2, True, [])
+        assert len(store.search("lamp")) == 2
+        assert store.delete("b1")
+        assert store.check().problems == []
 
 
 @pytest.mark.skipif(not PGBOUNCER, reason="PgBouncer is not installed")

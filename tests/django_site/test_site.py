@@ -107,7 +107,8 @@ def test_a_filtered_queryset_is_ranked_paged_limited_and_counted():
         Item.objects.create(name="lamp 100% o'clock " + "x " * n, stock=n % 2)
     in_stock = Item.objects.filter(stock=1)
     pages = Paginator(search(in_stock, "lamp 100% o'clock {}"), 10)
-    assert (pages.count, [each.name.count("x") for each in pages.page(2)]) == (15, [21, 23, 25, 27, 29])
+    assert pages.count == 15
+    assert [each.name.count("x") for each in pages.page(2)] == [21, 23, 25, 27, 29]
     assert [name.count("x") for name in names("lamp", in_stock, limit=2, offset=1)] == [3, 5]
     assert store_for(in_stock).search("lamp", facets=["brand"]).facets == {"brand": {None: 15}}
     hit = store_for(Item).search("lamp 100% o'clock")[1]
@@ -151,7 +152,8 @@ def test_a_changed_weight_reindexes(retracked):
     Note.objects.create(text="lamp")
     track(Note, fields={"text": 2})
     Note.objects.create(text="lamp")
-    assert (store_for(Note).stats()["fields"], search(Note, "lamp").count()) == ({"text": 2}, 2)
+    assert store_for(Note).stats()["fields"] == {"text": 2}
+    assert search(Note, "lamp").count() == 2
 
 
 def test_what_cannot_be_followed_is_refused(retracked):

@@ -96,6 +96,8 @@ def test_ctrl_c_during_the_add_command_adds_nothing(tmp_path):
     # A pipe holds little, so when this returns the command has read several batches and is waiting for more.
     process.stdin.writelines(f'{{"text": "word{n} and more words"}}\n' for n in range(100_000))
     process.send_signal(signal.SIGINT)
-    assert (process.communicate()[1].strip(), process.returncode) == ("Aborted!", 1)
+    assert process.communicate()[1].strip() == "Aborted!"
+    assert process.returncode == 1
     with SearchStore(tmp_path / "x.db") as store:
-        assert (ids(store.search(sort="id")), store.check().ok) == (["1"], True)
+        assert ids(store.search(sort="id")) == ["1"]
+        assert store.check().ok

@@ -82,7 +82,8 @@ def test_only_a_few_of_a_documents_sentences_are_read_from_its_body(store):
     fill(store, {"lines": sentences})
     assert store.sql("SELECT count(*) FROM attributes WHERE long_string IS NULL") == [(4,)]
     found = store.search(where={"lines": sentences[-1]}, sort="lines", facets=["lines"])
-    assert (ids(found), set(found.facets["lines"]) <= set(sentences)) == (["1"], True)
+    assert ids(found) == ["1"]
+    assert set(found.facets["lines"]) <= set(sentences)
 
 
 @pytest.mark.slow
@@ -104,7 +105,8 @@ def test_a_load_of_long_strings_takes_bounded_memory(file_store, monkeypatch):
 @pytest.mark.slow
 def test_a_snippet_analyzes_only_a_section_of_a_long_text(file_store):
     (hit,) = fill(file_store, "elm ash yew " * 200_000 + "oak").search("oak")
-    assert (peak(hit.snippet) < 2 * len(hit.document["text"]), hit.snippet().text[-3:]) == (True, "oak")
+    assert peak(hit.snippet) < 2 * len(hit.document["text"])
+    assert hit.snippet().text[-3:] == "oak"
 
 
 @pytest.mark.slow
@@ -129,4 +131,5 @@ def test_enforced_foreign_keys_do_not_make_a_write_read_every_posting(tmp_path, 
 @posix_only
 def test_the_benchmark_reports_a_shape_that_passes_its_cap():
     greedy = growth.Shape(1, None, lambda store, size: bytes(2 * growth.MEMORY_CAP))
-    assert (growth.costs(greedy, 1), len(growth.costs(growth.SHAPES["add: small documents"], 10))) == ("MemoryError", 3)
+    assert growth.costs(greedy, 1) == "MemoryError"
+    assert len(growth.costs(growth.SHAPES["add: small documents"], 10)) == 3

@@ -41,7 +41,8 @@ def circular():
 def test_a_document_past_a_limit_is_refused_and_nothing_is_lost(file_store, make, cause):
     with pytest.raises(DocumentError, match=cause):
         fill(file_store, "oak").add_many([{"text": "elm"}, make()])
-    assert (len(file_store), file_store.check().ok) == (1, True)
+    assert len(file_store) == 1
+    assert file_store.check().ok
 
 
 def test_a_text_with_too_many_paired_characters_is_refused_whole_but_is_still_rebuilt(store, tmp_path, monkeypatch):
@@ -54,7 +55,8 @@ def test_a_text_with_too_many_paired_characters_is_refused_whole_but_is_still_re
     assert store.copy(tmp_path / "copy.db") == len(store.search("荒唐")) == 1
     store.add(document, chunk=60)
     store.add({"text": "Ελληνικά " * 50})
-    assert (len(store), store.check().problems) == (3, [])
+    assert len(store) == 3
+    assert store.check().problems == []
 
 
 def test_what_is_just_inside_the_limits_works(store):

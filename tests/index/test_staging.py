@@ -34,13 +34,15 @@ def test_text_is_analyzed_before_the_lock_unless_it_comes_from_an_iterator(store
         store.update(1, {"price": 3})
         store.add_many(iter([{"id": 4, "text": "streamed"}]))
     assert was_locked == {"single": False, "listed": False, "passage": False, "updated": False, "streamed": True}
-    assert (ids(store.search("updated listed streamed", sort="id")), store.check().problems) == (["1", "2", "4"], [])
+    assert ids(store.search("updated listed streamed", sort="id")) == ["1", "2", "4"]
+    assert store.check().problems == []
 
 
 def test_what_was_analyzed_for_another_analyzer_is_not_used(store, target):
     with SearchStore(target) as other, store._writing(_reindexing_after(other, {"id": 1, "text": "Running"})) as writer:
         writer.put("1", [record({"id": 1, "text": "Running"})])
-    assert (store.sql("SELECT term FROM terms"), store.check().problems) == ([("running",)], [])
+    assert store.sql("SELECT term FROM terms") == [("running",)]
+    assert store.check().problems == []
 
 
 def _reindexing_after(store, document):

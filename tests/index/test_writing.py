@@ -45,21 +45,26 @@ def test_a_document_comes_back_exactly_and_is_found_by_its_values(store, value, 
 def test_ids_are_strings_and_are_made_when_missing(store):
     given = {"text": "no id"}
     made = store.add(given)
-    assert (store.get(made), given) == ({"text": "no id", "id": made}, {"text": "no id"})
+    assert store.get(made) == {"text": "no id", "id": made}
+    assert given == {"text": "no id"}
     assert store.add({"id": 7}) == "7"
     assert store.get(7) == store.get("7") == {"id": "7"}
-    assert (len(store), 7 in store, "8" in store, None in store, store.get("")) == (2, True, False, False, None)
+    assert len(store) == 2
+    assert 7 in store
+    assert "8" not in store
+    assert None not in store
+    assert store.get("") is None
 
 
 def test_a_known_id_is_replaced_and_a_deleted_one_is_gone(shop):
     shop.add({"id": "a1", "title": "Kettle"})
-    assert (ids(shop.search("kettle")), ids(shop.search("travel")), len(shop)) == (["a1"], [], len(SHOP))
-    assert (shop.delete("a1"), shop.delete("a1"), shop.get("a1"), shop.term("kettle").doc_freq) == (
-        True,
-        False,
-        None,
-        0,
-    )
+    assert ids(shop.search("kettle")) == ["a1"]
+    assert ids(shop.search("travel")) == []
+    assert len(shop) == len(SHOP)
+    assert shop.delete("a1")
+    assert not shop.delete("a1")
+    assert shop.get("a1") is None
+    assert shop.term("kettle").doc_freq == 0
 
 
 def test_internal_ids_are_never_reused(store):
@@ -72,7 +77,8 @@ def test_a_transaction_sees_its_own_writes_and_commits_them_together(store, targ
     with SearchStore(target) as other:
         with store.transaction():
             fill(store, "oak", "elm")
-            assert (ids(store.search("oak")), len(other)) == (["1"], 0)
+            assert ids(store.search("oak")) == ["1"]
+            assert len(other) == 0
         assert ids(other.search("oak")) == ["1"]
 
 
@@ -176,7 +182,8 @@ def test_what_is_no_store_is_refused_untouched(tmp_path, content):
     before = path.read_bytes()
     with pytest.raises(DatabaseError, match="not a search store"):
         SearchStore(path)
-    assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
+    assert path.read_bytes() == before
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_read_only_neither_creates_nor_writes(tmp_path, shop, target):
@@ -231,7 +238,8 @@ def test_a_delete_refuses_to_differ_from_a_key_that_no_document_has(store):
     store.add_many([{"user": "kim"}, {"user": "lee"}])
     with pytest.raises(QueryError, match="no document has the key 'usr'"):
         store.delete_where({"usr": {"$ne": "kim"}})
-    assert (store.delete_where({"user": {"$ne": "kim"}}), len(store)) == (1, 1)
+    assert store.delete_where({"user": {"$ne": "kim"}}) == 1
+    assert len(store) == 1
 
 
 def test_a_missing_document_is_a_key_error(store):

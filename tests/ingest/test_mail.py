@@ -23,7 +23,8 @@ def test_attachments_and_their_names_are_read(tmp_path):
     told = []
     (document,) = read_documents(tmp_path / "a.eml", note=told.append)
     assert all(word in document["text"] for word in ("attached", "prices.csv", "oak", "floorplan", "Earlier", "walnut"))
-    assert (document["title"], document["date"]) == ("Budget", "2026-05-01T20:00:00-07:00")
+    assert document["title"] == "Budget"
+    assert document["date"] == "2026-05-01T20:00:00-07:00"
     assert ["floorplan.png" in each for each in told] == [True]
 
 
@@ -31,7 +32,8 @@ def test_outlooks_korean_charset_and_html_paragraphs(tmp_path):
     head = b"Subject: =?ks_c_5601-1987?B?yLjAxw==?=\nContent-Type: text/html; charset=ks_c_5601-1987\n\n"
     (tmp_path / "a.eml").write_bytes(head + "<p>똠방</p><p>각하</p>".encode("cp949"))
     (document,) = read_documents(tmp_path / "a.eml")
-    assert (document["title"], document["text"].split()) == ("회의", ["똠방", "각하"])
+    assert document["title"] == "회의"
+    assert document["text"].split() == ["똠방", "각하"]
 
 
 def test_a_mailbox_is_its_messages(tmp_path, file_store):

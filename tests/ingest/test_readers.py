@@ -107,7 +107,8 @@ def test_a_column_is_numeric_only_where_that_alters_nothing(read, cells, expecte
 )
 def test_a_number_that_can_be_read_two_ways_is_never_guessed_silently(read, delimiter, cells, expected):
     notes, table = [], f"id{delimiter}v\n" + "".join(f"{n}{delimiter}{cell}\n" for n, cell in enumerate(cells))
-    assert ([each["v"] for each in read("x.csv", table, note=notes.append)], len(notes)) == (expected, 1)
+    assert [each["v"] for each in read("x.csv", table, note=notes.append)] == expected
+    assert len(notes) == 1
 
 
 @pytest.mark.parametrize(
@@ -200,10 +201,8 @@ def test_html_gives_its_visible_text_on_the_same_lines(read):
         "p.html",
         "<title>T &amp; U</title>\n<script>\nhidden()</script><p>un<b>bold</b></p>next<br>line\n<li>a</li><li>b</li>",
     )
-    assert (page["title"], [line.split() for line in page["text"].split("\n")]) == (
-        "T & U",
-        [[], [], ["unbold", "next", "line"], ["a", "b"]],
-    )
+    assert page["title"] == "T & U"
+    assert [line.split() for line in page["text"].split("\n")] == [[], [], ["unbold", "next", "line"], ["a", "b"]]
     assert read("p.html", '<meta charset="shift_jis"><p>検索</p>'.encode("shift_jis"))[0]["text"].strip() == "検索"
 
 
@@ -212,7 +211,8 @@ def test_pdf(tmp_path):
     figure.text(0.1, 0.5, "Quarterly report")
     figure.savefig(tmp_path / "q.pdf")
     (document,) = read_documents(tmp_path / "q.pdf")
-    assert (document["title"], document["text"].strip()) == ("q", "Quarterly report")
+    assert document["title"] == "q"
+    assert document["text"].strip() == "Quarterly report"
 
 
 @pytest.mark.parametrize(
@@ -253,7 +253,8 @@ def test_rows_without_ids_are_added_once_and_never_collide(tmp_path, store, monk
     store.add_files(tmp_path / "a.csv", tmp_path / "b.csv")
     before = sorted(map(str, store.export()))
     store.add_files(tmp_path / "a.csv")
-    assert (len(store), sorted(map(str, store.export()))) == (6, before)
+    assert len(store) == 6
+    assert sorted(map(str, store.export())) == before
 
 
 def test_an_import_is_all_or_nothing_unless_bad_rows_are_skipped(tmp_path, store):
@@ -262,7 +263,8 @@ def test_an_import_is_all_or_nothing_unless_bad_rows_are_skipped(tmp_path, store
         store.add_files(path)
     assert len(store) == 0
     report = store.add_files(path, skip_bad=True)
-    assert ([each.split(": ")[0][-1] for each in report.skipped], ids(store.search("b"))) == (["2", "3"], ["1"])
+    assert [each.split(": ")[0][-1] for each in report.skipped] == ["2", "3"]
+    assert ids(store.search("b")) == ["1"]
     assert "x.jsonl:4: the id '1' is repeated" in report.notes[0]
 
 
@@ -301,7 +303,8 @@ def test_a_column_of_truth_values_becomes_booleans(read):
 
 def test_a_templates_front_matter_is_read_as_text(read):
     (note,) = read("Daily.md", "---\ntitle: {{title}}\n---\nplans")
-    assert (note["title"], "{{title}}" in note["text"]) == ("Daily", True)
+    assert note["title"] == "Daily"
+    assert "{{title}}" in note["text"]
 
 
 def test_an_import_points_out_missing_ids_a_mistyped_field_and_an_unknown_option(tmp_path):
@@ -372,7 +375,8 @@ def test_xlsx_with_a_note_beside_it_an_escape_and_an_east_asian_date(tmp_path):
         for name in plain.namelist():
             asian.writestr(name, plain.read(name).replace(b'numFmtId="2"', b'numFmtId="31"'))
     first, second = read_documents(tmp_path / "x.xlsx")
-    assert (first, second["column_5"]) == ({"id": "1", "name": "a\nb", "since": "2024-01-02"}, "check this")
+    assert first == {"id": "1", "name": "a\nb", "since": "2024-01-02"}
+    assert second["column_5"] == "check this"
 
 
 def test_parquet_is_a_table(tmp_path, file_store):
@@ -389,7 +393,9 @@ def test_parquet_is_a_table(tmp_path, file_store):
 
 def test_markdown_with_toml_front_matter_and_a_picture_inside(read):
     (note,) = read("n.md", '+++\ntitle = "Kiln"\ntags = ["a"]\n+++\n![](data:image/png;base64,iVBORw0KGgo=) fire')
-    assert (note["title"], note["tags"], note["text"]) == ("Kiln", ["a"], "\n\n\n\n![](data:) fire")
+    assert note["title"] == "Kiln"
+    assert note["tags"] == ["a"]
+    assert note["text"] == "\n\n\n\n![](data:) fire"
 
 
 @pytest.mark.parametrize(
@@ -466,5 +472,6 @@ def test_front_matter_has_lines_and_its_faults_are_told_once(tmp_path, file_stor
         (folder / f"{name}.md").write_text("---\n{{title}}: x\n---\n")
     report = file_store.sync(folder)
     (hit,) = file_store.search("temple")
-    assert (hit.document["title"], hit.place().number) == ("Kyoto", 3)
+    assert hit.document["title"] == "Kyoto"
+    assert hit.place().number == 3
     assert ["and 2 more" in note for note in report.notes if "front matter" in note] == [True]

@@ -80,7 +80,9 @@ def office(tmp_path):
 @pytest.mark.parametrize("chunk", [0, 12])
 def test_each_format_is_found_at_its_place(office, file_store, chunk):
     report = file_store.sync(office, chunk=chunk)
-    assert (report.added, report.errors, report.skipped) == (10, [], {})
+    assert report.added == 10
+    assert report.errors == []
+    assert report.skipped == {}
     found = {
         hit.document["_file"]["name"]: str(hit.place())
         for word in "walnut poplar spruce willow 소나무 birch cedar maple larch aspen".split()
@@ -102,7 +104,8 @@ def test_what_is_skipped_is_counted_and_listed_and_an_unreadable_file_fails_the_
         in cli("sync", "notes").stderr
     )
     assert "skipped a.png (not text)" in cli("sync", "notes", "--list-skipped").stdout
-    assert (cli("sync", "--quiet").output, cli("search", "kyoto", "--json")["total"]) == ("", 1)
+    assert cli("sync", "--quiet").output == ""
+    assert cli("search", "kyoto", "--json")["total"] == 1
     write(Path("notes"), {"bad.pdf": "no"})
     assert "bad.pdf: not a readable PDF" in cli("sync", "--quiet", status=1).stderr
 
@@ -110,7 +113,9 @@ def test_what_is_skipped_is_counted_and_listed_and_an_unreadable_file_fails_the_
 def test_a_missing_extra_is_one_message(tmp_path, file_store, monkeypatch):
     monkeypatch.setitem(sys.modules, "xberg", None)
     report = file_store.sync(write(tmp_path / "notes", {"a.docx": "x", "b.docx": "x", "c.md": "x"}))
-    assert (len(report.errors), report.skipped, report.added) == (1, {"in need of an extra": ["a.docx", "b.docx"]}, 1)
+    assert len(report.errors) == 1
+    assert report.skipped == {"in need of an extra": ["a.docx", "b.docx"]}
+    assert report.added == 1
     assert "searchstore[files]" in report.errors[0]
 
 
@@ -150,7 +155,9 @@ def test_a_passage_carries_the_headings_above_it_and_its_neighbours(fields):
         store.add({"id": "a", "text": text}, chunk=40)
         hit = store.search("kyoto food tofu", match="all")[0]
         assert hit.document["_passage"]["headings"] == ["Kyoto", "Food"]
-        assert (hit.context(0, 0), hit.context(9, 9), store.check().problems) == (hit.document["text"], text, [])
+        assert hit.context(0, 0) == hit.document["text"]
+        assert hit.context(9, 9) == text
+        assert store.check().problems == []
 
 
 def test_a_source_that_is_merely_missing_keeps_its_documents(tmp_path, file_store):
@@ -158,12 +165,15 @@ def test_a_source_that_is_merely_missing_keeps_its_documents(tmp_path, file_stor
     (tmp_path / "drive").rename(tmp_path / "unplugged")
     file_store.sync(write(tmp_path / "other", {"README.md": "elm tree"}))
     report = file_store.sync()
-    assert (len(file_store), report.unchanged, len(report.errors)) == (2, 1, 1)
+    assert len(file_store) == 2
+    assert report.unchanged == 1
+    assert len(report.errors) == 1
 
 
 def test_a_table_is_mirrored_and_its_unchanged_rows_are_not_rewritten(tmp_path, store):
     table = write(tmp_path, {"shop.csv": "sku,name\n1,oak\n2,elm\n3,ash\n"}) / "shop.csv"
-    assert (store.sync(table, id="sku").added, store.sync().unchanged) == (3, 3)
+    assert store.sync(table, id="sku").added == 3
+    assert store.sync().unchanged == 3
     before = store.sql("SELECT id FROM documents WHERE key = '1'")
     table.write_text("sku,name\n4,yew\n1,oak\n2,fir\n")
     assert store.sync(table).changes == {"4": "added", "2": "updated", "3": "removed"}
@@ -173,7 +183,8 @@ def test_a_table_is_mirrored_and_its_unchanged_rows_are_not_rewritten(tmp_path, 
     table.write_text("sku,name\n5,a,b\n")
     with pytest.raises(InputError, match="shop.csv:2"):
         store.sync(table)
-    assert (len(store), store.check().problems) == (3, [])
+    assert len(store) == 3
+    assert store.check().problems == []
 
 
 def test_add_says_what_it_did(cli):
@@ -240,7 +251,8 @@ def test_a_command_that_goes_on_holds_no_lock_and_keeps_its_work_on_ctrl_c(tmp_p
 
 def test_postscript_is_skipped_as_no_text(tmp_path, file_store):
     folder = write(tmp_path / "notes", {"a.ps": "%!PS-Adobe-3.0\n72 72 moveto (oak) show\n", "b.txt": "oak"})
-    assert (file_store.sync(folder).skipped, paths(file_store)) == ({"not text": ["a.ps"]}, ["b.txt"])
+    assert file_store.sync(folder).skipped == {"not text": ["a.ps"]}
+    assert paths(file_store) == ["b.txt"]
 
 
 def test_a_file_that_the_first_release_synced_is_read_again_once_and_then_found_by_its_name(tmp_path, file_store):
@@ -251,5 +263,6 @@ def test_a_file_that_the_first_release_synced_is_read_again_once_and_then_found_
     with file_store._writing() as writer:
         writer.put(path, [record(old)], Origin(str(file.parent), stamp))
     assert not file_store.search("kyoto")
-    assert (file_store.sync(file.parent).updated, file_store.sync().unchanged) == (1, 1)
+    assert file_store.sync(file.parent).updated == 1
+    assert file_store.sync().unchanged == 1
     assert ids(file_store.search("kyoto")) == [path]

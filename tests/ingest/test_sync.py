@@ -16,14 +16,18 @@ from searchstore.passages import split
 def test_sync_adds_replaces_and_removes_only_its_own(tmp_path, store):
     first = write(tmp_path / "notes", {"README.md": "oak", "a.txt": "elm", "deep/b.md": "ash"})
     store.add({"id": "by hand", "text": "oak"})
-    assert (store.sync(first).added, store.sync(write(tmp_path / "notes2", {"README.md": "oak"})).added) == (3, 1)
+    assert store.sync(first).added == 3
+    assert store.sync(write(tmp_path / "notes2", {"README.md": "oak"})).added == 1
     write(first, {"a.txt": "fir", "new.md": "yew"})
     shutil.rmtree(first / "deep")
     planned = store.sync(first, dry_run=True)
     assert planned.changes == {"a.txt": "updated", "new.md": "added", "deep/b.md": "removed"}
     assert store.search("elm")
     assert store.sync(first).changes == planned.changes
-    assert (planned.unchanged, len(store.search("oak")), len(store.search("elm ash")), len(store)) == (1, 3, 0, 5)
+    assert planned.unchanged == 1
+    assert len(store.search("oak")) == 3
+    assert len(store.search("elm ash")) == 0
+    assert len(store) == 5
 
 
 @posix_only
@@ -76,7 +80,9 @@ def test_what_cannot_be_read_is_reported_and_keeps_its_documents(tmp_path, file_
     folder = write(tmp_path / "notes", {"a.md": "oak"})
     file_store.sync(folder)
     report = file_store.sync(write(folder, {"a.md": "a\0b", "b.pdf": "no pdf"}))
-    assert (len(report.errors), report.changes, len(file_store.search("oak"))) == (2, {}, 1)
+    assert len(report.errors) == 2
+    assert report.changes == {}
+    assert len(file_store.search("oak")) == 1
     shutil.rmtree(folder)
     with pytest.raises(InputError, match="not a folder"):
         file_store.sync(folder)
@@ -95,7 +101,8 @@ def test_hits_show_the_path_and_the_line(cli):
 def test_files_of_one_name_stay_apart_and_their_paths_are_not_searched(tmp_path, file_store):
     for name in ("first", "second"):
         file_store.sync(write(tmp_path / name, {"README.md": BOOK}), chunk=60)
-    assert (len(file_store.search("otters", collapse="path")), len(file_store.search("first md"))) == (2, 0)
+    assert len(file_store.search("otters", collapse="path")) == 2
+    assert len(file_store.search("first md")) == 0
 
 
 def test_a_folder_stays_split_as_it_was_until_told_otherwise(cli):
@@ -132,7 +139,8 @@ def test_passages_know_their_source_and_go_with_it(store):
     store.add_many([{"id": "book", "text": BOOK * 2}, {"id": "book", "text": "Gone. " * 15}], chunk=60)
     assert ids(store.search(sort="id")) == ["book#1", "book#2", "short"]
     store.add({"id": "book", "text": "whole"})
-    assert (ids(store.search(sort="id")), store.check().problems) == (["book", "short"], [])
+    assert ids(store.search(sort="id")) == ["book", "short"]
+    assert store.check().problems == []
 
 
 @given(
@@ -160,4 +168,6 @@ def test_a_file_past_the_limit_on_paired_characters_does_not_stop_the_others(fil
     monkeypatch.setattr(limits, "PAIRED_CHARACTERS", 100)
     write(tmp_path, {"notes/novel.txt": "满纸荒唐言" * 30, "notes/short.txt": "oak"})
     (error,) = file_store.sync(tmp_path / "notes").errors
-    assert ("novel.txt" in error, "chunk" in error, len(file_store)) == (True, True, 1)
+    assert "novel.txt" in error
+    assert "chunk" in error
+    assert len(file_store) == 1

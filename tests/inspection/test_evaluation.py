@@ -38,12 +38,11 @@ def test_ids_that_match_nothing_are_reported(file_store):
     evaluation = fill(file_store, "oak").evaluate(
         {"a": "oak", "b": "elm"}, {"a": {1: 1, 9: 1}, "c": {1: 1}}, metrics=["map", "mrr@1"]
     )
-    assert (evaluation.unknown_queries, evaluation.unjudged_queries, evaluation.unknown_documents) == (
-        ["c"],
-        ["b"],
-        ["9"],
-    )
-    assert (evaluation.metrics, evaluation.precision_at_recall) == ({"AP": 0.5, "RR@1": 1}, [1] * 6 + [0] * 5)
+    assert evaluation.unknown_queries == ["c"]
+    assert evaluation.unjudged_queries == ["b"]
+    assert evaluation.unknown_documents == ["9"]
+    assert evaluation.metrics == {"AP": 0.5, "RR@1": 1}
+    assert evaluation.precision_at_recall == [1] * 6 + [0] * 5
     with pytest.raises(InputError, match="no query has judgments"):
         file_store.evaluate({"a": "oak"}, {"b": {1: 1}})
     with pytest.raises(QueryError, match="unknown metric"):
@@ -68,7 +67,8 @@ def test_tuning_reports_the_gain_on_unseen_queries_and_can_be_saved(judged):
     assert tuning.grid[tuning.model.k1, tuning.model.b] == max(tuning.grid.values()) > tuning.cross_validated
     assert store.model == BM25F()
     worse = store.tune(queries, qrels, k1=[3], b=[0.1], save=True)
-    assert (worse.is_better, store.model) == (False, BM25F())
+    assert not worse.is_better
+    assert store.model == BM25F()
     saved = store.tune(queries, qrels, b=[0, 0.75, 1], save=True).model
     assert saved != BM25F()
     with SearchStore(store._unscoped.path) as again:
@@ -154,7 +154,8 @@ def test_a_judged_document_that_is_split_ranks_as_its_best_passage(file_store):
     file_store.add_many(({"id": id_, "text": text} for id_, text in texts.items()), chunk=20)
     evaluation = file_store.evaluate({"q": "otters"}, {"q": {"long": 1, "short": 1}}, metrics=["AP"])
     assert [id_ for id_, _ in evaluation.run["q"]] == ["long", "short"]
-    assert (evaluation.metrics, evaluation.unknown_documents) == ({"AP": 1}, [])
+    assert evaluation.metrics == {"AP": 1}
+    assert evaluation.unknown_documents == []
 
 
 def test_judgments_name_files_as_search_prints_them_and_another_store_can_be_compared(cli, tmp_path):
@@ -167,5 +168,6 @@ def test_judgments_name_files_as_search_prints_them_and_another_store_can_be_com
     report = cli(
         "evaluate", "queries", "qrels", "--metric", "RR", "--run", "run", "--against", "--db plain.db", "--json"
     )
-    assert (report["metrics"], report["compared"][0]["metrics"]) == ({"RR": 1}, {"RR": 0})
+    assert report["metrics"] == {"RR": 1}
+    assert report["compared"][0]["metrics"] == {"RR": 0}
     assert "my%20cats.md" in (tmp_path / "run").read_text()

@@ -35,7 +35,8 @@ def test_each_pair_of_words_has_its_distance_and_its_idfs(store, query):
     assert values(step(apart, "stand together", "'red' and 'oak'", "1 / distance")) == [3]
     assert values(step(apart, "stand together", "'oak' and 'desk'", "1 / distance")) == [3]
     (pair,) = step(reversed_, "stand together").children
-    assert (values(step(pair, "1 / distance")), values(pair)[0]) == ([2], 0.5)
+    assert values(step(pair, "1 / distance")) == [2]
+    assert values(pair)[0] == 0.5
     assert values(step(pair, "lower idf"))[:2] == [store.term(word).idf for word in ("oak", "desk")]
     assert_the_arithmetic_holds(apart)
     assert_the_arithmetic_holds(reversed_)
@@ -55,7 +56,10 @@ def test_a_boost_shows_the_value_that_it_read_or_that_there_is_none(store):
     boosts = [Popularity("sold", weight=2), Recency("at", days=30, now="2026-03-01")]
     listed, future, bare = (store.explain("lamp", id_, boost=boosts) for id_ in "123")
     sold, at = (step(listed, name, "factor, ") for name in ("popularity", "recency"))
-    assert (sold.value, values(sold), at.value, values(at)) == (2.5, [2, 30, 10], 1.75, [1, 30, 10])
+    assert sold.value == 2.5
+    assert values(sold) == [2, 30, 10]
+    assert at.value == 1.75
+    assert values(at) == [1, 30, 10]
     assert step(future, "recency", "factor, ", "age of").value == 0
     assert "1  factor, since the document has no number above 0 under 'sold'" in str(bare)
     assert "1  factor, since the document has no date under 'at'" in str(bare)

@@ -24,8 +24,13 @@ def test_an_explanation_adds_up_to_the_score(shop, model):
 def test_an_explanation_has_the_numbers_behind_each_term(shop):
     verdict = shop.explain("the wireless lamp", "a1")
     (term,) = verdict.terms
-    assert (term.term, term.field_freqs, term.tf, term.doc_freq, verdict.length) == ("wireless", {"title": 1}, 2, 3, 6)
-    assert (verdict.missing, verdict.ignored) == (("lamp",), ("the",))
+    assert term.term == "wireless"
+    assert term.field_freqs == {"title": 1}
+    assert term.tf == 2
+    assert term.doc_freq == 3
+    assert verdict.length == 6
+    assert verdict.missing == ("lamp",)
+    assert verdict.ignored == ("the",)
 
 
 @pytest.mark.parametrize(
@@ -41,16 +46,16 @@ def test_an_explanation_has_the_numbers_behind_each_term(shop):
 )
 def test_an_explanation_says_why_a_document_is_no_hit(shop, query, options, reason):
     verdict = shop.explain(query, "a1", syntax=True, **options)
-    assert (verdict.matches, verdict.score, reason in str(verdict)) == (False, 0, True)
+    assert not verdict.matches
+    assert verdict.score == 0
+    assert reason in str(verdict)
 
 
 def test_term_takes_a_word_as_typed(shop):
     term = shop.term("Headphones")
-    assert (term.term, term.doc_freq, [(each.id, each.field) for each in term.postings]) == (
-        "headphon",
-        3,
-        [("a1", "title"), ("a2", "title"), ("a3", "text")],
-    )
+    assert term.term == "headphon"
+    assert term.doc_freq == 3
+    assert [(each.id, each.field) for each in term.postings] == [("a1", "title"), ("a2", "title"), ("a3", "text")]
     assert [each.term for each in shop.term("이어폰").others] == ["어폰"]
 
 
@@ -102,7 +107,9 @@ def test_sql_can_neither_write_nor_create_files(shop, statement, tmp_path, monke
     monkeypatch.chdir(tmp_path)
     with pytest.raises(QueryError):
         shop.sql(statement)
-    assert (shop.check().problems, len(shop), Path("new.db").exists()) == ([], 5, False)
+    assert shop.check().problems == []
+    assert len(shop) == 5
+    assert not Path("new.db").exists()
     shop.add({"text": "the connection is as it was"})
 
 
@@ -111,7 +118,9 @@ def test_sql_has_a_time_limit_and_a_row_limit(shop):
     with pytest.raises(QueryError, match="time limit"):
         shop.sql(endless.format("count(*)"), seconds=0.1)
     table = shop.sql(endless.format("x"), max_rows=2)
-    assert (table, table.columns, table.truncated) == ([(1,), (2,)], ["x"], True)
+    assert table == [(1,), (2,)]
+    assert table.columns == ["x"]
+    assert table.truncated
 
 
 def test_sql_output_stays_text(cli):

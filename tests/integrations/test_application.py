@@ -69,7 +69,8 @@ def test_the_index_shares_the_fate_of_the_applications_rows(store, engine, opene
                 step()
 
         add(1, "lost oak")
-        assert (ids(inside.search("oak")), ids(store.search("oak"))) == (["1"], [])
+        assert ids(inside.search("oak")) == ["1"]
+        assert ids(store.search("oak")) == []
         connection.rollback()
         add(2, "kept elm")
         with connection.begin_nested() as savepoint:
@@ -78,7 +79,8 @@ def test_the_index_shares_the_fate_of_the_applications_rows(store, engine, opene
         with pytest.raises(DocumentError):
             inside.add_many([{"name": "lost fir"}, 5])
         add(4, "kept yew")
-        assert (ids(inside.search("lost")), ids(inside.search("kept"))) == ([], ["2", "4"])
+        assert ids(inside.search("lost")) == []
+        assert ids(inside.search("kept")) == ["2", "4"]
         inside.close()
         connection.commit()
     assert names(engine).keys() == {"2", "4"}
@@ -94,7 +96,8 @@ def test_the_callers_connection_is_left_as_it_was(store, engine):
         fill(store.using(connection), "oak")
         with pytest.raises(DatabaseError, match="caller's transaction"):
             store.using(connection).compact()
-        assert (connection.in_transaction(), driver.isolation_level) == (True, before)
+        assert connection.in_transaction()
+        assert driver.isolation_level == before
     assert len(store) == 0
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         fill(store.using(connection), "oak")
@@ -121,9 +124,11 @@ def test_on_an_engine_in_memory_the_store_never_ends_the_applications_transactio
     with SearchStore(engine, table_prefix="search_") as store, Session(engine) as session:
         fill(store, "oak")
         session.execute(sa.insert(Product).values(name="lamp"))
-        assert (ids(store.search("oak")), store.using(session).sql("SELECT name FROM products")) == (["1"], [("lamp",)])
+        assert ids(store.search("oak")) == ["1"]
+        assert store.using(session).sql("SELECT name FROM products") == [("lamp",)]
         session.rollback()
-        assert (names(engine), len(store)) == ({}, 1)
+        assert names(engine) == {}
+        assert len(store) == 1
 
 
 def test_using_works_inside_a_flush(store, engine):
@@ -172,7 +177,8 @@ def test_searching_in_the_callers_transaction_is_consistent_while_others_write(s
         writing = pool.submit(write)
         while not writing.done():
             first, second = store.using(connection).search('"red oak"', syntax=True)
-            assert (first.score, first.document["text"]) == (second.score, second.document["text"])
+            assert first.score == second.score
+            assert first.document["text"] == second.document["text"]
         writing.result()
 
 
@@ -245,11 +251,13 @@ def test_backfill_indexes_what_is_there_and_leaves_other_documents(store, engine
         connection.execute(sa.insert(Product), [{"name": f"lamp {n}"} for n in range(1_200)])
     store.add({"id": "by hand"})
     tracker = track(store, Product, ["name"], id_prefix="product:")
-    assert (tracker.backfill(), tracker.backfill()) == (1_200, 0)
+    assert tracker.backfill() == 1_200
+    assert tracker.backfill() == 0
     tracker.stop()
     with engine.begin() as connection:
         connection.execute(sa.delete(Product).where(Product.id > 1))
-    assert (tracker.backfill(), ids(store.search(sort="id"))) == (1_199, ["by hand", "product:1"])
+    assert tracker.backfill() == 1_199
+    assert ids(store.search(sort="id")) == ["by hand", "product:1"]
     with pytest.raises(SettingsError, match="no column 'nmae'"):
         track(store, Product, ["nmae"])
     track(store, Product, ["name"], id_prefix="product:")
@@ -279,7 +287,8 @@ def test_the_documents_being_added_cannot_write_through_another_view(engine, sto
             store.using(session).add_many({"id": store.using(session).add({"text": "x"})} for _ in range(2))
         store.using(session).add({"text": "kept"})
         session.commit()
-    assert (len(store), store.check().problems) == (1, [])
+    assert len(store) == 1
+    assert store.check().problems == []
 
 
 def test_a_write_that_waits_for_the_callers_own_session_says_so(tmp_path):

@@ -160,12 +160,15 @@ def test_subclasses_and_unusual_keys(store, session):
     cat.name, bird.song = "old pet", "chirp"
     session.commit()
     assert [each.backfill() for each in trackers] == [0] * 4
-    assert (len(store.search("pet")), ids(store.search("chirp")), "s7:b" in store) == (3, [f"bird:{bird.id}"], True)
+    assert len(store.search("pet")) == 3
+    assert ids(store.search("chirp")) == [f"bird:{bird.id}"]
+    assert "s7:b" in store
     assert store[cat.id].keys() == {"id", "kind", "name"}
     session.delete(cat)
     session.execute(sa.update(Shelf).values(code="c"))
     session.commit()
-    assert (len(store), "s7:c" in store) == (3, True)
+    assert len(store) == 3
+    assert "s7:c" in store
 
 
 @pytest.mark.parametrize(
@@ -240,7 +243,8 @@ def test_a_commit_is_one_change_of_the_store(store, session):
     changes = sa.text("SELECT changes FROM search_store")
     before = session.scalar(changes)
     stock(session)
-    assert (len(store), session.scalar(changes)) == (2, before + 1)
+    assert len(store) == 2
+    assert session.scalar(changes) == before + 1
 
 
 def test_a_document_may_read_a_subclass_only_in_a_watched_table(store, session):

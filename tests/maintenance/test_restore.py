@@ -23,11 +23,11 @@ def backup(tmp_path):
 
 
 def assert_restored(store):
-    assert (list(store.export()), store.model, store.check().problems) == (SHOP, BM25(0.9, 0.4), [])
-    assert (ids(store.search("lantern")), store.search("lamp", facets=["tags"]).facets) == (
-        ["b1"],
-        {"tags": {"home": 1}},
-    )
+    assert list(store.export()) == SHOP
+    assert store.model == BM25(0.9, 0.4)
+    assert store.check().problems == []
+    assert ids(store.search("lantern")) == ["b1"]
+    assert store.search("lamp", facets=["tags"]).facets == {"tags": {"home": 1}}
 
 
 def test_a_store_that_others_have_open_takes_a_backups_contents_and_settings(store, target, backup):
@@ -41,7 +41,8 @@ def test_a_store_that_others_have_open_takes_a_backups_contents_and_settings(sto
         for each in (store, served, writer):
             assert_restored(each)
         writer.add({"id": "new", "title": "Lamps"})
-        assert (ids(served.search("lamps")), store.check().ok) == (["new"], True)
+        assert ids(served.search("lamps")) == ["new"]
+        assert store.check().ok
 
 
 def test_a_store_in_memory_is_restored_too(backup):
@@ -55,8 +56,11 @@ def test_a_backup_of_an_older_format_is_restored_and_left_as_it_was(store, tmp_p
     held = thaw_released(old := tmp_path / "backups/old.db")
     before = old.read_bytes()
     fill(store, "oak").restore(old)
-    assert (list(store.export()), ids(store.search("lamp")), store.check().problems) == (held, ["b1"], [])
-    assert (old.read_bytes(), list(old.parent.iterdir())) == (before, [old])
+    assert list(store.export()) == held
+    assert ids(store.search("lamp")) == ["b1"]
+    assert store.check().problems == []
+    assert old.read_bytes() == before
+    assert list(old.parent.iterdir()) == [old]
 
 
 def test_a_store_of_an_older_format_is_restored_over(target, backup, cli):
@@ -74,8 +78,11 @@ def test_restoring_beside_an_application_leaves_its_tables_as_they_are_now(tmp_p
             fill(store, "oak").backup(copy := tmp_path / f"{type(place).__name__}.db")
             fill(store, "elm", "ash")
             run_sql(path, "UPDATE orders SET n = n + 1")
-            assert (store.restore(copy), ids(store.search("oak elm ash")), store.check().ok) == (1, ["1"], True)
-    assert (query(path, "SELECT n FROM orders"), query(path, "PRAGMA journal_mode")) == ([(3,)], [("delete",)])
+            assert store.restore(copy) == 1
+            assert ids(store.search("oak elm ash")) == ["1"]
+            assert store.check().ok
+    assert query(path, "SELECT n FROM orders") == [(3,)]
+    assert query(path, "PRAGMA journal_mode") == [("delete",)]
     engine.dispose()
 
 
@@ -165,7 +172,8 @@ def test_a_command_that_gets_sigterm_adds_nothing_and_leaves_no_log(tmp_path, ba
     process = python("from searchstore.__main__ import run; run()", "add", "-", "--db", "x.db", cwd=tmp_path, stdin=-1)
     process.stdin.write('{"text": "more than a pipe and a first batch hold"}\n' * 60_000)
     process.send_signal(signal.SIGTERM)
-    assert (process.communicate()[1], process.returncode) == ("", 128 + signal.SIGTERM)
+    assert process.communicate()[1] == ""
+    assert process.returncode == 128 + signal.SIGTERM
     assert sorted(path.name for path in tmp_path.glob("x.db*")) == ["x.db", "x.db-lock"]
     assert query(tmp_path / "x.db", "SELECT key FROM documents") == [("1",)]
     shutil.copy(backup, tmp_path / "x.db")

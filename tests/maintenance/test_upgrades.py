@@ -31,13 +31,16 @@ def test_a_frozen_store_of_each_format_opens_whole(tmp_path, revision):
     ):
         fresh.add_many(then["documents"])
         fresh.model = store.model
-        assert (list(store.export()), store.stats(), store.check().problems) == (then["documents"], fresh.stats(), [])
+        assert list(store.export()) == then["documents"]
+        assert store.stats() == fresh.stats()
+        assert store.check().problems == []
         assert store.stats()["model"] == then["stats"]["model"]
         for words, scores in then["scores"].items():
             found, expected = (
                 {hit.id: hit.score for hit in each.search(words, syntax=True)} for each in (store, fresh)
             )
-            assert (found, len(found)) == (pytest.approx(expected), len(scores))
+            assert found == pytest.approx(expected)
+            assert len(found) == len(scores)
         assert store.delete("a1") and store.check().ok
 
 
@@ -49,10 +52,14 @@ def test_a_released_store_of_each_kind_answers_as_a_new_one_does(kind, tmp_path,
     documents = thaw(f"0001-{kind}", target)["documents"]
     with SearchStore(target) as store, SearchStore(":memory:", analyzer="korean" if kind == "korean" else None) as new:
         new.add_many(documents)
-        assert (list(store.export()), store.stats(), store.check().problems) == (documents, new.stats(), [])
+        assert list(store.export()) == documents
+        assert store.stats() == new.stats()
+        assert store.check().problems == []
         found, expected = (each.search("wireless refund 가볍다 이어폰") for each in (store, new))
         assert {hit.id: hit.score for hit in found} == pytest.approx({hit.id: hit.score for hit in expected})
-        assert (store.delete("faq"), len(store), store.check().ok) == (kind in ("passages", "postgres"), 4, True)
+        assert store.delete("faq") == (kind in ("passages", "postgres"))
+        assert len(store) == 4
+        assert store.check().ok
         assert store.sql("SELECT term_freq, doc_freq FROM document_terms WHERE key = 'b1' AND term = 'lamp'") == [
             (1, 1)
         ]
@@ -63,9 +70,12 @@ def test_a_folder_that_the_released_version_synced_goes_on_being_mirrored(tmp_pa
     frozen = thaw("0001-synced", tmp_path / "x.db", folder)
     (folder / "bread.md").write_text(frozen["notes"]["bread.md"])
     with SearchStore(tmp_path / "x.db") as store:
-        assert (list(store.export()), len(store.search("brew"))) == (frozen["documents"], 1)
+        assert list(store.export()) == frozen["documents"]
+        assert len(store.search("brew")) == 1
         store.sync(folder, chunk=40)
-        assert (len(store.search("oven")), len(store.search("brew")), store.check().problems) == (1, 0, [])
+        assert len(store.search("oven")) == 1
+        assert len(store.search("brew")) == 0
+        assert store.check().problems == []
 
 
 def test_a_read_only_open_of_an_older_format_says_what_to_run(target, cli):
@@ -75,7 +85,8 @@ def test_a_read_only_open_of_an_older_format_says_what_to_run(target, cli):
     assert query(target, REVISION) == [("0001",)]
     cli("upgrade", "--db", target)
     with SearchStore(target, read_only=True) as store:
-        assert (list(store.export()), ids(store.search("lamp"))) == (documents, ["b1"])
+        assert list(store.export()) == documents
+        assert ids(store.search("lamp")) == ["b1"]
 
 
 @pytest.mark.slow
@@ -95,10 +106,13 @@ def test_a_kill_during_the_upgrade_leaves_the_released_store_as_it_was(target, m
     """
     documents, postings = thaw_released(target), "SELECT * FROM named_postings ORDER BY 1, 2, 3"
     before, process = query(target, postings), python(code, target)
-    assert (process.communicate()[1], process.returncode) == ("", -signal.SIGKILL)
-    assert (query(target, REVISION), query(target, postings)) == ([("0001",)], before)
+    assert process.communicate()[1] == ""
+    assert process.returncode == -signal.SIGKILL
+    assert query(target, REVISION) == [("0001",)]
+    assert query(target, postings) == before
     with SearchStore(target) as store:
-        assert (list(store.export()), store.check().problems) == (documents, [])
+        assert list(store.export()) == documents
+        assert store.check().problems == []
 
 
 def test_the_views_and_indexes_that_a_user_added_survive_the_upgrade(target):
@@ -133,7 +147,8 @@ def test_rows_that_refer_to_documents_survive_on_an_engine_that_enforces_foreign
         store.add({"id": "a1", "text": "replaced"})
         store.delete("faq")
         store.reindex(["title"])
-        assert (store.sql("SELECT key FROM stars"), store.check().problems) == ([("b1",)], [])
+        assert store.sql("SELECT key FROM stars") == [("b1",)]
+        assert store.check().problems == []
     engine.dispose()
 
 
@@ -147,11 +162,9 @@ def test_a_released_store_with_the_most_fields_upgrades_though_more_keys_are_now
         run_sql(path, f"INSERT INTO documents (id, key, length, body) VALUES ({row})")
     run_sql(path, "".join(f"INSERT INTO fields VALUES ({n + 4}, 'key{n}', 1);" for n in range(limits.FIELDS - 3)))
     with SearchStore(path) as store:
-        assert (ids(store.search("oak")), ids(store.search("elm")), store.check().problems) == (
-            ["crowded"],
-            ["nested"],
-            [],
-        )
+        assert ids(store.search("oak")) == ["crowded"]
+        assert ids(store.search("elm")) == ["nested"]
+        assert store.check().problems == []
 
 
 @pytest.mark.slow
@@ -162,7 +175,9 @@ def test_alembics_own_command_upgrades_a_released_store(target):
     with SearchStore(target, read_only=True) as store, pytest.raises(SettingsError, match="searchstore upgrade"):
         store.search("lamp")
     with SearchStore(target) as store:
-        assert (list(store.export()), ids(store.search("lamp")), store.check().ok) == (documents, ["b1"], True)
+        assert list(store.export()) == documents
+        assert ids(store.search("lamp")) == ["b1"]
+        assert store.check().ok
 
 
 @pytest.mark.slow
@@ -203,7 +218,8 @@ def test_a_changed_analyzer_rebuilds_on_a_writable_open_and_hides_no_document_be
             store.search("wireless")
         assert list(store.export()) == SHOP
     with SearchStore(target) as store:
-        assert (len(store.search("wired")), store.check().problems) == (4, [])
+        assert len(store.search("wired")) == 4
+        assert store.check().problems == []
 
 
 def test_an_older_analyzer_leaves_a_newer_index_alone_and_still_deletes(target, release):
@@ -218,7 +234,8 @@ def test_an_older_analyzer_leaves_a_newer_index_alone_and_still_deletes(target, 
         assert store.delete("a1")
     release(4, stemmer="2")
     with SearchStore(target, read_only=True) as store:
-        assert (len(store.search("wired")), store.check().problems) == (3, [])
+        assert len(store.search("wired")) == 3
+        assert store.check().problems == []
 
 
 @pytest.mark.parametrize(
@@ -256,4 +273,6 @@ def test_a_character_that_a_new_release_of_regex_knows_is_found_and_deleted(tmp_
         with SearchStore(tmp_path / "x.db") as store:
             assert not fill(store, "tired 🐘", "🐘 again").search("🐘")
     with SearchStore(tmp_path / "x.db") as store:
-        assert (store.delete("2"), ids(store.search("🐘")), store.check().problems) == (True, ["1"], [])
+        assert store.delete("2")
+        assert ids(store.search("🐘")) == ["1"]
+        assert store.check().problems == []

@@ -57,7 +57,9 @@ def test_check_names_damage_and_repair_rebuilds_from_the_documents(shop, damage,
     report = shop.check()
     assert not report.ok and named in " ".join(report.problems)
     repaired = shop.check(repair=True)
-    assert (repaired.ok, repaired.repaired, ids(shop.search("lamp"))) == (True, report.problems, ["b1"])
+    assert repaired.ok
+    assert repaired.repaired == report.problems
+    assert ids(shop.search("lamp")) == ["b1"]
 
 
 @pytest.mark.parametrize(
@@ -110,11 +112,9 @@ def test_reindex_changes_settings_for_every_open_store(shop, target):
         assert other.search("audio") and not other.search("lamps")
         other.add({"id": "new", "title": "Lamps"})
         shop.reindex({})
-    assert (ids(shop.search("lamps kitchen")), shop.stats()["analyzer"], shop.check().problems) == (
-        ["new", "a3"],
-        "simple",
-        [],
-    )
+    assert ids(shop.search("lamps kitchen")) == ["new", "a3"]
+    assert shop.stats()["analyzer"] == "simple"
+    assert shop.check().problems == []
 
 
 @pytest.mark.slow
@@ -128,7 +128,8 @@ def test_a_backup_during_writes_is_one_moment(file_store, tmp_path):
         for n in range(10):
             file_store.backup(tmp_path / f"{n}.db")
             with SearchStore(tmp_path / f"{n}.db", create=False) as backup:
-                assert (len(backup) % 2, backup.check().problems) == (0, [])
+                assert len(backup) % 2 == 0
+                assert backup.check().problems == []
         writing.result()
     with pytest.raises(DatabaseError, match="exists already"):
         file_store.backup(file_store._unscoped.path)
@@ -171,11 +172,9 @@ def test_copy_moves_documents_settings_and_what_was_synced(shop, tmp_path, postg
     for destination in (tmp_path / "copy.db", postgres_url):
         assert shop.copy(destination, table_prefix="copy_") == 6
         with SearchStore(destination, table_prefix="copy_") as copy:
-            assert (copy.stats(), list(copy.export()), copy.sync(tmp_path / "notes").unchanged) == (
-                shop.stats(),
-                list(shop.export()),
-                1,
-            )
+            assert copy.stats() == shop.stats()
+            assert list(copy.export()) == list(shop.export())
+            assert copy.sync(tmp_path / "notes").unchanged == 1
             assert [hit.score for hit in copy.search("wireless")] == pytest.approx(
                 [hit.score for hit in shop.search("wireless")]
             )
@@ -200,10 +199,8 @@ def test_the_migrations_equal_the_table_definitions(target):
         )
         for table in schema.metadata.sorted_tables:
             stored = sa.Table(table.name, sa.MetaData(), autoload_with=connection)
-            assert (stored.c.keys(), stored.primary_key.columns.keys()) == (
-                table.c.keys(),
-                table.primary_key.columns.keys(),
-            )
+            assert stored.c.keys() == table.c.keys()
+            assert stored.primary_key.columns.keys() == table.primary_key.columns.keys()
     engine.dispose()
 
 
@@ -223,7 +220,8 @@ def test_a_first_bulk_load_that_fails_leaves_every_index(file_store, monkeypatch
         with pytest.raises(ZeroDivisionError):
             file_store.add_many(each or 1 / 0 for each in [*SHOP, None])
         file_store.add(SHOP[0])
-    assert (len(file_store), file_store.check().problems) == (1, [])
+    assert len(file_store) == 1
+    assert file_store.check().problems == []
 
 
 @pytest.mark.slow

@@ -45,7 +45,9 @@ def unrewarding(model):
 
 def search_both_ways(store, query, **options):
     results, exhaustive = store.search(query, **options), store.search(query, exhaustive=True, **options)
-    assert (list(results), results.total, results.facets) == (list(exhaustive), exhaustive.total, exhaustive.facets)
+    assert list(results) == list(exhaustive)
+    assert results.total == exhaustive.total
+    assert results.facets == exhaustive.facets
     return results
 
 
@@ -130,7 +132,8 @@ def test_sort_and_collapse_rearrange_the_full_ranking(store, history, tree, mode
         value = hit.document.get("one")
         best.setdefault(("alone", hit.id) if value is None else value, hit)
     collapsed = search_both_ways(store, written(tree), collapse="one", limit=limit, count=True, **options)
-    assert (list(collapsed), collapsed.total) == (list(best.values())[:limit], len(best))
+    assert list(collapsed) == list(best.values())[:limit]
+    assert collapsed.total == len(best)
 
     def order(value):
         return sort_key(value) if isinstance(value, str) else value
@@ -185,7 +188,8 @@ def test_a_filter_alone_lists_what_passes(store, history, filters):
             store.search(sort="id", facets=["one", "many", "absent"])
         expected = sorted(key for key, document in oracle.documents.items() if passes(document, where))
         results = store.search(where=where, limit=1000, count=True)
-        assert (ids(results), results.total) == (expected, len(expected))
+        assert ids(results) == expected
+        assert results.total == len(expected)
 
 
 @given(some.models, st.floats(0.1, 5000))

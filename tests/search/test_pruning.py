@@ -39,7 +39,8 @@ def test_collapsing_into_few_groups_does_not_score_every_match(file_store, state
     expected = file_store.search(collapse="kind", count=True, exhaustive=True, **options)
     statements.clear()
     found = file_store.search(collapse="kind", count=True, **options)
-    assert (list(found), found.total) == (list(expected), 3)
+    assert list(found) == list(expected)
+    assert found.total == 3
     assert handed_to_sql(statements) < 250
 
 

@@ -140,7 +140,9 @@ def test_synonyms_apply_at_once_in_a_store_that_is_already_open(lamps, cli):
     Path("synonyms.txt").write_text("# Lights\nlamp, luminaire\n\n조명, desk lamp\n1\\,000, grand\n", "utf-8")
     assert not lamps.search("luminaire")
     cli("synonyms", "synonyms.txt")
-    assert (len(lamps.search("luminaire")), ids(lamps.search("조명을")), ids(lamps.search("tv"))) == (3, ["1", "2"], [])
+    assert len(lamps.search("luminaire")) == 3
+    assert ids(lamps.search("조명을")) == ["1", "2"]
+    assert ids(lamps.search("tv")) == []
     assert cli("synonyms").stdout == "lamp, luminaire\n조명, desk lamp\n1\\,000, grand\n"
     cli("synonyms", "--clear")
     assert not lamps.search("luminaire")
@@ -173,7 +175,8 @@ def test_capped_completions_leave_no_page_short_and_say_that_the_total_is_a_boun
     for options, size in (({"offset": 100}, 10), ({"limit": 200}, 120), ({"where": {"n": {"$gte": 115}}}, 5)):
         assert len(file_store.search("tea", prefix=True, **options)) == size
     starred = file_store.search("tea*", syntax=True, count=True)
-    assert (starred.total, starred.total_is_exact) == (120, True)
+    assert starred.total == 120
+    assert starred.total_is_exact
 
 
 @pytest.mark.parametrize(
@@ -243,7 +246,8 @@ def test_evaluate_takes_any_option_and_compares_two_settings(lamps, cli):
     Path("qrels.txt").write_text("q1 0 2 1\nq2 0 4 1\n")
     against = "--fuzzy --boost popularity:sold"
     printed = cli("evaluate", "queries.tsv", "qrels.txt", "--metric", "RR", "--against", against, "--json")
-    assert (printed["metrics"], printed["compared"][0]["metrics"]) == ({"RR": 0.25}, {"RR": 1})
+    assert printed["metrics"] == {"RR": 0.25}
+    assert printed["compared"][0]["metrics"] == {"RR": 1}
     for options in (
         {"where": {"sold": 90}},
         {"sort": ["title", "-sold"]},

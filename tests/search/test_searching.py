@@ -79,7 +79,9 @@ def test_ties_go_by_id_so_pages_never_repeat_or_skip(store):
 
 def test_results_say_what_was_ignored_and_excluded(shop):
     results = shop.search('the headphones -wired NOT "desk lamp"', syntax=True)
-    assert (ids(results), results.ignored, results.excluded) == (["a1", "a3"], ["the"], ["wired", '"desk lamp"'])
+    assert ids(results) == ["a1", "a3"]
+    assert results.ignored == ["the"]
+    assert results.excluded == ["wired", '"desk lamp"']
 
 
 def test_results_can_be_pickled_and_hits_are_plain_data(shared):
@@ -246,12 +248,10 @@ def test_a_snippet_is_the_best_passage_of_the_original(file_store):
     )
     snippet = fill(file_store, text).search("otter eating urchins")[0].snippet(80)
     assert snippet.text == text[snippet.start :][: len(snippet.text)]
-    assert (marked(snippet), snippet.line, snippet.cut, len(snippet.text) <= 80) == (
-        ["otters", "eat", "urchins"],
-        3,
-        (True, True),
-        True,
-    )
+    assert marked(snippet) == ["otters", "eat", "urchins"]
+    assert snippet.line == 3
+    assert snippet.cut == (True, True)
+    assert len(snippet.text) <= 80
     assert snippet.html.startswith(
         "Sea <mark>otters</mark> &lt;b&gt;<mark>eat</mark>&lt;/b&gt; <mark>urchins</mark> &amp; crabs."
     )
@@ -285,7 +285,9 @@ def test_any_snippet_is_cut_from_the_text_and_shows_a_match(text, size):
 
 def test_a_snippet_keeps_to_the_field_that_was_asked_for(shop):
     (hit,) = shop.search("title:speaker title:sound", syntax=True)
-    assert (hit.snippet().field, marked(hit.snippet()), marked(hit.snippet(field="text"))) == ("title", ["Speaker"], [])
+    assert hit.snippet().field == "title"
+    assert marked(hit.snippet()) == ["Speaker"]
+    assert marked(hit.snippet(field="text")) == []
 
 
 def test_fusion_favours_what_both_rankings_like(shared):
@@ -341,7 +343,8 @@ def test_typing_after_writes_finds_what_a_newly_opened_store_does(store, target)
         with SearchStore(target) as fresh:
             for typed, prefix in itertools.product(("lantern", "lanter", "lantrn", "강남역"), (True, False)):
                 found, expected = (each.search(typed, prefix=prefix, fuzzy=True) for each in (store, fresh))
-                assert (found, found.suggestion) == (expected, expected.suggestion)
+                assert found == expected
+                assert found.suggestion == expected.suggestion
         change()
 
 

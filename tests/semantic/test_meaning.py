@@ -82,7 +82,8 @@ def model():
 )
 def test_meaning_composes_with_the_other_options(store, query, options, expected):
     results = store.search(query, count=True, facets=["kind"], **options)
-    assert (ids(results), results.total) == (expected, len(expected))
+    assert ids(results) == expected
+    assert results.total == len(expected)
     assert results == store.search(query, exhaustive=True, **options)
     assert [key for key, _ in store.sql(store.search_sql(query, **options))] == expected
     for hit in results:
@@ -106,9 +107,11 @@ def test_text_that_has_not_changed_is_never_embedded_again(store, topics, tmp_pa
     store.copy(tmp_path / "copy.db")
     store.update("3", {"text": "green tea"})
     assert topics.seen == ["green tea"]
-    assert (store.check().problems, ids(store.search("oolong"))) == ([], ["3"])
+    assert store.check().problems == []
+    assert ids(store.search("oolong")) == ["3"]
     with SearchStore(tmp_path / "copy.db", embedder=topics) as copy:
-        assert (ids(copy.search("dog")), copy.check().problems) == (["2", "1"], [])
+        assert ids(copy.search("dog")) == ["2", "1"]
+        assert copy.check().problems == []
 
 
 def test_vectors_follow_writes_and_rollbacks_without_being_read_again(store, monkeypatch):
@@ -124,11 +127,9 @@ def test_vectors_follow_writes_and_rollbacks_without_being_read_again(store, mon
     store.add({"id": "new", "text": "puppy"})
     store.delete("1")
     store.update("2", {"sold": 4})
-    assert (ids(store.search("tea")), sorted(ids(store.search("dog"))), store.search("dog", count=True).total) == (
-        [],
-        ["2", "new"],
-        2,
-    )
+    assert ids(store.search("tea")) == []
+    assert sorted(ids(store.search("dog"))) == ["2", "new"]
+    assert store.search("dog", count=True).total == 2
     assert 0 not in read
 
 

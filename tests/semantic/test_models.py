@@ -53,11 +53,9 @@ def test_documents_and_queries_may_bring_their_vectors(store):
     store.update("3", {"_vector": [0, 1]})
     store.delete("1")
     store.reindex()
-    assert (ids(store.search(vector=[0, 1])), store["2"]["_vector"], store.check().problems) == (
-        ["3", "2"],
-        [0.6, 0.8],
-        [],
-    )
+    assert ids(store.search(vector=[0, 1])) == ["3", "2"]
+    assert store["2"]["_vector"] == [0.6, 0.8]
+    assert store.check().problems == []
     for bad in ([1, 2, 3], [float("nan"), 1], "x"):
         with pytest.raises(DocumentError, match="_vector"):
             store.add({"_vector": bad})
@@ -74,7 +72,8 @@ def test_a_changed_model_is_noticed_and_its_vectors_are_never_mixed(target):
                 use()
         assert "not the model" in store.check().problems[0]
         store.reindex()
-        assert (ids(store.search("b", meaning=1)), store.check().problems) == (["2", "1"], [])
+        assert ids(store.search("b", meaning=1)) == ["2", "1"]
+        assert store.check().problems == []
 
 
 async def test_a_service_gets_batches_off_the_event_loop_and_its_errors_are_ours(tmp_path):
@@ -133,10 +132,8 @@ def test_a_real_cross_encoder_prefers_the_answer(file_store, tmp_path):
     fill(file_store, "How many people live in Berlin? People often ask.", "Berlin has 3.7 million inhabitants.")
     folder = downloaded(lambda: cross_encoder.export(tmp_path))
     question = "how many people live in Berlin"
-    assert (ids(file_store.search(question)), ids(file_store.search(question, rerank=folder))) == (
-        ["1", "2"],
-        ["2", "1"],
-    )
+    assert ids(file_store.search(question)) == ["1", "2"]
+    assert ids(file_store.search(question, rerank=folder)) == ["2", "1"]
 
 
 @pytest.mark.slow

@@ -83,7 +83,8 @@ class Promises:
         assert "the row '1'" in caplog.text
         assert "the row '1' is set aside" in catalogue.store.check().problems[0]
         catalogue.run("UPDATE items SET name = 'mended' WHERE id = 1")
-        assert (len(catalogue.store), catalogue.tracker.set_aside()) == (2, {})
+        assert len(catalogue.store) == 2
+        assert catalogue.tracker.set_aside() == {}
 
     def test_what_only_sqlite_allows_is_followed(self, catalogue):
         if not catalogue.is_sqlite:

@@ -41,13 +41,16 @@ def test_a_hit_is_headed_by_the_most_telling_string(store, get, document, headin
 def test_each_value_of_a_list_gets_its_own_marks(store, get):
     store.add({"id": 1, "tags": ["oakum", "oak", "old oak"], "text": None})
     ((key, items),) = get("page/reading", q="oak", id=1)["values"]
-    assert (key, [(each["text"], each["spans"]) for each in items]) == (
-        "tags",
-        [("oakum", []), ("oak", [[0, 3]]), ("old oak", [[4, 7]])],
-    )
+    assert key == "tags"
+    assert [(each["text"], each["spans"]) for each in items] == [
+        ("oakum", []),
+        ("oak", [[0, 3]]),
+        ("old oak", [[4, 7]]),
+    ]
 
 
 def test_a_very_long_text_is_read_around_its_match(store, get):
     store.add({"id": 1, "text": "elm ash " * 60_000 + "heron flew"})
     (passage,) = get("page/reading", q="heron", id=1)["passages"]
-    assert (passage["cut"], [passage["text"][slice(*span)] for span in passage["spans"]]) == ([True, False], ["heron"])
+    assert passage["cut"] == [True, False]
+    assert [passage["text"][slice(*span)] for span in passage["spans"]] == ["heron"]

@@ -71,7 +71,9 @@ def test_only_a_few_searches_run_at_once_and_those_whose_clients_hang_up_are_dro
     server.send_signal(signal.SIGCONT)
     assert hits(server, "oak") == ["1"]
     server.send_signal(signal.SIGINT)
-    assert (server.stdout.read().split(), server.stderr.read(), server.wait()) == (["stopped"] * RUNNING, "", 0)
+    assert server.stdout.read().split() == ["stopped"] * RUNNING
+    assert server.stderr.read() == ""
+    assert server.wait() == 0
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])

@@ -56,7 +56,8 @@ def test_a_multi_facet_counts_as_if_only_its_own_key_were_not_filtered(shoes):
 
 def test_a_facets_limit_keeps_the_commonest_and_leaves_the_extremes_whole(shoes):
     results = shoes.search("shoe", facets=[Facet("brand", limit=1), Facet("price", limit=1)], limit=0)
-    assert (results.facets["brand"], results.extremes) == ({"Acme": 2}, {"price": (49.9, 250)})
+    assert results.facets["brand"] == {"Acme": 2}
+    assert results.extremes == {"price": (49.9, 250)}
 
 
 def test_ranges_may_be_decimals_as_prices_are(shoes):

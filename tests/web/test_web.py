@@ -25,7 +25,9 @@ def test_search_answers_as_the_command_does(client, cli, target):
     assert answer == cli(
         "search", "wirless -wired sound", "--where", "price<200", "--facet", "tags", "--k1", 2, "--db", target, "--json"
     )
-    assert (answer["total"], answer["suggestion"], answer["excluded"]) == (1, "wireless -wired sound", ["wired"])
+    assert answer["total"] == 1
+    assert answer["suggestion"] == "wireless -wired sound"
+    assert answer["excluded"] == ["wired"]
 
 
 def test_the_other_routes_answer_and_are_described(client):
@@ -33,12 +35,12 @@ def test_the_other_routes_answer_and_are_described(client):
         return client.get(f"/api/{path}", params=parameters).raise_for_status().json()
 
     assert get("explain", q="lamp", id="b1")["score"] == get("search", q="lamp")["hits"][0]["score"]
-    assert (get("document", id="k1"), get("suggest", prefix="la"), get("term", word="Lamps")["doc_freq"]) == (
-        SHOP[4],
-        ["lamp"],
-        1,
-    )
-    assert (get("similar", id="a2")["total"], get("stats")["documents"], get("setup")["facets"]) == (2, 5, ["tags"])
+    assert get("document", id="k1") == SHOP[4]
+    assert get("suggest", prefix="la") == ["lamp"]
+    assert get("term", word="Lamps")["doc_freq"] == 1
+    assert get("similar", id="a2")["total"] == 2
+    assert get("stats")["documents"] == 5
+    assert get("setup")["facets"] == ["tags"]
     assert "sum(" in get("search/sql", q="lamp")["sql"]
     assert get("curves", model="tfidf")["saturation"][-1] == [10, 10]
     assert {"/api/search", "/api/explain", "/api/term"} <= client.get("/openapi.json").json()["paths"].keys()
@@ -63,7 +65,8 @@ def test_the_other_routes_answer_and_are_described(client):
 )
 def test_a_bad_parameter_gets_a_4xx_with_the_cause(client, path, status, cause):
     response = client.get(f"/api/{path}")
-    assert (response.status_code, cause in response.json()["detail"]) == (status, True)
+    assert response.status_code == status
+    assert cause in response.json()["detail"]
 
 
 def test_commits_show_without_a_restart(client, shop):
@@ -106,7 +109,8 @@ def test_the_console_only_reads_and_is_gone_once_the_database_holds_more(file_st
         "SELECT " + " " * 2_000_000,
     )
     answers = [client.post("/api/sql", json={"sql": sql}) for sql in statements]
-    assert ([each.status_code for each in answers], answers[0].json()["rows"]) == ([200, 400, 400, 413], [["oak"]])
+    assert [each.status_code for each in answers] == [200, 400, 400, 413]
+    assert answers[0].json()["rows"] == [["oak"]]
     sqlite3.connect(file_store._unscoped.path).executescript("CREATE TABLE users (password)").connection.close()
     with SearchStore(postgres_url) as store:
         for each in (client, client_of(store)):

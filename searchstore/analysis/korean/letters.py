@@ -106,6 +106,7 @@ def _standing_for(typed: str, following: str) -> str:
     if typed in INITIALS:
         first = ord("가") + INITIALS.index(typed) * _PER_INITIAL
         return f"[{chr(first)}-{chr(first + _PER_INITIAL - 1)}]"
-    if not (keys := _TWO_FINALS.get(final(typed), final(typed))):
+    keys = _TWO_FINALS.get(final(typed), final(typed))
+    if not keys:
         return typed if following else f"[{typed}-{with_final(typed, _FINALS[-1])}]"
     return f"(?:{typed}|{with_final(typed, keys[:-1])}{_standing_for(keys[-1], following)})"

@@ -5,7 +5,8 @@ from searchstore.analysis.korean.letters import final
 
 def _stacked(cases: str) -> frozenset[str]:
     """Each of these particles, which end in a vowel, with those that can follow it: 에서부터는."""
-    ranges, last = ("", "부터", "까지"), ("", "는", "도", "만", "의")
+    ranges = ("", "부터", "까지")
+    last = ("", "는", "도", "만", "의")
     return frozenset(case + span + end for case in cases.split() for span in ranges for end in last)
 
 
@@ -34,7 +35,8 @@ _LONGEST = max(map(len, PARTICLES))
 def without_particle(word: str) -> str:
     """A particle must suit the syllable before it: 사과 is no 사 + 과, because 사 would take 와."""
     for size in range(min(_LONGEST, len(word) - 1), 0, -1):
-        if (particle := word[-size:]) in PARTICLES and _can_follow(particle, final(word[-size - 1])):
+        particle = word[-size:]
+        if particle in PARTICLES and _can_follow(particle, final(word[-size - 1])):
             return word[:-size]
     return word
 

@@ -45,10 +45,13 @@ class Base(NamedTuple):
 
 @lru_cache(1_000)  # A word of a query is asked about four times in a row.
 def base(word: str) -> Base:
-    noun, verb = without_particle(word), verb_stem(word)
+    noun = without_particle(word)
+    verb = verb_stem(word)
     if len(word) - len(noun) > 1 and not is_common_stem(verb):
         verb = None  # 책입니다 ends like a verb, but 보입니다 is one.
-    if verb := verb or (verb_stem(noun) if noun != word and is_common_stem(verb_stem(noun)) else None):
+    if not verb and noun != word and is_common_stem(verb_stem(noun)):
+        verb = verb_stem(noun)
+    if verb:
         return Base(without_light_verb(verb.removesuffix("이") if "이었" in word and len(verb) > 1 else verb), True)
     if noun == word == without_light_verb(word) and len(word) > 2:
         return Base(word.removesuffix("다"), False)  # This is the form in a dictionary, or a name such as 캐나다.
@@ -81,7 +84,8 @@ def _other_terms(word: str) -> list[str]:
     """What else the word counts as: a second verb that has this form, or the particle that 에서는 begins with."""
     if word in _GRAMMAR:
         return [f"-{word[:end]}" for end in range(2, len(word)) if word[:end] in _GRAMMAR]
-    return [f"{stem}-"] if (stem := other_stem(word)) else []
+    stem = other_stem(word)
+    return [f"{stem}-"] if stem else []
 
 
 def _spaced_routes(stem: str, pairs: list[str]) -> Iterator[tuple[int, int, list[str]]]:
@@ -118,34 +122,38 @@ class Pairs:
         """The path has a route for each way to put spaces in the word, so 무선이어폰 is whole in 무선 이어폰."""
         word = lowered(written)
         stem, is_verb = base(word)
-        ending, first_pair = word[len(stem) :], _pairs(word)[:1]
-        terms = finders = needed = _stem_terms(word)
+        ending = word[len(stem) :]
+        first_pair = _pairs(word)[:1]
+        terms = sufficient = needed = _stem_terms(word)
         if word in _GRAMMAR:
             return Reading(tuple(terms), tuple(terms), (Token(terms[0], 0, 1, 0, len(written), ""),))
         variants: tuple[tuple[str, ...], ...] = ()
         if is_verb and is_derived(stem):
-            finders = needed[:-1]
+            sufficient = needed[:-1]
         doubtful = [word[len(stem) - 1 : len(stem) + 1]] if ending in _DOUBTFUL_ENDINGS and not is_verb else []
         if len(stem) == 1:
             terms = [*needed, *(first_pair or ([word] if word != stem else []))]
-            finders = needed if is_verb else terms
+            sufficient = needed if is_verb else terms
             if is_verb and len(noun := without_particle(word)) == 1 < len(word) and noun not in needed:
-                terms, finders, variants = [*terms, noun], [*finders, noun], ((noun,),)  # 불을 may be either.
+                terms, sufficient, variants = [*terms, noun], [*sufficient, noun], ((noun,),)  # 불을 may be either.
             if ending in ENDS_MANY_NOUNS and not is_verb:  # 포도 is more likely a word of its own than 포.
-                needed, doubtful = _pairs(word), []
+                needed = _pairs(word)
+                doubtful = []
         for other in _other_terms(word):
-            finders, variants = [*finders, other], (*variants, (other,))
-        path, tail = [], []
+            sufficient = [*sufficient, other]
+            variants = (*variants, (other,))
+        path = []
+        tail = []
         for start, end, held in _spaced_routes(stem, needed):
             path += [Token(term, start, end - start, 0, len(written), "") for term in held]
             tail += [Token(term, start, end - start, 0, len(written), "") for term in doubtful if end > len(needed)]
         weak = [*dict.fromkeys(needed)] if len({*needed}) >= FEWEST_WEAK_PAIRS and not is_verb else []
-        finders = [term for term in finders if term not in weak]
+        sufficient = [term for term in sufficient if term not in weak]
         # A verb seldom says what a text is about, but its very form is a sign that the text is being quoted.
         scoring = (is_verb and _pairs(word)[: len(stem)]) or terms
         minor = tuple(term for term in terms if term not in scoring)
         return Reading(
-            tuple(scoring), tuple(finders), tuple(path), tuple(tail), variants, minor=minor, weak=tuple(weak)
+            tuple(scoring), tuple(sufficient), tuple(path), tuple(tail), variants, minor=minor, weak=tuple(weak)
         )
 
     def completion(self, word: str, typed: str | None) -> tuple[str, ...]:
@@ -186,7 +194,8 @@ class PairsAndMorphemes(Pairs):
 
     @override
     def reading(self, written: str) -> Reading:
-        pairs, morphemes = super().reading(written), tuple(self._morphemes(lowered(written)))
+        pairs = super().reading(written)
+        morphemes = tuple(self._morphemes(lowered(written)))
         if not morphemes or lowered(written) in _GRAMMAR:
             return pairs
-        return pairs._replace(finders=pairs.finders + morphemes, variants=(*pairs.variants, morphemes))
+        return pairs._replace(sufficient=pairs.sufficient + morphemes, variants=(*pairs.variants, morphemes))

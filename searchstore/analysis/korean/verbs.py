@@ -59,7 +59,8 @@ def other_stem(word: str) -> str | None:
     """A stem that may have lost its last consonant here: 사는 is a form of 살다 as well, and 지었다 is one of 짓다."""
     if len(word) < 2:
         return None
-    if (stem := _WITH_SIOT.get(word[0])) and word[1] in ("아았으은을" if vowel(stem) == "ㅏ" else "어었으은을"):
+    stem = _WITH_SIOT.get(word[0])
+    if stem and word[1] in ("아았으은을" if vowel(stem) == "ㅏ" else "어었으은을"):
         return stem if verb_stem(stem + word[1:]) == stem else None
     if final(word[0]) in ("ㄴ", "ㅂ"):
         first = with_final(word[0], "")
@@ -94,7 +95,8 @@ def _linked(head: str) -> str | None:
 
 def _without_auxiliary(stem: str) -> str:
     """Without the honorific 시, and without a helping verb as in 찾아주다 and 먹어보다."""
-    head, last = stem[:-1], stem[-1]
+    head = stem[:-1]
+    last = stem[-1]
     if head and last == "시" and (head[-1] in "으하" or _is_common(head)):
         return head.removesuffix("으") or stem
     return (head[1:] and last in "주보" and _linked(head)) or stem
@@ -124,7 +126,8 @@ def _before_tense(word: str) -> str | None:
 
 def _before_ending(word: str) -> str | None:
     for size in range(min(_LONGEST, len(word) - 1), 0, -1):
-        stem, ending = word[:-size], word[-size:]
+        stem = word[:-size]
+        ending = word[-size:]
         if ending not in _ENDINGS and not ending.startswith("다"):
             continue
         closed = final(stem[-1])
@@ -178,7 +181,8 @@ def _before_merged_ending(word: str, certain: bool | None = None) -> str | None:
 def _before_contraction(word: str) -> str | None:
     """In 마셔요 and 봐서 the ending's vowel has merged with the stem's."""
     for ending in filter(word.endswith, _AFTER_CONTRACTION):
-        if (merged := word.removesuffix(ending)) and not final(merged[-1]):
+        merged = word.removesuffix(ending)
+        if merged and not final(merged[-1]):
             if ending in ("줘", "주세요") and (helped := _linked(merged)):
                 return helped
             stem = _uncontracted(merged)

@@ -27,7 +27,8 @@ class SQLiteEngineDatabase(EngineDatabase):
         with self._connected() as connection:
             transaction = EngineTransaction(schema, connection, self.name)
             file = transaction.execute("PRAGMA database_list")[0][2]
-        self.path, self.serial = Path(file) if file else None, not file
+        self.path = Path(file) if file else None
+        self.serial = not file
         self._only_driver = None if file else transaction.driver
         self._connections: weakref.WeakSet[sa.Connection] = weakref.WeakSet()
         self._turn = asyncio.Lock()
@@ -52,7 +53,8 @@ class SQLiteEngineDatabase(EngineDatabase):
     @contextmanager
     def _in_turn(self, write: bool) -> Iterator[Transaction]:
         """Tasks share the one connection to a database in memory, so each waits until the one before is done."""
-        outermost = self._turn_of is not (task := asyncio.current_task())
+        task = asyncio.current_task()
+        outermost = self._turn_of is not task
         if outermost:
             try:
                 await_(asyncio.wait_for(self._turn.acquire(), self.timeout))

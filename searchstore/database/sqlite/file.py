@@ -112,7 +112,9 @@ class _Lease:
     """A connection from the pool, given back with nothing left open. Every search takes one, so it is no generator."""
 
     def __init__(self, database: Database, pool: FilePool | MemoryPool, reading: bool) -> None:
-        self._database, self._pool, self._reading = database, pool, reading
+        self._database = database
+        self._pool = pool
+        self._reading = reading
 
     def __enter__(self) -> Transaction:
         database = self._database

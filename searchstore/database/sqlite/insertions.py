@@ -44,7 +44,9 @@ def _clauses(table: sa.Table, names: tuple[str, ...], merge: Merge) -> tuple[str
 
 def _pieces(columns: list[Sequence[Any] | Ints], rows: int) -> Iterator[tuple[int, list[list[Any]]]]:
     """The cells, for statements of this many rows and then ever fewer. They come in few sizes, which stay prepared."""
-    width, count, done = len(columns), len(columns[0]), 0
+    width = len(columns)
+    count = len(columns[0])
+    done = 0
     cells: list[Any] = [None] * (count * width)
     for n, column in enumerate(columns):
         cells[n::width] = as_list(column)
@@ -57,10 +59,13 @@ def _pieces(columns: list[Sequence[Any] | Ints], rows: int) -> Iterator[tuple[in
 
 def _packed(head: str, columns: list[Ints]) -> Insertion | None:
     """Rows as a JSON array with one number for each, if they fit. SQLite takes them apart while Python runs on."""
-    packed, cells, shift = np.zeros(len(columns[0]), np.int64), [], 0
+    packed = np.zeros(len(columns[0]), np.int64)
+    cells = []
+    shift = 0
     for column in columns:
         lowest = int(column.min())
-        if shift + (bits := (int(column.max()) - lowest).bit_length()) > 62:
+        bits = (int(column.max()) - lowest).bit_length()
+        if shift + bits > 62:
             return None
         packed |= column.astype(np.int64) - lowest << shift
         cells.append(f"(value >> {shift} & {(1 << bits) - 1}) + {lowest}")

@@ -32,7 +32,8 @@ class WriteLock:
     @contextmanager
     def held(self) -> Iterator[None]:
         """Closing the file ends the lock, so neither Ctrl-C nor a kill can leave it taken."""
-        if (now := time.monotonic()) - self._released > _PAUSE_SECONDS:
+        now = time.monotonic()
+        if now - self._released > _PAUSE_SECONDS:
             self._turn_began = now
         elif now - self._turn_began > _TURN_SECONDS:
             time.sleep(_PAUSE_SECONDS)

@@ -40,7 +40,8 @@ class _Pipeline:
 
     def wait(self) -> None:
         if not self._stopped:
-            self._jobs.put(reached := SimpleQueue[None]())
+            reached = SimpleQueue[None]()
+            self._jobs.put(reached)
             reached.get()
         if self._error:
             raise self._error

@@ -40,7 +40,8 @@ class FilePool:
             raise DatabaseError(f"{self._path} is closed")
         with self._gate:
             if self._idle:
-                connection, stamp = self._idle.pop(), None
+                connection = self._idle.pop()
+                stamp = None
             else:
                 stamp = self._stamp() if self._must_leave_no_trace() else None
                 connection = self._connect(immutable=stamp is not None)

@@ -41,13 +41,17 @@ class Changes:
 
     def __init__(self, transaction: Transaction, state: State, vocabulary: Vocabulary | None) -> None:
         """`vocabulary` may have analyzed some of the text already. A delete needs none, and so no analyzer."""
-        self._transaction, self._schema, self._state = transaction, transaction.schema, state
+        self._transaction = transaction
+        self._schema = transaction.schema
+        self._state = state
         self._vocabulary = vocabulary if vocabulary and vocabulary.analyzer is state.analyzer else None
-        self._doc_freqs, self._lengths = DocFreqs(transaction), Lengths(transaction)
+        self._doc_freqs = DocFreqs(transaction)
+        self._lengths = Lengths(transaction)
 
     def add(self, batch: Batch, make_room: Callable[[], None]) -> None:
         """`make_room` removes what these documents replace."""
-        insert, schema = self._transaction.insert, self._schema
+        insert = self._transaction.insert
+        schema = self._schema
         vocabulary = self._vocabulary = self._vocabulary or Vocabulary(self._state.analyzer)
 
         # All that needs no database comes first, because the last batch may still be on its way there.
@@ -87,8 +91,10 @@ class Changes:
 
     def remove(self, doc_ids: list[int]) -> None:
         """Each document lists what it put in, and exactly that is taken out."""
-        transaction, ids = self._transaction, json_array(doc_ids)
-        if len(lists := transaction.rows(_select_term_lists, ids=ids)) != len(doc_ids):
+        transaction = self._transaction
+        ids = json_array(doc_ids)
+        lists = transaction.rows(_select_term_lists, ids=ids)
+        if len(lists) != len(doc_ids):
             raise damaged(transaction)
         owners, packed_terms, packed_words = zip(*lists, strict=True)
         held = [*map(term_lists.unpack_terms, packed_terms)]

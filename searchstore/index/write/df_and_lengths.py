@@ -42,7 +42,8 @@ class DocFreqs:
 
     def __init__(self, transaction: Transaction) -> None:
         self._transaction = transaction
-        self._terms, self._words = _Changes(), _Changes()
+        self._terms = _Changes()
+        self._words = _Changes()
 
     @property
     def removed_ids(self) -> int:
@@ -62,12 +63,15 @@ class DocFreqs:
             self._upsert(vocabulary)
         self._subtract("terms", self._terms)
         self._subtract("words", self._words)
-        self._terms, self._words = _Changes(), _Changes()
+        self._terms = _Changes()
+        self._words = _Changes()
 
     def _upsert(self, vocabulary: Vocabulary) -> None:
         """INSERT … ON CONFLICT DO UPDATE SET doc_freq = doc_freq + excluded.doc_freq"""
-        upsert, schema = self._transaction.insert, self._transaction.schema
-        terms, words = [*vocabulary.terms], [*vocabulary.words]
+        upsert = self._transaction.insert
+        schema = self._transaction.schema
+        terms = [*vocabulary.terms]
+        words = [*vocabulary.words]
         counts = self._terms.added
         numbers = counts.nonzero()[0]
         for page in _pages(numbers[vocabulary.terms.ids[numbers].argsort()]):
@@ -133,7 +137,8 @@ class Lengths:
 
     def _count(self, documents: int, field_ids: Ints, lengths: Ints, sign: int) -> None:
         self._doc_count += sign * documents
-        doc_counts, totals = np.bincount(field_ids), np.bincount(field_ids, lengths)
+        doc_counts = np.bincount(field_ids)
+        totals = np.bincount(field_ids, lengths)
         for id_ in doc_counts.nonzero()[0].tolist():
             self._field_doc_counts[id_] += sign * int(doc_counts[id_])
             self._field_lengths[id_] += sign * int(totals[id_])

@@ -20,7 +20,7 @@ from searchstore.index.provenance import refuse_other_model
 from searchstore.index.state import begin_change, begin_epoch, read_state
 from searchstore.index.stored import decoded, stored_pages
 from searchstore.index.write.writer import insert_vectors
-from searchstore.results import Progress, unwatched
+from searchstore.reports import Progress, unwatched
 from searchstore.semantic.embedder import Embedded, Embedder, digest_of, embedded_as, identity_of, text_of
 
 AT_ONCE = 32
@@ -31,7 +31,10 @@ class Vectors:
     """Those of the texts that it has been shown. It embeds a text only if neither it nor the store has seen it."""
 
     def __init__(self, database: Database, embedder: Embedder, saved: Mapping[str, Any], reuse: bool = True) -> None:
-        self.saved, self._database, self._embedder, self._reuse = saved, database, embedder, reuse
+        self.saved = saved
+        self._database = database
+        self._embedder = embedder
+        self._reuse = reuse
         self._file = SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
         self._offsets: dict[int, int] = {}
 
@@ -72,7 +75,8 @@ def adopt(database: Database, embedder: Embedder) -> None:
     if state.embedder is None and not state.doc_count and not database.read_only:
         settings = embedder.settings(embedder.name)
         with database.writing() as transaction:
-            if (state := begin_change(transaction)).embedder is None and not state.doc_count:
+            state = begin_change(transaction)
+            if state.embedder is None and not state.doc_count:
                 _save(transaction, settings)
                 return
     if state.embedder is None or state.embedder["name"] != embedder.name:
@@ -119,7 +123,8 @@ def _save(transaction: Transaction, settings: Mapping[str, Any] | None) -> None:
 
 
 def _select_by_digest(schema: Schema) -> Select:
-    row, twin = schema.vectors.c, schema.vectors.alias()
+    row = schema.vectors.c
+    twin = schema.vectors.alias()
     digests, digest = schema.dialect.elements(sa.bindparam("digests", type_=sa.Text), sa.BigInteger)
     any_holder = sa.select(twin.c.doc_id).where(twin.c.digest == digest).correlate(digests).limit(1).scalar_subquery()
     found = sa.select(row.digest, row.part, row.vector).where(

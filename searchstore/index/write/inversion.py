@@ -115,7 +115,8 @@ def holdings(sections: Sections, tokens: Tokens) -> tuple[Holdings, Holdings]:
 def _sorted(major: Ints, minor: Ints) -> tuple[Ints, Ints]:
     """Pairs of 32-bit numbers in order. Sorting them as one number is several times faster than an argsort."""
     pairs = np.empty((len(major), 2), "<i4")
-    pairs[:, 1], pairs[:, 0] = major, minor
+    pairs[:, 1] = major
+    pairs[:, 0] = minor
     pairs.view("<i8").ravel().sort()
     return pairs[:, 1], pairs[:, 0]
 

@@ -26,7 +26,9 @@ class Stage:
     """What one write has worked out beforehand. `known` is the state of the store as it was last read."""
 
     def __init__(self, database: Database, embedder: Embedder, known: State, scope: Scope | None) -> None:
-        self.database, self.known, self.scope = database, known, scope
+        self.database = database
+        self.known = known
+        self.scope = scope
         self.vectors = Vectors(database, embedder, known.embedder) if known.embedder else None
         self.vocabulary: Vocabulary | None = None
 
@@ -39,9 +41,12 @@ class Stage:
 
     def expect(self, records: Iterable[Record]) -> None:
         """Prepare for these documents. The write may turn out to have others, and is still right."""
-        expected, size, rules = [], 0, self.known.rules
+        expected = []
+        size = 0
+        rules = self.known.rules
         for record in records:
-            if (size := size + len(record.body)) <= AHEAD_CHARACTERS:
+            size = size + len(record.body)
+            if size <= AHEAD_CHARACTERS:
                 expected.append(record)
         if expected:
             self.vocabulary = self.vocabulary or Vocabulary(self.known.analyzer)
@@ -70,9 +75,11 @@ class Stage:
 
     @contextmanager
     def locked(self) -> Iterator[Writer]:
-        vocabulary, self.vocabulary = self.vocabulary, None
+        vocabulary = self.vocabulary
+        self.vocabulary = None
         with self.database.writing() as transaction, open_writer(transaction, vocabulary, self.scope) as writer:
-            now, then = writer.state, self.known
+            now = writer.state
+            then = self.known
             if identity_of(now.embedder) != identity_of(then.embedder) or (now.embedder and now.rules != then.rules):
                 raise BusyError(
                     "the store's embedder or fields were changed during this write, which is undone; try again"
@@ -84,7 +91,9 @@ class _EmbeddingSink:
     """Keeps documents with their vectors in a temporary file, so that no model runs under the lock."""
 
     def __init__(self, stage: Stage, stack: ExitStack) -> None:
-        self.state, self._stage, self._stack = stage.known, stage, stack
+        self.state = stage.known
+        self._stage = stage
+        self._stack = stack
         self._file = stack.enter_context(SpooledTemporaryFile(IN_MEMORY_BYTES))  # noqa: SIM115
         self._waiting: list[tuple[str, Sequence[Record], Origin | None, Origin | None]] = []
         self._pages = 0
@@ -113,4 +122,5 @@ class _EmbeddingSink:
     def _embed(self) -> None:
         self._stage.embed([record for _, each, *_ in self._waiting for record in each])
         pickle.dump(self._waiting, self._file)
-        self._waiting, self._pages = [], self._pages + 1
+        self._waiting = []
+        self._pages = self._pages + 1

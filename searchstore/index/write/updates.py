@@ -28,7 +28,8 @@ def update(stage: Stage, key: str, changes: Mapping[str, Any], last_seen: list[S
     """
     if not isinstance(changes, Mapping) or str(changes.get("id", key)) != key or PASSAGE in changes:
         raise DocumentError(f"the changes to {key!r} must be a JSON object, and cannot change its id or {PASSAGE}")
-    texts, documents = stage.known.rules.texts, [decoded(stored.body) for stored in last_seen]
+    texts = stage.known.rules.texts
+    documents = [decoded(stored.body) for stored in last_seen]
     likely = ((record({**before, **changes}), before) for before in documents)
     stage.expect(after for after, before in likely if texts(after.values) != texts(flatten(before)))
     with stage.database.writing() as transaction:
@@ -38,7 +39,8 @@ def update(stage: Stage, key: str, changes: Mapping[str, Any], last_seen: list[S
 def _update(transaction: Transaction, stage: Stage, key: str, changes: Mapping[str, Any]) -> None:
     rules = begin_change(transaction).rules
     parts = parts_of(transaction, key, stage.scope) or [require(transaction, key, stage.scope)]
-    in_place, rewritten = [], []
+    in_place = []
+    rewritten = []
     for stored in parts:
         before = decoded(stored.body)
         if stored.key != key and cut_key(before) in changes:
@@ -47,7 +49,8 @@ def _update(transaction: Transaction, stage: Stage, key: str, changes: Mapping[s
         if VECTOR in changes:
             refuse_bad_vector(after)
         stored = _with_added_keys(stored, changes)
-        if (texts := rules.texts(after.values)) == rules.texts(flatten(before)) and VECTOR not in changes:
+        texts = rules.texts(after.values)
+        if texts == rules.texts(flatten(before)) and VECTOR not in changes:
             _rewrite(transaction, stored, after, rules, {name for name, _ in texts})
             in_place.append(stored.id)
         else:

@@ -87,8 +87,10 @@ class Vocabulary:
         self.token_places = array("i")
         """The position within the lexeme, and the width, packed as in an occurrence."""
 
-        self.terms, self.words = TableRows(), TableRows()
-        self.words[""], self.words.ids = NO_WORD, np.array([NO_WORD])
+        self.terms = TableRows()
+        self.words = TableRows()
+        self.words[""] = NO_WORD
+        self.words.ids = np.array([NO_WORD])
         self.analyzer = analyzer
         self._lexemes = Numbering({b"\0": END})
         self._numbered = Lexemes(self._lexemes)
@@ -132,7 +134,11 @@ class Vocabulary:
 
     def _analyze(self, lexemes: list[str]) -> None:
         analyzer = self.analyzer
-        terms, words, places, widths, ends = [], [], [], [], []
+        terms = []
+        words = []
+        places = []
+        widths = []
+        ends = []
         for lexeme, plain in zip(lexemes, analyzer.plain_each(lexemes), strict=True):
             if plain:
                 terms.append(plain[0])

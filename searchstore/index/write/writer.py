@@ -113,7 +113,8 @@ class Writer:
 
     def append(self, record: Record, origin: Origin | None, doc_id: int | None = None) -> None:
         """Add a document that replaces none. A rebuild gives each the id that it had, in rising order."""
-        rules, body = self.state.rules, record.body
+        rules = self.state.rules
+        body = record.body
         searched = rules.texts(record.values)
         if doc_id is None:
             if len(body) > limits.PAIRED_CHARACTERS:  # What was once accepted can always be rebuilt.
@@ -155,12 +156,15 @@ class Writer:
             refuse_outside(self.transaction, self._scope, kept, "a document does not pass the scope's filter")
 
     def _in_batches(self, ids: list[int]) -> Iterator[list[int]]:
-        batch, size = [], 0
+        batch = []
+        size = 0
         for id_, length in self.transaction.rows(_select_lengths, ids=json_array(ids)) if ids else ():
             batch.append(id_)
-            if (size := size + _BYTES_PER_TOKEN * (length + 1)) >= BATCH_BYTES:
+            size = size + _BYTES_PER_TOKEN * (length + 1)
+            if size >= BATCH_BYTES:
                 yield batch
-                batch, size = [], 0
+                batch = []
+                size = 0
         if batch:
             yield batch
 
@@ -223,7 +227,10 @@ class Writer:
 
     def flush(self) -> None:
         """Write the batch that has been gathered."""
-        pending, replaced, claimed, takers = self._pending, self._replaced, self._claimed, self._takers
+        pending = self._pending
+        replaced = self._replaced
+        claimed = self._claimed
+        takers = self._takers
         batch = self._batch() if pending else None
         self._start_batch()
 

@@ -69,7 +69,8 @@ class DjangoDatabase(Database):
 
     def __init__(self, alias: str, prefix: str, namespace: str | None) -> None:
         vendor = connections[alias].vendor
-        self._alias, self._driver_name = alias, _DRIVERS.get(vendor, vendor)
+        self._alias = alias
+        self._driver_name = _DRIVERS.get(vendor, vendor)
         schema = get_schema(prefix, dialect_for(self._driver_name), namespace)
         super().__init__(schema, f"the database {alias!r}", False, _TIMEOUT_SECONDS)
 

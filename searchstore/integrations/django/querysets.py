@@ -34,7 +34,9 @@ class _Found:
     """A search, which is planned when a queryset first needs its SQL."""
 
     def __init__(self, queryset: Any, query: str, options: SearchOptions) -> None:
-        self._queryset, self._query, self._options = queryset, query, options
+        self._queryset = queryset
+        self._query = query
+        self._options = options
         self.pk = queryset.model._meta.pk
         while self.pk.is_relation:
             self.pk = self.pk.target_field

@@ -31,13 +31,16 @@ class Description:
     """What a model's documents are made of. A relation that triggers could not follow is refused."""
 
     def __init__(self, model: Any, columns: Sequence[str] | None, build: Builder | None, depends_on: Sequence[Any]):
-        self.model, self.build = model, build
+        self.model = model
+        self.build = build
         self.columns = [] if build else _checked_columns(model, columns)
         own = [Route(each._meta.pk, "pk", model._meta.pk) for each in _with_parents(model)]
         related: list[Route] = []
         self.prefetched: list[str] = []
         for lookup in (lookup for each in depends_on for lookup in _lookups_for(model, each)):
-            owner, steps, attributes = model, list[str](), list[str]()
+            owner = model
+            steps = list[str]()
+            attributes = list[str]()
             for step in lookup.split("__"):
                 field = _relation(owner, step)
                 related += _routes(field, "".join(f"{each}__" for each in steps))
@@ -64,7 +67,8 @@ class ModelRows:
     database_errors: type[Exception] = Error
 
     def __init__(self, description: Description, alias: str) -> None:
-        self._description, self._alias = description, alias
+        self._description = description
+        self._alias = alias
         self.watches: Sequence[Watch] = description.watches
 
     def decoded(self, transaction: Transaction, watch: int, cells: Sequence[str]) -> list[Key]:
@@ -72,12 +76,14 @@ class ModelRows:
         return [(_as_python(field, value),) for (value,) in json.loads(f"[{','.join(cells)}]")]
 
     def concerned(self, transaction: Transaction, watch: int, values: set[Key]) -> set[Key]:
-        if (lookup := self._description.routes[watch].lookup) == "pk":
+        lookup = self._description.routes[watch].lookup
+        if lookup == "pk":
             return values
         return {key for some in pages(values) for key in self._among(lookup, some).values_list("pk")}
 
     def load(self, transaction: Transaction, keys: list[Key]) -> Loaded:
-        rows, columns = self._among("pk", keys), self._description.columns
+        rows = self._among("pk", keys)
+        columns = self._description.columns
         if self._description.build:
             rows = rows.prefetch_related(*self._description.prefetched)
             return {(row.pk,): partial(self._built, row) for row in rows}
@@ -113,7 +119,8 @@ def _as_python(field: Any, value: object) -> object:
 
 def _routes(field: Any, before: str) -> Iterator[Route]:
     """The tables on the way along one relation. `before` is the lookup that leads to its start."""
-    target, through = field.related_model, f"{before}{field.name}__"
+    target = field.related_model
+    through = f"{before}{field.name}__"
     if hasattr(field, "object_id_field_name"):  # A generic relation.
         yield Route(target._meta.get_field(field.object_id_field_name), f"{before}pk", field.model._meta.pk)
     elif field.concrete and not field.many_to_many:

@@ -71,7 +71,9 @@ class Tracker:
     """What `track` returns. It has a store for each database and, on PostgreSQL, for each schema with the table."""
 
     def __init__(self, description: Description, settings: Mapping[str, Any]) -> None:
-        self._description, self._model, self._settings = description, description.model, settings
+        self._description = description
+        self._model = description.model
+        self._settings = settings
         self._followers: dict[object, _ModelFollower] = {}
 
     def store(self, alias: str) -> SearchStore:
@@ -137,7 +139,8 @@ class Tracker:
 class _ModelFollower(Follower):
     def __init__(self, store: SearchStore, mirror: Mirror, alias: str) -> None:
         super().__init__(store, mirror)
-        self.store, self._alias = store, alias
+        self.store = store
+        self._alias = alias
 
     def stop(self) -> None:
         """Django's connection stays open, and so does the store."""

@@ -16,7 +16,7 @@ def with_known_words(snapshot: Snapshot, reading: Reading) -> Reading:
     is_word = snapshot.remembered_each("is a word", reading.weak, partial(_are_words, snapshot))
     words = tuple(pair for pair in reading.weak if is_word[pair])
     return reading._replace(
-        finders=reading.finders + words, weak=tuple(each for each in reading.weak if not is_word[each])
+        sufficient=reading.sufficient + words, weak=tuple(each for each in reading.weak if not is_word[each])
     )
 
 

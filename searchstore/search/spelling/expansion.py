@@ -71,7 +71,8 @@ def _are_many(found: _Completions) -> bool:
 
 
 def _terms_of(snapshot: Snapshot, found: _Completions, indexes: Ints) -> list[tuple[str, ...]]:
-    analyzer, typed = snapshot.state.analyzer, found.typed
+    analyzer = snapshot.state.analyzer
+    typed = found.typed
     words = found.lexicon.words.at(indexes.tolist())
     if is_initials(typed):
         return [analyzer.completion(word, spelling(word[: len(typed)])) for word in words]
@@ -94,7 +95,8 @@ def _completions(snapshot: Snapshot, word: str, edits: int | None) -> _Completio
     exact = lexicon.completing(typed)
     if not len(exact) and edits != 0 and (keys := _relaid_keys(word)):
         relaid = lexicon_for(snapshot, keys)
-        if len(completions := relaid.beginning_with(keys)):
+        completions = relaid.beginning_with(keys)
+        if len(completions):
             return _Completions(relaid, keys, NO_IDS, completions)
     if not may_be_mistyped:
         return _Completions(lexicon, typed, exact, NO_IDS)
@@ -106,7 +108,8 @@ def _completions(snapshot: Snapshot, word: str, edits: int | None) -> _Completio
 
 def in_right_layout(snapshot: Snapshot, word: str) -> list[str]:
     """The words that these keys would have typed in the other keyboard layout, with or without a particle."""
-    if not (keys := _relaid_keys(word)):
+    keys = _relaid_keys(word)
+    if not keys:
         return []
     lexicon = lexicon_for(snapshot, keys)
     words = lexicon.words.at([*lexicon.spellings.beginning_with(keys)])
@@ -125,7 +128,8 @@ def is_initials(word: str) -> bool:
 
 
 def _relaid_keys(word: str) -> str | None:
-    return keys if len(keys := in_other_layout(word) or "") >= _FEWEST_RELAID else None
+    keys = in_other_layout(word) or ""
+    return keys if len(keys) >= _FEWEST_RELAID else None
 
 
 def _typos(snapshot: Snapshot, word: str, edits: int | None) -> tuple[Expansions, int]:
@@ -134,7 +138,8 @@ def _typos(snapshot: Snapshot, word: str, edits: int | None) -> tuple[Expansions
     A Korean word need not be in the vocabulary, since it is found inside others and in its other forms.
     """
     near = near_words(snapshot, word, edits) | dict.fromkeys(in_right_layout(snapshot, word), 1)
-    if (korean := as_korean(word)) and not spelled_as(snapshot, [spelling(word)]):
+    korean = as_korean(word)
+    if korean and not spelled_as(snapshot, [spelling(word)]):
         near[korean] = 1
     found: Expansions = {Kind.TYPO: [], Kind.TWO_TYPOS: []}
     for distance, terms in zip(near.values(), snapshot.state.analyzer.completions([*near], None), strict=True):
@@ -144,9 +149,11 @@ def _typos(snapshot: Snapshot, word: str, edits: int | None) -> tuple[Expansions
 
 def _likeliest(snapshot: Snapshot, found: _Completions, context: Ints | None) -> _Completions:
     """The commonest completions, those without a typo first, and those that the `context` holds most often."""
-    lexicon, exact = found.lexicon, len(found.exact)
+    lexicon = found.lexicon
+    exact = len(found.exact)
     indexes = np.concatenate([found.exact, found.mistyped])
-    stop_words, doc_freqs = snapshot.state.analyzer.stop_words, lexicon.doc_freqs[indexes]
+    stop_words = snapshot.state.analyzer.stop_words
+    doc_freqs = lexicon.doc_freqs[indexes]
 
     def telling(places: Ints, most: int) -> list[int]:
         """Twice as many are looked at as are wanted, since some are stop words."""

@@ -18,7 +18,8 @@ def containing(snapshot: Snapshot, text: str, at_end: bool) -> Expansions:
     words: list[str] = []
     at = 0
     while sought.strip() and (at := lines.find(sought, at)) >= 0:
-        start, end = lines.rfind(b"\n", 0, at) + 1, lines.index(b"\n", at)
+        start = lines.rfind(b"\n", 0, at) + 1
+        end = lines.index(b"\n", at)
         spelled, _, word = lines[start:end].partition(b"\t")
         if at < start + len(spelled):
             words.append((word or spelled).decode())

@@ -105,14 +105,14 @@ def lexicons_holding(snapshot: Snapshot, letter: str) -> list[Lexicon]:
 
     Two lexicons may have words that are gone, and their frequencies are out of date.
     """
-    kept, state = snapshot.cache.epoch.get(("letter", letter)), snapshot.state
+    kept = snapshot.cache.epoch.get(("letter", letter))
+    state = snapshot.state
     if not kept or kept.state.text_version == state.text_version or kept.state.changes > state.changes:
         return [lexicon_for(snapshot, letter)]
-    if state.last_doc_id - (after := kept.state.last_doc_id) > _MOST_ADDED:
+    after = kept.state.last_doc_id
+    if state.last_doc_id - after > _MOST_ADDED:
         return [lexicon_for(snapshot, letter)]
-    added = snapshot.remembered(
-        ("added", after), lambda: (rows := _added_words(snapshot, after), _WORD_BYTES * len(rows))
-    )
+    added = snapshot.remembered(("added", after), lambda: _added_words(snapshot, after))
     return [kept.lexicon, Lexicon.of(added.get(letter, ()))]
 
 
@@ -156,13 +156,13 @@ def spelled_as(snapshot: Snapshot, spellings: Iterable[str]) -> list[tuple[str, 
     return snapshot.transaction.rows(_select_spelled, spellings=json_array([*spellings]))
 
 
-def _added_words(snapshot: Snapshot, after: int) -> dict[str, list[tuple[str, int, int]]]:
-    """The words of the documents that came after this id, by their first keystroke."""
+def _added_words(snapshot: Snapshot, after: int) -> tuple[dict[str, list[tuple[str, int, int]]], int]:
+    """The words of the documents that came after this id, by their first keystroke, and their bytes."""
     lists = [each for (each,) in snapshot.transaction.rows(_select_later_lists, after=after)]
     found: dict[str, list[tuple[str, int, int]]] = {}
     for row in snapshot.transaction.rows(_select_by_id, ids=json_array(sorted(set(unpack_words(lists))))):
         found.setdefault(spelling(row[0])[:1], []).append(row)
-    return found
+    return found, _WORD_BYTES * sum(map(len, found.values()))
 
 
 def _read(snapshot: Snapshot, prefix: str) -> tuple[Lexicon, int]:
@@ -173,7 +173,8 @@ def _read(snapshot: Snapshot, prefix: str) -> tuple[Lexicon, int]:
 
 
 def _select_lexicon(schema: Schema) -> Select:
-    word, joined = schema.words.c, schema.dialect.concatenated
+    word = schema.words.c
+    joined = schema.dialect.concatenated
     within = word.spelling.between(sa.bindparam("low", type_=sa.Text), sa.bindparam("high", type_=sa.Text))
     row = schema.dialect.in_key_order(sa.select(schema.words).where(within), word.spelling, word.id).subquery().c
     return sa.select(joined(row.spelling, "\n"), joined(row.word, "\n"), joined(row.doc_freq, ","), joined(row.id, ","))

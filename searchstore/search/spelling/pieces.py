@@ -13,9 +13,10 @@ MOST_APART = 10
 def completed_apart(snapshot: Snapshot, word: str, place: int, filter_: DocumentFilter | None) -> list[Equivalent]:
     """`place` is the word's index in the query."""
     analyzer = snapshot.state.analyzer
-    if not (reading := analyzer.known_reading(word)).seams:
+    reading = analyzer.known_reading(word)
+    if not reading.has_pieces:
         return []
-    seam = reading.path[-1].start
-    completed = suggest(snapshot, f"{word[:seam]} {word[seam:]}", MOST_APART, filter_)
+    boundary = reading.path[-1].start
+    completed = suggest(snapshot, f"{word[:boundary]} {word[boundary:]}", MOST_APART, filter_)
     phrases = ([analyzer.known_reading(each).path for each in analyzer.words(text)] for text in completed)
     return [Equivalent(range(place, place + 1), tuple(paths), Kind.COMPLETION) for paths in phrases if all(paths)]

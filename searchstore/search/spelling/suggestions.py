@@ -35,8 +35,10 @@ the most of the others."""
 
 def suggest(snapshot: Snapshot, text: str, limit: int, filter_: DocumentFilter | None) -> list[str]:
     """Completions of the last word, each after the text that precedes it."""
-    analyzer, text = snapshot.state.analyzer, cleaned(text)
-    if not (words := list(analyzer.find(text))) or not limit or not (typed := spelling(words[-1][0])):
+    analyzer = snapshot.state.analyzer
+    text = cleaned(text)
+    words = list(analyzer.find(text))
+    if not words or not limit or not (typed := spelling(words[-1][0])):
         return []
     paths = (
         analyzer.known_reading(each[0]).path
@@ -83,7 +85,8 @@ def _is_known(snapshot: Snapshot, word: QueryWord, filter_: DocumentFilter | Non
 
 
 def _finds(snapshot: Snapshot, words: Sequence[Path], filter_: DocumentFilter | None) -> bool:
-    if not len(docs := _holders(snapshot, all_of([whole(path, None) for path in words]), None)):
+    docs = _holders(snapshot, all_of([whole(path, None) for path in words]), None)
+    if not len(docs):
         return False
     return not filter_ or bool(len(filter_.passing(docs[-SAMPLE:])) or len(filter_.passing(docs[:-SAMPLE])))
 
@@ -102,8 +105,10 @@ def _nearest(
     offers = {each: _with_needed_particle(each, word) for each in near}
     if 1 < len(stem) < len(word) and word.startswith(stem):
         for each in near_spelling(snapshot, spelling(stem), 1).keys() - near.keys():
-            near[each], offers[each] = 2, _with_needed_particle(each, stem) + word[len(stem) :]
-    distances, best = sorted(set(near.values())), find_best() if near else NO_IDS
+            near[each] = 2
+            offers[each] = _with_needed_particle(each, stem) + word[len(stem) :]
+    distances = sorted(set(near.values()))
+    best = find_best() if near else NO_IDS
     tries = [(best, distance) for distance in distances if len(best)]
     if not (is_long and len(best)):
         tries += [(NO_IDS, distance) for distance in distances]
@@ -117,7 +122,8 @@ def _nearest(
 
 def _relaid(snapshot: Snapshot, word: str, filter_: DocumentFilter | None) -> str | None:
     """What the same keys type in the other keyboard layout, if that finds a document."""
-    if (korean := as_korean(word)) and _finds(snapshot, [snapshot.state.analyzer.known_reading(korean).path], filter_):
+    korean = as_korean(word)
+    if korean and _finds(snapshot, [snapshot.state.analyzer.known_reading(korean).path], filter_):
         return korean
     found = _visible(snapshot, in_right_layout(snapshot, word), NO_IDS, filter_)
     return without_particle(found) if found and is_hangul(found) and len(spelling(found)) > len(word) else found
@@ -139,7 +145,8 @@ def _looks_mistyped(snapshot: Snapshot, word: str) -> bool:
         return len(word) > ONE_EDIT_FROM and word.islower()
     if not all(map(vowel, lowered(word))):
         return True
-    stem, terms = base(word).stem, snapshot.state.analyzer.completion(word, None)
+    stem = base(word).stem
+    terms = snapshot.state.analyzer.completion(word, None)
     snapshot.lists.fetch(terms, SHORT_LIST)
     return len(word) > 2 and len(stem) > 1 and not all(snapshot.lists[term].doc_freq for term in terms)
 

@@ -85,11 +85,12 @@ async def taking_turn(turns: asyncio.Semaphore, seconds: float) -> AsyncIterator
         turns.release()
 
 
-class Lane:
+class SerialRunner:
     """Runs jobs in turn as one piece of blocking code, which can keep a transaction open between them."""
 
     def __init__(self, runner: Runner) -> None:
-        self._loop, self._runner = asyncio.get_running_loop(), runner
+        self._loop = asyncio.get_running_loop()
+        self._runner = runner
         self._jobs: asyncio.Queue[tuple[Callable[[], Any], asyncio.Future[Any]] | None] = asyncio.Queue()
         self._worker = runner.start(self._work, lasting=True)
 
