@@ -1,5 +1,7 @@
 """The one way from a store's methods to its database, where scopes are applied and trackers catch up."""
 
+from __future__ import annotations  # So that `inspect.signature` needs none of the names that are imported late.
+
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress

@@ -1,5 +1,7 @@
 """The public object. Each method takes a transaction from access.py, and delegates the work."""
 
+from __future__ import annotations  # So that `inspect.signature` needs none of the names that are imported late.
+
 import json
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence

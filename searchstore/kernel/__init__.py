@@ -1,4 +1,4 @@
-"""The loops that run once for each posting. They know no SQL, and give no score: they only choose candidates.
+"""The loops that run once for each posting. They choose candidates and measure proximity. SQL does the scoring.
 
     documents   sorted ids, and the one way to search them
     blocks      the format of a posting list

@@ -11,7 +11,7 @@ from typing import Any
 import cython
 import numpy as np
 
-from searchstore.kernel.blocks import PostingList
+from searchstore.kernel.blocks import LENGTH_CORNERS, TF_CORNERS, PostingList
 from searchstore.kernel.documents import Documents
 
 FIELD_CLASSES = 16
@@ -43,7 +43,7 @@ class Gains:
         self.gains = gains
         self.tfs = tfs
         self.ceiling = ceiling
-        self.last_field = (len(gains) >> 13) - 1
+        self.last_field = len(gains) // (2 * len(TF_CORNERS) * len(LENGTH_CORNERS)) - 1
         self.length_shift = 0 if by_field else 8
         self.gain_of = gain_of
         self.known = {}
@@ -65,8 +65,11 @@ class Gains:
 @cython.inline
 @cython.exceptval(check=False)
 def _row_of(code: cython.uint, last_field: cython.uint, length_shift: cython.int) -> cython.Py_ssize_t:
-    """Where the tables have an entry's low value. Its high one follows."""
-    return 2 * (min(code >> 22, last_field) << 12 | (code >> 16 & 15) << 8 | (code >> length_shift & 255))
+    """Where the tables have an entry's low value, which its high one follows. `PostingList` says what a code holds."""
+    field: cython.uint = min(code >> 22, last_field)
+    tf_class: cython.uint = code >> 16 & 15
+    length_class: cython.uint = code >> length_shift & 255
+    return 2 * (field << 12 | tf_class << 8 | length_class)
 
 
 @cython.no_gc
@@ -88,7 +91,7 @@ class Addend:
     """Where the document that is being bounded would be among the holders."""
     first: cython.Py_ssize_t
     end: cython.Py_ssize_t
-    """The range of the holders that are in MaxScore's window."""
+    """The range of the holders that are in MaxScore's window, which runs ahead of that document."""
 
     @cython.cfunc
     @cython.exceptval(-1)
@@ -229,7 +232,7 @@ def best_of(addends: list[Addend]) -> Amounts:
     addend: Addend
     total: cython.Py_ssize_t = sum([addend.holders.size for addend in addends])
     highest: cython.double = max([addend.highest for addend in addends])
-    unit: cython.double = highest / 0xFFF0 or 1.0
+    unit: cython.double = highest / 0xFFF0 or 1.0  # A bound then fits in 16 bits, also when it is rounded up.
     packed = array("Q", [0]) * total  # Each is a document << 32 | its high bound << 16 | its low bound, in units.
     keys: cython.ulonglong[::1] = packed
     count: cython.Py_ssize_t = 0

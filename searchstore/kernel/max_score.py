@@ -155,7 +155,7 @@ class MaxScore:
     weak: cython.Py_ssize_t
     """How many of them are weak."""
     skipped: cython.Py_ssize_t
-    """How many of those are left out of the window's bounds."""
+    """The first `skipped` of those are left out of the window's bounds."""
     size: cython.Py_ssize_t
     window: Window
     place: cython.Py_ssize_t
@@ -170,7 +170,7 @@ class MaxScore:
         best_so_far: dict[int, float] = {}
         n: cython.Py_ssize_t
         for n, addend in enumerate(self.addends):
-            outdone: cython.double = best_so_far.get(addend.slot, 0.0)  # Only the best of a slot counts.
+            outdone: cython.double = best_so_far.get(addend.slot, 0.0)  # This one is the stronger, and takes its place.
             self.below[n + 1] = self.below[n] + addend.highest - outdone + addend.allowance
             best_so_far[addend.slot] = addend.highest
         self.weak = self.skipped = 0

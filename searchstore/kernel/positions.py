@@ -9,7 +9,6 @@ for two positions. So either the document or the query may be the one that wrote
 
 from array import array
 from bisect import bisect_left
-from itertools import accumulate
 from typing import Any
 
 import cython
@@ -199,22 +198,20 @@ class Phrase:
 
 def are_near(words: list[tuple[Phrase, int]], slop: int, doc: int) -> bool:
     """Whether from some place on each word occurs as many times as it is asked for, with at most `slop` between."""
-    found = []
-    for word, times in words:
-        ends = word.ends_by_start(doc)
-        starts = sorted(ends)
-        widths = [0, *accumulate([ends[start] - start for start in starts])]
-        found.append((starts, ends, widths, times))
-    for anchor in sorted({start for each in found for start in each[0]}):
-        reach = anchor
-        covered = 0
-        for starts, ends, widths, times in found:
-            first = bisect_left(starts, anchor)
-            if first + times > len(starts):
+    found = [(sorted(word.ends_by_start(doc).items()), times) for word, times in words]
+    for anchor in sorted({start for spans, _ in found for start, _ in spans}):
+        chosen = []
+        for spans, times in found:
+            first = bisect_left(spans, (anchor,))
+            if first + times > len(spans):
                 return False
-            reach = max(reach, ends[starts[first + times - 1]])
-            covered += widths[first + times] - widths[first]
-        if reach - anchor - covered <= slop:
+            chosen += spans[first : first + times]
+        reach = anchor
+        between = 0
+        for start, end in sorted(chosen):  # Spans may overlap, as those of `wifi` and `fi` do.
+            between += max(start - reach, 0)
+            reach = max(reach, end)
+        if between <= slop:
             return True
     return False
 

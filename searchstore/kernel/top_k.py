@@ -30,7 +30,8 @@ def find(
 ) -> None:
     """Offer `contenders` every document that meets the condition and may reach their threshold.
 
-    A narrow condition *leads*: it supplies the candidates, from its `first_match` on. With None, MaxScore does.
+    Given its `first_match`, the condition itself supplies the candidates from there on, which suits a narrow one.
+    Otherwise MaxScore supplies them, and the condition only checks them.
     """
     max_score: MaxScore | None = None if first_match else MaxScore(bounds, window_size)
     doc: cython.longlong = first_match - 1 if first_match else 0

@@ -23,9 +23,8 @@ LEGEND = """\
 -- Edit the terms, the filter or the limit as you like: every posting of the terms is read.
 -- typed: each term, with its boost. Terms that share a slot count as the best of them. query: boost × idf.
 -- frequencies: a term's tf in each document. contributions: weight × gain, rounded by a power of two for exact sums.
--- SQL cannot read positions. So the documents that hold a phrase are a fixed list, and so are any rewards (for
--- positions, whole fields and meaning), which count only while the terms stay as they are. Under a filter, the
--- completions and corrections are those of the documents that pass it.
+-- SQL cannot read positions, so a phrase's documents are a fixed list. So are the rewards (for positions, whole fields
+-- and meaning), which count only while the terms stay. Completions and corrections are those that pass the filter.
 """
 
 

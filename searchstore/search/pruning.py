@@ -28,7 +28,7 @@ WINDOW = 8_192
 WIDEST_SLOT = 200
 """The kernel merges the lists of a slot that has more terms."""
 EVERY_MATCH = 2**40
-_GROWTH = 2
+_GROWTH = 10
 _DEEPEST = 5_000
 """Keeping the best of more documents than this costs as much as keeping all."""
 
@@ -96,6 +96,7 @@ class _Kernel:
         if self._among is not None:
             return listed(self._among), True
         if search.filter and search.narrowed is not None:
+            # The kernel passes over a document that holds no scoring term, so such a condition needs no check.
             return listed(search.filter.everything() if search.scoring_is_matching else search.matches()), True
         if condition is None or search.scoring_is_matching:
             cursor = Cursor()
@@ -131,36 +132,43 @@ def _deepened(kernel: _Kernel, wanted: int, must_filter: bool, collapse: str | N
     """Ask the kernel for ever more documents, until those that pass the filter settle the page.
 
     They do once the last one wanted, with its boosts, scores at least what any document not yet seen could.
+    The kernel's `floor` and threshold are scores before boosts. The rows' bounds and `needed` are scores after them.
     """
     search = kernel.search
-    scorer = search.scorer
     highest_factor = search.scorer.highest_factor
-    margin = 2 * scorer.rounding * highest_factor
+    margin = 2 * search.scorer.rounding * highest_factor
     floor = search.floor
     depth = 3 * wanted
     while True:
         contenders = kernel.contenders(depth if depth < _DEEPEST else EVERY_MATCH, floor)
-        rows = np.frombuffer(contenders.survivors()).reshape(-1, 4)
-        if must_filter and search.filter:
-            docs = rows[:, 0].astype(np.int64)
-            rows = rows[lookup(docs, search.filter.passing(docs))[0]]
-        docs = rows[:, 0].astype(np.int64)
-        for factor in scorer.factors:
-            rows[:, 1:3] *= factor.factors(search.snapshot, docs)[:, None]
-        lows: Floats = rows[:, 1]
-        if collapse is not None:
-            lows, of_own_group = _best_of_groups(groups_of(search.snapshot, collapse, docs), lows)
-            rows = rows[rows[:, 2] >= of_own_group - margin]
-
+        rows, lows = _applied(search, contenders.survivors(), must_filter, collapse, margin)
+        is_page_full = len(lows) >= wanted
         needed = search.floor * highest_factor
-        if len(lows) >= wanted:
+        if is_page_full:
             needed = max(needed, np.partition(lows, -wanted)[-wanted] - margin)
-        if contenders.threshold <= max(floor, needed / highest_factor):
+        floor = max(floor, needed / highest_factor)  # Below this, no boost lifts a document onto the page.
+        if contenders.threshold <= floor:
             return array("d", rows[rows[:, 2] >= needed].tobytes())
-        if len(lows) >= wanted:
-            floor = max(floor, needed / highest_factor)
-            depth = depth * _GROWTH**2
-        depth *= _GROWTH + 2 * wanted // (len(lows) + 1)  # The fewer that passed, the deeper the next look.
+        # With a floor, a deep look is cheap. Without one, the fewer that passed, the deeper the next look.
+        depth *= _GROWTH if is_page_full else 2 + 2 * wanted // (len(lows) + 1)
+
+
+def _applied(
+    search: Search, survivors: Survivors, must_filter: bool, collapse: str | None, margin: float
+) -> tuple[Floats, Floats]:
+    """The survivors' rows after the filter, the boosts and collapsing, and the low bound of each hit that they give."""
+    rows = np.frombuffer(survivors).reshape(-1, 4)
+    docs = rows[:, 0].astype(np.int64)
+    if must_filter and search.filter:
+        passing = lookup(docs, search.filter.passing(docs))[0]
+        rows = rows[passing]
+        docs = docs[passing]
+    for factor in search.scorer.factors:
+        rows[:, 1:3] *= factor.factors(search.snapshot, docs)[:, None]
+    if collapse is None:
+        return rows, rows[:, 1]
+    lows, of_own_group = _best_of_groups(groups_of(search.snapshot, collapse, docs), rows[:, 1])
+    return rows[rows[:, 2] >= of_own_group - margin], lows
 
 
 def _best_of_groups(groups: Ints, lows: Floats) -> tuple[Floats, Floats]:

@@ -1,7 +1,7 @@
 """SQL that stands on its own: the views that score, the printed statement, and the `sql` command."""
 
 import pytest
-import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
 from support import fill
 
 from searchstore import BM25, BM25F, TfIdf
@@ -48,7 +48,7 @@ def test_printed_sql_keeps_a_backslash_as_it_is(store):
     fill(store, {"text": "oak", "folder": "C:\\trees"}, {"text": "oak", "folder": "C:\\\\trees"})
     printed = store.search_sql("oak", where={"folder": "C:\\trees"})
     assert [row[0] for row in store.sql(printed)] == ["1"]
-    assert hasattr(sa.dialects.postgresql.dialect(), "_backslash_escapes")
+    assert hasattr(postgresql.dialect(), "_backslash_escapes")
 
 
 def test_a_required_term_is_edited_where_it_is_typed(pets):
