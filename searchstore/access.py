@@ -161,8 +161,7 @@ class Access:
         if search.plan.words and suggestions.may_respell(snapshot, search.plan.words, search.filter):
             respell = partial(_respelled, snapshot.state.version, search.plan.query, search.plan.words, search.where)
             is_borrowed = isinstance(self._database, BorrowedDatabase) or snapshot.transaction.borrowed
-            # A borrowed connection may not be there later. With no hits, the suggestion is sure to be asked for.
-            if is_borrowed or not (results.hits or search.filter):
+            if is_borrowed:  # The connection may not be there later.
                 is_whole = not search.options["fuzzy"] and any(hit.coverage == 1 for hit in results)
                 results.suggestion = None if is_whole else respell(snapshot)
             else:

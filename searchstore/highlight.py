@@ -2,7 +2,6 @@
 
 import html
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, override
@@ -177,7 +176,7 @@ class _Found(NamedTuple):
 
     def snippet(self, size: int, first_line: int) -> Snippet:
         text = self.text
-        (start, end) = _widened(self.text, self.window, size)
+        start, end = _widened(text, self.window, size)
         spans = [(mark.start - start, mark.end - start) for mark in self.marks if start <= mark.start < mark.end <= end]
         line = first_line + text.count("\n", 0, max(start, self.window[0]))
         cut = bool(_NO_SPACE.search(text, 0, start)), bool(_NO_SPACE.search(text, end))
@@ -188,8 +187,8 @@ def _best_window(marks: list[_Mark], size: int) -> tuple[tuple[float, int], tupl
     """The stretch with the most valuable set of query words and, among those, the shortest."""
     best = (0.0, 0)
     window = (0, 0)
-    inside: Counter[int] = Counter()
     weights = {mark.wanted.slot: round(mark.wanted.weight * 1000) + 1 for mark in marks}
+    inside = dict.fromkeys(weights, 0)
     value = first = 0
     for last, mark in enumerate(marks):
         inside[mark.wanted.slot] += 1

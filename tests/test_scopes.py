@@ -136,14 +136,6 @@ def test_printed_sql_under_a_plain_filter_names_nothing_hidden(whole, query):
     assert [key for key, _ in whole.sql(statement)] == ids(whole.search(query, **options))
 
 
-def test_a_search_with_no_hits_keeps_its_suggestion_when_another_connection_writes(tmp_path):
-    with SearchStore(tmp_path / "store.db") as store, SearchStore(tmp_path / "store.db") as other:
-        store.add({"text": "zebra"})
-        results = store.search("zebar")
-        other.add({"text": "zebar"})
-        assert results.suggestion == "zebra"
-
-
 @pytest.fixture(scope="module")
 def scoped(tmp_path_factory):
     with SearchStore(tmp_path_factory.mktemp("scopes") / "store.db") as store:

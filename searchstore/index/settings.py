@@ -81,7 +81,7 @@ def configure(database: Database, given: Settings) -> None:
 def write_settings(transaction: Transaction, state: State, given: Settings) -> None:
     """The index must be empty."""
     schema = transaction.schema
-    (fields, analyzer, unindexed, protected, stop_words) = given.over(Settings.of(state))
+    fields, analyzer, unindexed, protected, stop_words = given.over(Settings.of(state))
     for key in unindexed or ():
         if key == "id" or any(f"{field}.".startswith(f"{key}.") for field in fields or ()):
             raise SettingsError(f"{key!r} cannot be unindexed, since it is the id or a searched field")

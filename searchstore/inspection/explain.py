@@ -122,7 +122,7 @@ def _term_part(search: Search, stored: Stored, term: QueryTerm, score: float) ->
 
 def _field_part(search: Search, posting: _Posting) -> Explanation:
     weighting = search.scorer.weighting
-    (id_, name, term_freq, length) = posting
+    id_, name, term_freq, length = posting
     lengths = (
         Explanation(length, f"length of {name}"),
         Explanation(weighting.statistics.field_averages[id_], f"average length of {name}"),

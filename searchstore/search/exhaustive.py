@@ -55,7 +55,7 @@ def exhaustive(
 
 def standalone(search: Search, limit: int | None) -> Select:
     """Rows of (key, score), with all the values in the statement and the terms by name."""
-    (ranking, values) = exhaustive(search)
+    ranking, values = exhaustive(search)
     inputs = Inputs()
     if ranking.scoring:
         terms = search.scorer.terms

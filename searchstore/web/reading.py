@@ -20,7 +20,7 @@ def reading(
     store: SearchStore, query: str, id_: str, document: Document, whole: bool, options: SearchOptions
 ) -> dict[str, Any]:
     flat = flatten(document)
-    (source, _, number) = id_.rpartition("#")
+    source, _, number = id_.rpartition("#")
     is_passage = number.isdecimal() and flat.get(SOURCE) == [source]
     documents = {id_: document}
     has_more = False
