@@ -78,8 +78,8 @@ class PostingList(Documents):
 
     @property
     def memory(self) -> int:
-        """How many bytes its data and its arrays take."""
-        return len(self.data) + 12 * len(self.docs)
+        """About how many bytes it takes."""
+        return 1_000 + len(self.data) + 12 * len(self.docs)
 
     @cython.cfunc
     @cython.exceptval(-1)
