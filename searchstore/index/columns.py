@@ -224,13 +224,14 @@ def patched_column_for(snapshot: Snapshot, key: str, view: View, docs: Ints) -> 
     """Like `column_for`, but a few changes are left beside a whole column, since working them in takes a pass."""
     name = ("column", key, view)
     if name not in snapshot.cache.version:
-        for patched in snapshot.remembered(("patch", key, view), lambda: _patch(snapshot, key, view), of_values=True):
-            return patched
+        found = snapshot.remembered(("patch", key, view), lambda: _patch(snapshot, key, view), of_values=True)
+        if found:
+            return found[0]
     return Patched(column_for(snapshot, key, view, docs), NO_IDS, _EMPTY)
 
 
 def _patch(snapshot: Snapshot, key: str, view: View) -> tuple[list[Patched], int]:
-    """A patched column if there can be one, and no bytes."""
+    """The patched column in a list, which is empty if there can be none, and its negligible size."""
     kept: _Kept | None = snapshot.cache.epoch.get(("column", key, view))
     changes = _changes_since(snapshot, kept)
     if not kept or not changes or len(changes[0]) > MOST_PATCHED:

@@ -9,6 +9,7 @@ for two positions. So either the document or the query may be the one that wrote
 
 from array import array
 from bisect import bisect_left
+from itertools import accumulate, chain
 from typing import Any
 
 import cython
@@ -198,22 +199,36 @@ class Phrase:
 
 def are_near(words: list[tuple[Phrase, int]], slop: int, doc: int) -> bool:
     """Whether from some place on each word occurs as many times as it is asked for, with at most `slop` between."""
-    found = [(sorted(word.ends_by_start(doc).items()), times) for word, times in words]
-    for anchor in sorted({start for spans, _ in found for start, _ in spans}):
+    found = []
+    for word, times in words:
+        spans = sorted(word.ends_by_start(doc).items())
+        found.append((spans, [0, *accumulate([end - start for start, end in spans])], times))
+    for anchor in sorted({start for spans, _, _ in found for start, _ in spans}):
+        reach = anchor
+        covered = 0
         chosen = []
-        for spans, times in found:
+        for spans, widths, times in found:
             first = bisect_left(spans, (anchor,))
             if first + times > len(spans):
                 return False
-            chosen += spans[first : first + times]
-        reach = anchor
-        between = 0
-        for start, end in sorted(chosen):  # Spans may overlap, as those of `wifi` and `fi` do.
-            between += max(start - reach, 0)
-            reach = max(reach, end)
-        if between <= slop:
+            reach = max(reach, spans[first + times - 1][1])
+            covered += widths[first + times] - widths[first]
+            chosen.append((spans, first, first + times))
+        # The first test is quick, but counts twice where spans overlap, as those of `wifi` and `fi` do.
+        if reach - anchor - covered <= slop and _uncovered([spans[a:b] for spans, a, b in chosen]) <= slop:
             return True
     return False
+
+
+def _uncovered(runs: list[list[tuple[int, int]]]) -> int:
+    """How many positions lie between the spans of some runs."""
+    spans = sorted(chain(*runs))
+    reach = spans[0][0]
+    between = 0
+    for start, end in spans:
+        between += max(start - reach, 0)
+        reach = max(reach, end)
+    return between
 
 
 def with_terms_of(words: list[list[Any]]) -> Cursor:
