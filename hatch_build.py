@@ -50,6 +50,7 @@ def compile_kernel(scratch: Path) -> Path:
 
     source = scratch / "_compiled.py"
     source.write_text(joined_sources(), "utf-8")
+    # The checks of indexes make small functions look large, and the compiler would not inline them.
     flags = [] if sys.platform == "win32" else ["-O2", "-g0", "-finline-limit=600"]
     extension = Extension("searchstore.kernel._compiled", [str(source)], extra_compile_args=flags)
     translated = cythonize([extension], compiler_directives=DIRECTIVES, quiet=True)

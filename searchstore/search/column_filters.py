@@ -9,7 +9,8 @@ from searchstore.arrays import Ints, Mask
 from searchstore.database import Schema, Select
 from searchstore.documents import Scalar, as_number, as_time
 from searchstore.index import Snapshot
-from searchstore.index.columns import Column, Value, View, column_for, is_in_memory, is_worth_reading
+from searchstore.index.column_cache import View, column_for, is_in_memory, is_worth_reading
+from searchstore.index.columns import Column, Value
 from searchstore.query.filters import Filter, Test, written_bounds
 from searchstore.query.logic import And, Not, leaves
 from searchstore.search.predicates import COMPARISONS

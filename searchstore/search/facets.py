@@ -9,7 +9,8 @@ import numpy as np
 from searchstore.arrays import Ints, distinct, highest
 from searchstore.documents import Scalar, as_number
 from searchstore.index import Snapshot
-from searchstore.index.columns import Value, View, column_for
+from searchstore.index.column_cache import View, column_for
+from searchstore.index.columns import Value
 from searchstore.query.facets import Facet
 from searchstore.tables import ValueType
 

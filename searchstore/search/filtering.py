@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import sqlalchemy as sa
 
-from searchstore.arrays import Ints, intersection, union
+from searchstore.arrays import Ints, distinct, from_text, intersection, union
 from searchstore.database import Schema, Select, Transaction
 from searchstore.database.statements import json_array
 from searchstore.documents import LARGE_KEYS, SOURCE
 from searchstore.errors import QueryError
 from searchstore.index import Snapshot
-from searchstore.index.columns import View, note_lookups
+from searchstore.index.column_cache import View, note_lookups
 from searchstore.kernel.documents import Documents
 from searchstore.query.filters import Filter, Test
 from searchstore.query.logic import And, Not, Or, all_of, leaves, mapped
@@ -85,7 +85,7 @@ class DocumentFilter:
         if self.kept:
             return self.kept.docs
         if self.narrowed is not None:
-            return self.passing(self.narrowed)
+            return self.narrowed if isinstance(self._shape, Compare) else self.passing(self.narrowed)
         return self._passing_of_many(None)
 
     def _passing_of_many(self, docs: Ints | None) -> Ints:
@@ -124,9 +124,8 @@ class DocumentFilter:
         if not isinstance(shape, Compare):
             return None
         most = max(NARROW, self._doc_count // NARROW_SHARE)
-        if self._transaction.rows(_select_beyond_narrow, shape, most=most, **self._values):
-            return None
-        return fetch_ids(self._transaction, _select_narrow, shape, **self._values)
+        rows = self._transaction.rows(_select_if_narrow, shape, most=most, **self._values)
+        return distinct(from_text(rows[0][0])) if rows else None
 
 
 @dataclass(frozen=True)
@@ -234,10 +233,12 @@ def _select_all(schema: Schema, shape: Shape) -> Select:
     )
 
 
-def _select_beyond_narrow(schema: Schema, leaf: Compare) -> Select:
+def _select_if_narrow(schema: Schema, leaf: Compare) -> Select:
+    """A row with the ids that pass, or no row if there are more than `most`."""
+    ids = _select_narrow(schema, leaf).scalar_subquery()
     if leaf.type is ValueType.LONG_STRING:  # Comparing one means reading its document, so they count unread.
         leaf = leaf._replace(operators=leaf.operators[:1] if "$digest" in leaf.operators else ())
-    return select_passing(schema, leaf).offset(sa.bindparam("most")).limit(1)
+    return sa.select(ids).where(~select_passing(schema, leaf).offset(sa.bindparam("most")).limit(1).exists())
 
 
 def _select_narrow(schema: Schema, leaf: Compare) -> Select:

@@ -4,7 +4,7 @@ import numpy as np
 
 from searchstore.arrays import Ints, lookup, run_starts
 from searchstore.index import Snapshot
-from searchstore.index.columns import View, column_for
+from searchstore.index.column_cache import View, column_for
 from searchstore.tables import ValueType
 
 

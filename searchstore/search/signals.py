@@ -15,7 +15,7 @@ from searchstore.database import Schema, Select
 from searchstore.database.statements import constant
 from searchstore.fields import digest
 from searchstore.index import Snapshot
-from searchstore.index.columns import LOOKUP_SHARE, View, is_worth_reading, note_lookups, patched_column_for
+from searchstore.index.column_cache import LOOKUP_SHARE, View, is_worth_reading, note_lookups, patched_column_for
 from searchstore.query.boosts import DAY_SECONDS, Boost, Recency
 from searchstore.search.matching import matching
 from searchstore.search.plan import AnyTerm, Plan

@@ -11,7 +11,7 @@ from searchstore.database import Schema, Select
 from searchstore.database.statements import constant
 from searchstore.documents import as_number
 from searchstore.index import Snapshot
-from searchstore.index.columns import View, is_in_memory, patched_column_for
+from searchstore.index.column_cache import View, is_in_memory, patched_column_for
 from searchstore.query.filters import Test
 from searchstore.search.context import Search
 from searchstore.search.filtering import DocumentFilter

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from searchstore import BM25, BM25F, Popularity, Recency, TfIdf, arrays
 from searchstore.database.sqlite import insertions
-from searchstore.index import columns, edits
+from searchstore.index import column_cache, edits
 from searchstore.index.write import apply, packing, writer
 from searchstore.search import filtering, lists, matching, pruning, sorted_pages
 
@@ -32,8 +32,8 @@ def shrink_thresholds(monkeypatch):
     monkeypatch.setattr(sorted_pages, "FEW_TO_SORT", 0)
     monkeypatch.setattr(sorted_pages, "_SORTING_COST", 2)
     monkeypatch.setattr(edits, "KEPT_EDITS", 30)
-    monkeypatch.setattr(columns, "MOST_PATCHED", 4)
-    monkeypatch.setattr(columns, "LOOKUP_SHARE", 2)
+    monkeypatch.setattr(column_cache, "MOST_PATCHED", 4)
+    monkeypatch.setattr(column_cache, "LOOKUP_SHARE", 2)
     monkeypatch.setattr(filtering, "CHECK_COST", 2)
     monkeypatch.setattr(arrays, "_MANY", 10)
 
