@@ -211,7 +211,7 @@ def _print_wrapped(styled: str) -> None:
             line = ""
             used = 0
         line = f"{line} {word}"
-        used = used + width
+        used += width
     click.echo(f"   {line}\n")
 
 

@@ -51,7 +51,3 @@ class Documents:
             step >>= 1
             at += step * (self.docs[min(at + step, last)] < target)
         return at + 1
-
-    def as_list(self) -> list[int]:
-        n: cython.Py_ssize_t
-        return [self.docs[n] for n in range(self.size)]

@@ -18,6 +18,7 @@ from support import ROOT
 from searchstore import DatabaseError, SearchStore
 from searchstore.index.write.vocabulary import Numbering
 from searchstore.kernel import IS_COMPILED, blocks, term_lists
+from searchstore.kernel.cursors import Listed
 from searchstore.kernel.lexemes import Lexemes
 from searchstore.kernel.spellings import Spellings
 from searchstore.maintenance.packed import entries_in
@@ -76,7 +77,9 @@ def test_any_bytes_are_refused_or_decoded_as_the_format_says(data):
         entries = blocks.PostingList(0, 0, data)
     except blocks.DamagedBlockError:
         return
-    assert entries.as_list() == [entry.doc for entry in entries_in(data)]
+    docs = [entry.doc for entry in entries_in(data)]
+    assert entries.size == len(docs)
+    assert list(Listed(entries).collect()) == sorted(set(docs))
 
 
 @pytest.mark.slow

@@ -160,7 +160,7 @@ class Writer:
         size = 0
         for id_, length in self.transaction.rows(_select_lengths, ids=json_array(ids)) if ids else ():
             batch.append(id_)
-            size = size + _BYTES_PER_TOKEN * (length + 1)
+            size += _BYTES_PER_TOKEN * (length + 1)
             if size >= BATCH_BYTES:
                 yield batch
                 batch = []
@@ -184,17 +184,12 @@ class Writer:
             self._shared_fields[key] = self._field_ids[name]
 
     def _begin_bulk(self) -> None:
-        """Building the indexes of values anew pays where the store is smaller than even the first batch."""
+        """Turn to the ways of a large load. Building indexes anew pays where the store is smaller than one batch."""
         schema = self.transaction.schema
-        postponed = (
-            [*schema.attributes.indexes, *schema.words.indexes] if self.state.doc_count < len(self._pending) else []
-        )
-        fresh = [
-            schema.attributes,
-            schema.blocks,
-            schema.lengths,
-            schema.words,
-        ]  # Full pages of postings slow later adds.
+        is_small = self.state.doc_count < len(self._pending)
+        postponed = [*schema.attributes.indexes, *schema.words.indexes] if is_small else []
+        # `postings` is left out, since full pages there would slow every later add.
+        fresh = [schema.attributes, schema.blocks, schema.lengths, schema.words]
         self._cleanup.enter_context(self.transaction.bulk(postponed, fresh))
         self._bulk = True
 
