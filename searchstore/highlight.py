@@ -1,5 +1,6 @@
 """Snippets: the passage of a document's original text that best shows why it matched."""
 
+import dataclasses
 import html
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -77,6 +78,9 @@ class Highlighter:
     phrases: Sequence[Sequence[Path]] = ()
     quoted_terms: Collection[str] = ()
     """Those that are marked only where they stand in one of the phrases."""
+    _analyzed: set[str] = dataclasses.field(default_factory=set)
+    _slots_by_lexeme: dict[str, set[int]] = dataclasses.field(default_factory=dict)
+    """Of the lexemes that have been analyzed, those that hold a term."""
 
     def snippet(self, document: Document, size: int, field: str | None, first_line: int) -> Snippet:
         texts = (self.rules if field is None else FieldRules({field: 1})).texts(flatten(document))
@@ -101,37 +105,43 @@ class Highlighter:
         return _Found(key, text, marks, *_best_window(marks, size))
 
     def _best_section(self, text: str) -> tuple[int, int]:
-        """Each distinct lexeme is analyzed once, and the first section with every word of the query ends the search."""
+        """The section that holds the most words of the query. The first that holds them all ends the search."""
         analyzer = self.analyzer
         every_slot = {wanted.slot for wanted in self.terms.values()}
-        slots_of: dict[bytes, set[int]] = {}
         best = (0, SECTION_CHARACTERS)
         most = 0
         start = 0
         while start < len(text) and most < len(every_slot):
             space = _SPACE.search(text, start + SECTION_CHARACTERS, start + 2 * SECTION_CHARACTERS)
             end = space.start() if space else min(len(text), start + 2 * SECTION_CHARACTERS)
-            held = set()
-            for lexeme in set(analyzer.lexemes(text[start:end]).split()):
-                slots = slots_of.get(lexeme)
-                if slots is None:
-                    found = (self.terms.get(token.term) for token in analyzer.analyze(lexeme.decode()))
-                    slots = slots_of[lexeme] = {wanted.slot for wanted in found if wanted}
-                held |= slots
+            held = self._slots_in(text[start:end])
             if len(held) > most and (not self.phrases or self._in_phrases([*analyzer.analyze(text[start:end])])):
                 best = (start, end)
                 most = len(held)
             start = end
         return best
 
+    def _slots_in(self, text: str) -> set[int]:
+        """The slots whose terms a text holds. Each distinct lexeme is analyzed once for all the hits."""
+        lexemes = set(self.analyzer.lexemes(text).decode().split(" "))
+        new = [*lexemes - self._analyzed]
+        for lexeme, plain in zip(new, self.analyzer.plain_each(new), strict=True):
+            for term in plain[:1] if plain else [token.term for token in self.analyzer.analyze(lexeme)]:
+                if term in self.terms:
+                    self._slots_by_lexeme.setdefault(lexeme, set()).add(self.terms[term].slot)
+        self._analyzed.update(new)
+        return {
+            slot for lexeme in lexemes.intersection(self._slots_by_lexeme) for slot in self._slots_by_lexeme[lexeme]
+        }
+
     def _marks(self, field: str, text: str, offset: int, whole: bool) -> list[_Mark]:
         marks = []
-        terms = self.terms
-        tokens = self.analyzer.known_tokens
         in_phrases = self._in_phrases([*self.analyzer.analyze(text)]) if self.phrases else ()
         quoted = self.quoted_terms if whole or in_phrases else ()  # A phrase may be longer than a section.
+        terms = self.terms
+        tokens_of = self.analyzer.known_tokens
         for match in self.analyzer.find(text):
-            for token in tokens(match[0]):
+            for token in tokens_of(match[0]):
                 wanted = terms.get(token.term)
                 if wanted and (wanted.fields is None or field in wanted.fields):
                     start = match.start() + token.start

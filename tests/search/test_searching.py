@@ -368,3 +368,10 @@ def test_coverage_may_need_a_term_that_neither_scores_nor_matches(store, texts, 
 def test_a_sorted_page_is_collapsed_by_the_empty_key_too(store):
     store.add_many({"id": n, "text": "water", "": n % 3 if n > 250 else 0, "price": n} for n in range(300))
     assert ids(store.search("water", collapse="", sort="price", limit=3)) == ["0", "251", "253"]
+
+
+def test_each_long_hit_gets_the_section_that_holds_the_words(file_store):
+    filler = "plain words go here. " * 1_500
+    file_store.add_many({"id": n, "text": f"{filler * n}Grey herons, Wi-Fi. {filler}"} for n in range(1, 4))
+    snippets = [hit.snippet() for hit in file_store.search("heron wifi")]
+    assert [[each.text[start:end] for start, end in each.spans] for each in snippets] == [["herons", "Wi-Fi"]] * 3
