@@ -55,11 +55,11 @@ class Cache:
     def _make_room(self, generation: Generation, size: int) -> None:
         """Count bytes that are being added. Past the budget, what is cheapest to decode again is dropped first."""
         excess = self.version.bytes + self.text.bytes + self.epoch.bytes + size - BUDGET_BYTES
-        if excess > 0:
-            for each in (self.version, self.text, self.epoch):
-                if excess > 0:
-                    excess -= each.bytes
-                    each.forget()
+        for each in (self.version, self.text, self.epoch):
+            if excess <= 0:
+                break
+            excess -= each.bytes
+            each.forget()
         generation.bytes += size
 
     def private(self) -> Cache:

@@ -22,6 +22,7 @@ from searchstore.tables import ValueType
 LOOKUP_SHARE = 10
 """Documents are looked up one by one until that has been done for one in this many. Then the whole column is read."""
 MOST_PATCHED = 64
+"""Once more documents than these have changed, a column is revised."""
 _ENTRY_BYTES = 20
 _VALUE_BYTES = 120
 _CODE_BITS = 31
@@ -80,19 +81,22 @@ def patched_column_for(snapshot: Snapshot, key: str, view: View, docs: Ints) -> 
     """Like `column_for`, but a few changes are left beside a whole column, since working them in takes a pass."""
     name = ("column", key, view)
     if name not in snapshot.cache.version:
-        found = snapshot.remembered(("patch", key, view), lambda: _patch(snapshot, key, view), of_values=True)
-        if found:
-            return found[0]
+        patched = snapshot.remembered(("patch", key, view), lambda: (_patch(snapshot, key, view), 0), of_values=True)
+        if patched:
+            return patched
     return Patched(column_for(snapshot, key, view, docs), NO_IDS, _EMPTY)
 
 
-def _patch(snapshot: Snapshot, key: str, view: View) -> tuple[list[Patched], int]:
-    """The patched column in a list, which is empty if there can be none, and its negligible size."""
+def _patch(snapshot: Snapshot, key: str, view: View) -> Patched | None:
+    """The whole column as it was last read, with the changes since, if it is at hand and those are few."""
     kept: _Kept | None = snapshot.cache.epoch.get(("column", key, view))
     changes = _changes_since(snapshot, kept)
-    if not kept or not changes or len(changes[0]) > MOST_PATCHED:
-        return [], 0
-    return [Patched(kept.column, changes[0], _read(snapshot.transaction, key, view, docs=json_array(changes[0])))], 0
+    if not kept or not changes:
+        return None
+    changed, _ = changes
+    if len(changed) > MOST_PATCHED:
+        return None
+    return Patched(kept.column, changed, _read(snapshot.transaction, key, view, docs=json_array(changed)))
 
 
 def _changes_since(snapshot: Snapshot, kept: _Kept | None) -> tuple[Ints, int] | None:

@@ -16,7 +16,7 @@ ANY_LENGTH = 2**31 - 1
 
 _memory_of = attrgetter("memory")
 _ATTEMPTS = 100
-_UNKNOWN = object()
+_UNKNOWN: Any = object()
 
 
 class _Lists(dict[str, PostingList]):
@@ -59,8 +59,8 @@ class Snapshot:
     def remembered[T](self, key: Hashable, compute: Callable[[], tuple[T, int]], of_values: bool = False) -> T:
         """`compute` returns a value and its size in bytes. It depends only on the postings, unless `of_values`."""
         generation = self.cache.version if of_values else self.cache.text
-        value: T | None = generation.get(key)
-        return self.cache.put(generation, key, *compute()) if value is None else value
+        value: T = generation.get(key, _UNKNOWN)
+        return self.cache.put(generation, key, *compute()) if value is _UNKNOWN else value
 
     def remembered_each[T](
         self, kind: str, keys: Iterable[str], compute: Callable[[list[str]], tuple[Sequence[T], int]]

@@ -20,6 +20,7 @@ from searchstore.kernel.documents import Documents
 from searchstore.query.filters import Filter, Test
 from searchstore.query.logic import And, Not, Or, all_of, leaves, mapped
 from searchstore.search.column_filters import have_columns, passes
+from searchstore.search.cursors import as_documents
 from searchstore.search.predicates import Compare, Parameters, Shape, fetch_ids, holds_for, select_ids, select_passing
 from searchstore.tables import ValueType
 
@@ -58,7 +59,7 @@ class DocumentFilter:
 
     def _keep(self) -> tuple[Kept, int]:
         docs = self.everything()
-        return Kept(docs, Documents(docs.astype(np.uint32).data)), 2 * docs.nbytes
+        return Kept(docs, as_documents(docs)), 2 * docs.nbytes
 
     @property
     def is_listed(self) -> bool:
@@ -104,11 +105,11 @@ class DocumentFilter:
     def narrowed(self) -> Ints | None:
         """A short list that holds every document that passes, if the index of values gives one quickly."""
 
-        def find() -> tuple[list[Ints | None], int]:
+        def find() -> tuple[Ints | None, int]:
             docs = self._narrowed(self._shape)
-            return [docs], 0 if docs is None else docs.nbytes
+            return docs, 0 if docs is None else docs.nbytes
 
-        return self._snapshot.remembered(("narrowed", self._name), find, of_values=True)[0]
+        return self._snapshot.remembered(("narrowed", self._name), find, of_values=True)
 
     def _narrowed(self, shape: Shape) -> Ints | None:
         if isinstance(shape, And):
@@ -146,8 +147,8 @@ def filter_for(snapshot: Snapshot, tree: Filter | None) -> DocumentFilter | None
         tree = snapshot.scope.tree if tree is None else all_of([snapshot.scope.tree, tree])
     if tree is None or tree == And(()):
         return None
-    large_keys = snapshot.remembered(("large keys",), lambda: ([_large_keys(snapshot.transaction)], 0), of_values=True)
-    return DocumentFilter(snapshot, _for_passages(tree, large_keys[0]))
+    large_keys = snapshot.remembered(("large keys",), lambda: (_large_keys(snapshot.transaction), 0), of_values=True)
+    return DocumentFilter(snapshot, _for_passages(tree, large_keys))
 
 
 def _for_passages(tree: Filter, large_keys: list[str] | None) -> Filter:

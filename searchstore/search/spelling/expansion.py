@@ -101,7 +101,7 @@ def _completions(snapshot: Snapshot, word: str, edits: int | None) -> _Completio
     if not may_be_mistyped:
         return _Completions(lexicon, typed, exact, NO_IDS)
     near = lexicon.beginning_near(typed)
-    is_mistyped = np.ones(len(lexicon.words), np.bool_)
+    is_mistyped = np.ones(len(lexicon.words), np.bool_)  # Indexes are dense, so a mask is quicker than `difference`.
     is_mistyped[exact] = False
     return _Completions(lexicon, typed, exact, near[is_mistyped[near]])
 
