@@ -14,13 +14,12 @@ from searchstore.analysis.analyzer import Reading, Token, shortened
 from searchstore.analysis.folding import joined, lowered, unaccented
 from searchstore.analysis.grammar import find_parts
 from searchstore.analysis.stopwords import JOINING
+from searchstore.kernel.characters import is_plain, plain_words
 
 MAX_WIDTH = 8
 """A compound of more parts than this, such as a long path, gets no joined term."""
 
 _MOST = limits.TERM_CHARACTERS
-_PLAIN = re.compile(rf"[A-Za-z][a-z]{{0,{_MOST - 1}}}|[A-Z]{{1,{_MOST}}}|[0-9]{{1,{_MOST}}}")
-"""A word that is surely one token."""
 _CASE_CHANGE = r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z][a-z])(?=[A-Z][a-z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})"
 _DIGIT_CHANGE = re.compile(
     r"(?<=[A-Za-z0-9][A-Za-z])(?<![a-z]{2}[A-Z])(?=[0-9])|(?<=[0-9])(?=[A-Za-z])(?!(?:st|nd|rd|th|s)$)"
@@ -50,7 +49,7 @@ class SpacedWords:
         self._known_forms = lru_cache(10_000)(self._forms)
 
     def plain(self, text: str) -> tuple[str, str] | None:
-        if _PLAIN.fullmatch(text):
+        if is_plain(text, _MOST):
             word = text.lower()
             return self.stem(word) or text, word
         return None
@@ -58,9 +57,7 @@ class SpacedWords:
     def plain_each(self, texts: list[str]) -> Iterable[tuple[str, str] | None]:
         if self._language != "english" or self._protected:
             return map(self.plain, texts)
-        words = [
-            text.lower() if is_plain else "" for text, is_plain in zip(texts, map(_PLAIN.fullmatch, texts), strict=True)
-        ]
+        words = plain_words(texts, _MOST)
         stems = self._stemmer().stemWords(words)
         return [
             (word if stem == word else stem, word) if word else None for word, stem in zip(words, stems, strict=True)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib.metadata import version
 from typing import override
 
@@ -29,7 +29,13 @@ _KNOWN_PLANES = 4
 
 
 def _script(word: str) -> str | None:
-    return None if word.isascii() or not (match := SCRIPT.match(word)) else match.lastgroup
+    return None if word.isascii() else _script_of(word[0])
+
+
+@lru_cache(10_000)
+def _script_of(character: str) -> str | None:
+    match = SCRIPT.match(character)
+    return match.lastgroup if match else None
 
 
 class StandardAnalyzer(Analyzer):

@@ -83,7 +83,7 @@ def constant(value: int) -> Expression:
 
 def json_array(values: Any) -> str:
     """A list or an array as a parameter for `Schema.among`."""
-    return orjson.dumps(values, default=_listed, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    return orjson.dumps(values, _listed, orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
 def _listed(values: Any) -> Any:

@@ -12,27 +12,22 @@ from searchstore.database import Schema, Select, Transaction
 from searchstore.database.dialect import Expression
 from searchstore.database.statements import constant, json_array
 from searchstore.index.state import damaged
-from searchstore.kernel.blocks import DamagedBlockError, PostingList
+from searchstore.kernel.blocks import DamagedBlockError, PostingList, decode_lists
 
 OPEN = 2**32 - 1
 ABSENT = PostingList(0, 0, b"")
 """The list of a term that no document holds."""
 
 
-def read_lists(transaction: Transaction, terms: list[str], longest: int) -> dict[str, PostingList]:
-    """The lists of some terms. One with more than `longest` documents is left unread."""
+def read_lists(transaction: Transaction, terms: list[str], longest: int) -> tuple[dict[str, PostingList], int]:
+    """The lists of some terms, and their size in bytes. One with more than `longest` documents is left unread."""
     transaction.refuse_if_reserved("search")
     found = dict.fromkeys(terms, ABSENT)
+    rows = transaction.rows(_select_lists, terms=json_array([*found]), longest=longest)
     try:
-        for term, term_id, doc_freq, data in transaction.rows(
-            _select_lists, terms=json_array([*found]), longest=longest
-        ):
-            postings = found[term] = PostingList(term_id, doc_freq, data)
-            if postings.size < doc_freq <= longest:
-                raise DamagedBlockError
+        return found, decode_lists(rows, found)
     except DamagedBlockError:
         raise damaged(transaction) from None
-    return found
 
 
 def read_part(transaction: Transaction, unread: PostingList, docs: Ints) -> PostingList:
@@ -58,7 +53,8 @@ def _select_lists(schema: Schema) -> Select:
     block = schema.blocks.c
     first = sa.cast(term.id, sa.BigInteger) * constant(2**32)
     of_term = block.id.between(first, first + constant(OPEN))
-    whole = sa.select(schema.dialect.joined_bytes(block.entries, block.id)).where(of_term).correlate(schema.terms)
+    joined = sa.func.coalesce(schema.dialect.joined_bytes(block.entries, block.id), sa.literal(b"", sa.LargeBinary))
+    whole = sa.select(joined).where(of_term).correlate(schema.terms)
     data = sa.case((term.doc_freq <= sa.bindparam("longest"), whole.scalar_subquery()))
     return sa.select(term.term, term.id, term.doc_freq, data).select_from(schema.looked_up(term.term, "terms"))
 

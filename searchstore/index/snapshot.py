@@ -1,7 +1,6 @@
 """Reads the index at one moment, and remembers what it has decoded for as long as nothing is written."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from operator import attrgetter
 from typing import Any
 
 from searchstore.database import Database, Transaction
@@ -14,7 +13,6 @@ from searchstore.kernel.blocks import PostingList
 
 ANY_LENGTH = 2**31 - 1
 
-_memory_of = attrgetter("memory")
 _ATTEMPTS = 100
 _UNKNOWN: Any = object()
 
@@ -41,8 +39,8 @@ class _Lists(dict[str, PostingList]):
             else:
                 missing.append(term)
         if missing:
-            read = read_lists(self._transaction, missing, longest)
-            self._cache.put_all(known, read, sum(map(_memory_of, read.values())))
+            read, size = read_lists(self._transaction, missing, longest)
+            self._cache.put_all(known, read, size)
             self.update(read)
 
 

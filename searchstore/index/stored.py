@@ -1,6 +1,6 @@
 """Reads the stored documents."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import batched
 from typing import Any, NamedTuple
 
@@ -58,14 +58,17 @@ class Holder(NamedTuple):
 
 
 def decoded(body: str) -> Document:
+    return decoded_each([body])[0]
+
+
+def decoded_each(bodies: Iterable[str]) -> list[Document]:
     try:
-        document: Document = orjson.loads(body)
+        return [*map(orjson.loads, bodies)]
     except orjson.JSONDecodeError:
         raise DatabaseError("a stored document is damaged; `searchstore check` names it") from None
-    return document
 
 
-def read_bodies(transaction: Transaction, ids: list[int]) -> dict[int, str]:
+def read_bodies(transaction: Transaction, ids: Sequence[int]) -> dict[int, str]:
     return dict(transaction.rows(_select_column, "body", ids=json_array(ids)))
 
 

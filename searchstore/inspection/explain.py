@@ -59,7 +59,9 @@ def explain(search: Search, stored: Stored) -> ScoreExplanation:
         matches=not reasons,
         terms=terms,
         signals=signals,
-        coverage=0.0 if reasons else Coverage(search.plan, search.lists_within(doc), [stored])(stored.key),
+        coverage=0.0
+        if reasons
+        else Coverage(search.plan, search.lists_within(doc), [stored.id], [stored.key])(stored.key),
         doc_count=scorer.weighting.statistics.doc_count,
         length=stored.length,
         average_length=scorer.weighting.statistics.average_length,

@@ -67,12 +67,13 @@ def scale_steps(search: Search) -> Steps:
 def _pair_steps(search: Search, doc: Ints) -> Iterator[Explanation]:
     scale = scale_steps(search)
     lists = search.lists_within(doc)
+    terms = search.scorer.terms
     for pair in search.scorer.pairs:
-        amount = proximity_of(lists, [pair]).reward(int(doc[0]))
+        amount = proximity_of(lists, terms, [pair]).reward(int(doc[0]))
         if not amount:
             continue
-        first = pair.first
-        second = pair.second
+        first = terms[pair.first]
+        second = terms[pair.second]
         distance = round(pair.weight / amount)
         idfs = [Explanation(each.idf, f"idf of {each.choice.term!r}") for each in (first, second)]
         idfs += [

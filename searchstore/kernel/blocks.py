@@ -37,6 +37,8 @@ ITEM_GAP = 128
 EXACT_TFS = cython.declare(cython.int, 9)
 SMALLEST_ENTRY = cython.declare(cython.int, 5)
 LARGEST_HEADER = cython.declare(cython.int, 14)
+ARRAYS = cython.declare(cython.const[cython.int], 3)
+"""A decoded entry has an item in this many."""
 _ZERO = array("I", [0])
 _NO_ITEMS = cython.declare(cython.uint[::1], array("I"))
 
@@ -64,32 +66,32 @@ class PostingList(Documents):
     offsets: cython.uint[::1]
     """Where each entry's positions begin in `data`."""
 
-    def __init__(self, term_id: cython.longlong, doc_freq: cython.longlong, data: bytes | None) -> None:
+    def __init__(self, term_id: cython.longlong, doc_freq: cython.longlong, data: bytes) -> None:
         """`data` is all of the list or some of its blocks."""
+        self.read(term_id, doc_freq, data, _room_for(len(data) // SMALLEST_ENTRY))
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def read(
+        self, term_id: cython.longlong, doc_freq: cython.longlong, data: bytes | None, room: cython.uint[::1]
+    ) -> cython.int:
         self.term_id = term_id
         self.doc_freq = doc_freq
         self.is_read = data is not None
         self.data = data or b""
-        self.allocate(len(self.data) // SMALLEST_ENTRY)
+        self.divide(room)
         try:
             self.decode()
         except (IndexError, OverflowError) as error:
             raise DamagedBlockError from error
 
-    @property
-    def memory(self) -> int:
-        """About how many bytes it takes."""
-        return 1_000 + len(self.data) + 12 * len(self.docs)
-
     @cython.cfunc
     @cython.exceptval(-1)
-    def allocate(self, capacity: cython.Py_ssize_t) -> cython.int:
-        whole: cython.uint[::1] = _NO_ITEMS
-        if capacity:
-            whole = _ZERO * (3 * capacity)
-        self.docs = whole[:capacity]
-        self.codes = whole[capacity : 2 * capacity]
-        self.offsets = whole[2 * capacity :]
+    def divide(self, room: cython.uint[::1]) -> cython.int:
+        capacity: cython.Py_ssize_t = len(room) // ARRAYS
+        self.docs = room[:capacity]
+        self.codes = room[capacity : 2 * capacity]
+        self.offsets = room[2 * capacity :]
         self.size = 0
 
     @cython.cfunc
@@ -155,7 +157,7 @@ class PostingList(Documents):
         """The entries of these fields."""
         kept = PostingList(self.term_id, self.doc_freq, b"")
         kept.data = self.data
-        kept.allocate(self.size)
+        kept.divide(_room_for(self.size))
         wanted: cython.uchar[::1] = bytearray(1024)
         field: cython.int
         for field in fields:
@@ -168,6 +170,35 @@ class PostingList(Documents):
                 kept.offsets[kept.size] = self.offsets[n]
                 kept.size += 1
         return kept
+
+
+def decode_lists(rows: list[tuple[str, int, int, bytes | None]], lists: dict[str, PostingList]) -> int:
+    """Decode rows of a term, its id, its df and its blocks into `lists`. Returns about how many bytes that takes.
+
+    They share one array, since making an array costs more than decoding a short list does.
+    """
+    data: bytes | None
+    size: cython.Py_ssize_t = 0
+    for _, _, _, data in rows:
+        size += len(data or b"")
+    room: cython.uint[::1] = _room_for(size // SMALLEST_ENTRY)
+    end: cython.Py_ssize_t = 0
+    for term, term_id, doc_freq, data in rows:
+        start: cython.Py_ssize_t = end
+        end += ARRAYS * (len(data or b"") // SMALLEST_ENTRY)
+        postings: PostingList = PostingList.__new__(PostingList)
+        postings.read(term_id, doc_freq, data, room[start:end])
+        if postings.is_read and postings.size < postings.doc_freq:
+            raise DamagedBlockError
+        lists[term] = postings
+    return size + 4 * end + 500 * len(rows)
+
+
+@cython.cfunc
+def _room_for(entries: cython.Py_ssize_t) -> cython.uint[::1]:
+    if not entries:
+        return _NO_ITEMS
+    return _ZERO * (ARRAYS * entries)
 
 
 @cython.cfunc

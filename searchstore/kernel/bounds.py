@@ -12,12 +12,14 @@ import cython
 import numpy as np
 
 from searchstore.kernel.blocks import LENGTH_CORNERS, TF_CORNERS, PostingList
+from searchstore.kernel.cursors import Listed
 from searchstore.kernel.documents import Documents
 
 FIELD_CLASSES = 16
 """The fields from this id on share one row of the table of gains."""
 TF_STEPS = cython.declare(cython.double, 64)
 """The sum of several fields' tfs is rounded outwards, to a multiple of 1 / TF_STEPS."""
+KNOWN_GAINS = cython.declare(cython.const[cython.int], 1 << 14)
 
 
 @cython.final
@@ -34,7 +36,9 @@ class Gains:
     length_shift: cython.int
     """Where a code has the length that the model goes by: the field's or the document's."""
     gain_of: Any
-    known: dict[int, float]
+    known_keys: cython.longlong[::1]
+    known_gains: cython.double[::1]
+    """These two remember what `gain_of` has said. Each key has one place, which it takes from any other."""
 
     def __init__(
         self, gains: Any, tfs: Any, ceiling: float, by_field: bool, gain_of: Callable[[float, int, bool], float]
@@ -46,19 +50,19 @@ class Gains:
         self.last_field = len(gains) // (2 * len(TF_CORNERS) * len(LENGTH_CORNERS)) - 1
         self.length_shift = 0 if by_field else 8
         self.gain_of = gain_of
-        self.known = {}
+        self.known_keys = array("q", [-1]) * KNOWN_GAINS
+        self.known_gains = array("d", [0.0]) * KNOWN_GAINS
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
     def rounded_gain(self, tf: cython.double, length_class: cython.int, is_high: cython.bint) -> cython.double:
         steps: cython.longlong = cython.cast(cython.longlong, min(tf * TF_STEPS, 2.0**52)) + is_high
         key: cython.longlong = steps << 9 | length_class << 1 | is_high
-        gain = self.known.get(key)
-        if gain is None:
-            if len(self.known) > 20_000:
-                self.known.clear()
-            gain = self.known[key] = self.gain_of(steps / TF_STEPS, length_class, is_high)
-        return gain
+        place: cython.Py_ssize_t = (2 * steps + is_high + 1_202 * length_class) & (KNOWN_GAINS - 1)
+        if self.known_keys[place] != key:
+            self.known_gains[place] = self.gain_of(steps / TF_STEPS, length_class, is_high)
+            self.known_keys[place] = key
+        return self.known_gains[place]
 
 
 @cython.cfunc
@@ -74,10 +78,9 @@ def _row_of(code: cython.uint, last_field: cython.uint, length_shift: cython.int
 
 @cython.no_gc
 @cython.cclass
-class Addend:
-    """Something that adds to the scores of some documents."""
+class Addend(Listed):
+    """Something that adds to the scores of some documents. It is a cursor over those, which are its *holders*."""
 
-    holders: Documents
     slot: cython.Py_ssize_t
     """The number of its slot."""
     highest: cython.double
@@ -87,16 +90,15 @@ class Addend:
     low: cython.double
     high: cython.double
     """What `bound` last found."""
-    at: cython.Py_ssize_t
-    """Where the document that is being bounded would be among the holders."""
     first: cython.Py_ssize_t
     end: cython.Py_ssize_t
-    """The range of the holders that are in MaxScore's window, which runs ahead of that document."""
+    """The range of the holders that are in MaxScore's window, which runs ahead of the cursor."""
 
     @cython.cfunc
     @cython.exceptval(-1)
     def begin(self, holders: Documents, slot: cython.Py_ssize_t, highest: cython.double) -> cython.int:
-        self.holders = holders
+        self.ids = holders
+        self.cost = holders.size
         self.slot = slot
         self.highest = highest
         self.allowance = 0.0
@@ -107,8 +109,8 @@ class Addend:
     @cython.exceptval(-1)
     def frame(self, start: cython.longlong, end: cython.longlong) -> cython.Py_ssize_t:
         """Move on to the holders in a window of ids. Returns how many there are."""
-        self.first = self.holders.gallop(self.end, start)
-        self.end = self.holders.gallop(self.first, end)
+        self.at = self.first = self.ids.gallop(self.end, start)
+        self.end = self.ids.gallop(self.first, end)
         return self.end - self.first
 
     @cython.cfunc
@@ -230,7 +232,7 @@ class Amounts(Addend):
 def best_of(addends: list[Addend]) -> Amounts:
     """One addend in place of all those of a slot, such as the thousands of completions of `s*`."""
     addend: Addend
-    total: cython.Py_ssize_t = sum([addend.holders.size for addend in addends])
+    total: cython.Py_ssize_t = sum([addend.ids.size for addend in addends])
     highest: cython.double = max([addend.highest for addend in addends])
     unit: cython.double = highest / 0xFFF0 or 1.0  # A bound then fits in 16 bits, also when it is rounded up.
     packed = array("Q", [0]) * total  # Each is a document << 32 | its high bound << 16 | its low bound, in units.
@@ -238,8 +240,8 @@ def best_of(addends: list[Addend]) -> Amounts:
     count: cython.Py_ssize_t = 0
     for addend in addends:
         at: cython.Py_ssize_t = 0
-        while at < addend.holders.size:
-            doc: cython.ulonglong = addend.holders.docs[at]
+        while at < addend.ids.size:
+            doc: cython.ulonglong = addend.ids.docs[at]
             at = addend.bound(at)
             high: cython.ulonglong = cython.cast(cython.int, addend.high / unit) + 1
             keys[count] = doc << 32 | high << 16 | cython.cast(cython.int, addend.low / unit)
@@ -305,7 +307,7 @@ class Bounds:
         slot: Slot
         by_slot: dict[int, list[Any]] = {}
         for addend in addends:
-            if addend.holders.size:
+            if addend.ids.size:
                 by_slot.setdefault(addend.slot, []).append(addend)
         self.slots = [Slot(each if len(each) <= widest else [best_of(each)]) for each in by_slot.values()]
         self.slots.sort(key=_highest_of_slot, reverse=True)
@@ -328,9 +330,8 @@ class Bounds:
             low: cython.double = 0.0
             high: cython.double = 0.0
             for addend in slot.addends:
-                addend.at = addend.holders.gallop(addend.at, doc)
-                if addend.holders.doc_at(addend.at) == doc:
-                    addend.at = addend.bound(addend.at)
+                if addend.move_to(doc) == doc:
+                    addend.bound(addend.at)
                     low = max(low, addend.low)
                     high = max(high, addend.high)
                     self.allowance += addend.allowance

@@ -14,6 +14,7 @@ from searchstore.kernel.documents import END, Documents
 
 MERGING_COST = cython.declare(cython.const[cython.int], 1)
 """Merging an id with those of other lists costs about as much as this many seeks."""
+_ONE_ID = array("q", [0])
 
 
 @cython.cclass
@@ -26,7 +27,7 @@ class Cursor:
     def __init__(self) -> None:
         self.cost = END
 
-    @cython.ccall
+    @cython.cfunc
     @cython.exceptval(-1)
     def seek(self, target: cython.longlong) -> cython.longlong:
         """The first candidate from `target` on, or END. Documents before an earlier target are out of reach."""
@@ -53,10 +54,12 @@ class Cursor:
 
     def collect(self) -> array[int]:
         """Every document that meets the condition."""
-        found = array("q", [0]) * 64
+        doc: cython.longlong = self.next_match(1)
+        if doc >= END:
+            return _ONE_ID[:0]
+        found = _ONE_ID * 64
         out: cython.longlong[::1] = found
         count: cython.Py_ssize_t = 0
-        doc: cython.longlong = self.next_match(1)
         while doc < END:
             if count == len(out):
                 found = found * 2
@@ -67,7 +70,6 @@ class Cursor:
         return found[:count]
 
 
-@cython.final
 @cython.no_gc
 @cython.cclass
 class Listed(Cursor):
@@ -81,9 +83,17 @@ class Listed(Cursor):
         self.at = 0
         self.cost = ids.size
 
-    @cython.ccall
+    @cython.cfunc
     @cython.exceptval(-1)
     def seek(self, target: cython.longlong) -> cython.longlong:
+        return self.move_to(target)
+
+    @cython.cfunc
+    @cython.final
+    @cython.inline
+    @cython.exceptval(-1)
+    def move_to(self, target: cython.longlong) -> cython.longlong:
+        """`seek`, for callers that know which kind of cursor they have."""
         self.at = self.ids.gallop(self.at, target)
         return self.ids.doc_at(self.at)
 
@@ -103,17 +113,32 @@ class InAny(Cursor):
         self.cost = sum([ids.size for ids in lists])
         self.credit = MERGING_COST * self.cost
 
-    @cython.ccall
+    @cython.cfunc
     @cython.exceptval(-1)
     def seek(self, target: cython.longlong) -> cython.longlong:
-        self.credit -= len(self.lists)
-        if self.credit < 0 and len(self.lists) > 1:
-            self.merge()
+        self.charge()
         first: cython.longlong = END
         listed: Listed
         for listed in self.lists:
-            first = min(first, listed.seek(target))
+            first = min(first, listed.move_to(target))
         return first
+
+    @cython.ccall
+    @cython.exceptval(-1)
+    def holds(self, doc: cython.longlong) -> cython.bint:
+        self.charge()
+        listed: Listed
+        for listed in self.lists:  # noqa: SIM110
+            if listed.move_to(doc) == doc:
+                return True
+        return False
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def charge(self) -> cython.int:
+        self.credit -= len(self.lists)
+        if self.credit < 0 and len(self.lists) > 1:
+            self.merge()
 
     @cython.cfunc
     @cython.exceptval(-1)
@@ -144,7 +169,7 @@ class Intersection(Cursor):
         self.cost = self.operands[0].cost if operands else END
         self.doc = 0
 
-    @cython.ccall
+    @cython.cfunc
     @cython.exceptval(-1)
     def seek(self, target: cython.longlong) -> cython.longlong:
         """Each operand leaps to where the last one landed, the rarest first, until all agree."""
@@ -182,7 +207,7 @@ class Union(Cursor):
         self.needed = needed
         self.cost = sum(map(cost_of, self.operands[: len(operands) - needed + 1]))
 
-    @cython.ccall
+    @cython.cfunc
     @cython.exceptval(-1)
     def seek(self, target: cython.longlong) -> cython.longlong:
         """A document that enough operands hold is in one that is not among the `needed` − 1 commonest."""
@@ -219,7 +244,7 @@ class Route(Cursor):
         self.nodes = array("q", [0]) * (max([end for _, end, _ in edges]) + 1)
         self.cost = sum([edge.cost for start, _, edge in edges if start == 0])
 
-    @cython.ccall
+    @cython.cfunc
     @cython.exceptval(-1)
     def seek(self, target: cython.longlong) -> cython.longlong:
         """For each node, finds the first document that can have come so far. That is exact only for the target."""

@@ -15,9 +15,11 @@ from searchstore.kernel.documents import END
 
 TRACE = cython.declare(cython.double, 1e-300)
 """It is added with each addend, so that 0 in a window always means that a document is no candidate."""
-STRETCH_BITS = cython.declare(cython.const[cython.int], 4)
 LOOKUP_COST = cython.declare(cython.const[cython.int], 24)
 """Bounding one document by itself costs as much as passing over this many entries."""
+_POWERS = {pow(2, n, 67): n for n in range(64)}
+_EXPONENTS = cython.declare(cython.uchar[::1], bytearray([_POWERS.get(n, 0) for n in range(67)]))
+"""n, at the place 2ⁿ % 67. No two of the first 64 powers leave the same remainder."""
 
 
 @cython.final
@@ -28,16 +30,15 @@ class Window:
     start: cython.longlong
     highs: cython.double[::1]
     """By place."""
-    is_occupied: cython.uchar[::1]
-    """For each stretch of places, whether a candidate is left in it."""
-    occupied: cython.Py_ssize_t
-    """How many stretches have one."""
+    kept: cython.ulonglong[::1]
+    """A bit for each place, which is set where a candidate has been kept."""
+    word: cython.Py_ssize_t
+    """No bit is set in the words of `kept` before this one."""
 
     def __init__(self, size: cython.Py_ssize_t) -> None:
-        stretches: cython.Py_ssize_t = (size >> STRETCH_BITS) + 1
-        self.highs = array("d", [0.0]) * (stretches << STRETCH_BITS)
-        self.is_occupied = bytearray(stretches)
-        self.occupied = 0
+        self.highs = array("d", [0.0]) * size
+        self.kept = array("Q", [0]) * (size // 64 + 1)
+        self.word = len(self.kept)
 
     @cython.cfunc
     @cython.exceptval(-1)
@@ -46,7 +47,7 @@ class Window:
         extra: cython.double = addend.allowance + TRACE
         at: cython.Py_ssize_t = addend.add_run(self.highs, self.start, addend.first, extra)
         while at < addend.end:
-            place: cython.Py_ssize_t = addend.holders.docs[at] - self.start
+            place: cython.Py_ssize_t = addend.ids.docs[at] - self.start
             at = addend.bound(at)
             self.highs[place] += addend.high + extra
             at = addend.add_run(self.highs, self.start, at, extra)
@@ -55,41 +56,37 @@ class Window:
     @cython.exceptval(-1)
     def add_weak(self, addend: Addend) -> cython.int:
         """Add to the bounds of the candidates alone."""
-        at: cython.Py_ssize_t = _next_candidate(self.highs, addend.holders.docs, addend.first, addend.end, self.start)
+        at: cython.Py_ssize_t = _next_candidate(self.highs, addend.ids.docs, addend.first, addend.end, self.start)
         while at < addend.end:
-            place: cython.Py_ssize_t = addend.holders.docs[at] - self.start
+            place: cython.Py_ssize_t = addend.ids.docs[at] - self.start
             at = addend.bound(at)
             self.highs[place] += addend.high + addend.allowance
-            at = _next_candidate(self.highs, addend.holders.docs, at, addend.end, self.start)
+            at = _next_candidate(self.highs, addend.ids.docs, at, addend.end, self.start)
 
     @cython.cfunc
     @cython.exceptval(-1)
     def keep_reaching(self, essential: Addend, needed: cython.double) -> cython.int:
         """Of the candidates that an addend has brought in, drop those whose bounds are below `needed`."""
-        self.occupied += _keep_reaching(
-            self.highs, self.is_occupied, essential.holders.docs, essential.first, essential.end, self.start, needed
-        )
+        _keep_reaching(self.highs, self.kept, essential.ids.docs, essential.first, essential.end, self.start, needed)
+        self.word = 0
 
     @cython.cfunc
     @cython.exceptval(-1)
-    def take_next(self, place: cython.Py_ssize_t, needed: cython.double) -> cython.longlong:
-        """Take candidates out from a place on, until one has the bound that is `needed`. Returns its place, or END."""
-        while True:
-            stretch: cython.Py_ssize_t = place >> STRETCH_BITS
-            if place == stretch << STRETCH_BITS:
-                if not self.occupied:
-                    return END
-                while not self.is_occupied[stretch]:
-                    stretch += 1
-                self.is_occupied[stretch] = False
-                self.occupied -= 1
-                place = stretch << STRETCH_BITS
-            high: cython.double = self.highs[place]
-            if high != 0:
+    def take_next(self, needed: cython.double) -> cython.longlong:
+        """Take candidates out in order, until one has the bound that is `needed`. Returns its place, or END."""
+        word: cython.Py_ssize_t
+        for word in range(self.word, len(self.kept)):
+            while self.kept[word]:
+                lowest_bit: cython.ulonglong = self.kept[word] & -self.kept[word]
+                self.kept[word] -= lowest_bit
+                place: cython.Py_ssize_t = 64 * word + _EXPONENTS[lowest_bit % 67]
+                high: cython.double = self.highs[place]
                 self.highs[place] = 0.0
                 if high >= needed:
+                    self.word = word
                     return place
-            place += 1
+        self.word = len(self.kept)
+        return END
 
 
 # These loops are given their arrays, since reaching one through an object at each turn would take most of their time.
@@ -115,24 +112,21 @@ def _next_candidate(
 @cython.exceptval(-1)
 def _keep_reaching(
     highs: cython.double[::1],
-    is_occupied: cython.uchar[::1],
+    kept: cython.ulonglong[::1],
     docs: cython.uint[::1],
     first: cython.Py_ssize_t,
     end: cython.Py_ssize_t,
     start: cython.longlong,
     needed: cython.double,
-) -> cython.Py_ssize_t:
-    """Returns how many more stretches are occupied."""
-    occupied: cython.Py_ssize_t = 0
+) -> cython.int:
+    one: cython.ulonglong = 1
     at: cython.Py_ssize_t
     for at in range(first, end):
         place: cython.Py_ssize_t = docs[at] - start
         if highs[place] < needed:
             highs[place] = 0.0
         else:
-            occupied += not is_occupied[place >> STRETCH_BITS]
-            is_occupied[place >> STRETCH_BITS] = True
-    return occupied
+            kept[place >> 6] |= one << (place & 63)
 
 
 _SPARE_WINDOWS: dict[int, Window] = {}
@@ -158,8 +152,6 @@ class MaxScore:
     """The first `skipped` of those are left out of the window's bounds."""
     size: cython.Py_ssize_t
     window: Window
-    place: cython.Py_ssize_t
-    """Where in the window to look next."""
 
     def __init__(self, bounds: Bounds, size: int) -> None:
         slot: Slot
@@ -177,19 +169,17 @@ class MaxScore:
         self.size = size
         spare = _SPARE_WINDOWS.pop(size, None)
         self.window = spare or Window(size)
-        self.place = 0
 
     @cython.cfunc
     @cython.exceptval(-1)
     def next(self, threshold: cython.double) -> cython.longlong:
         """The next such document, or END."""
-        place: cython.longlong = self.window.take_next(self.place, threshold - self.below[self.skipped])
+        place: cython.longlong = self.window.take_next(threshold - self.below[self.skipped])
         while place == END:
             if not self.fill_window(threshold):
                 _SPARE_WINDOWS[self.size] = self.window
                 return END
-            place = self.window.take_next(0, threshold - self.below[self.skipped])
-        self.place = place + 1
+            place = self.window.take_next(threshold - self.below[self.skipped])
         return self.window.start + place
 
     @cython.cfunc
@@ -205,7 +195,7 @@ class MaxScore:
         window.start = END
         for n in range(self.weak, len(self.addends)):
             addend = self.addends[n]
-            window.start = min(window.start, addend.holders.doc_at(addend.end))
+            window.start = min(window.start, addend.ids.doc_at(addend.end))
         if window.start == END:
             return False
 

@@ -30,31 +30,25 @@ class Occurrences:
     """Where one term occurs in the document that was last read, in the order of the starts."""
 
     postings: PostingList
-    at: cython.Py_ssize_t
+    cursor: Listed
     spans: cython.longlong[::1]
     """The start and the end of each occurrence, in turn."""
     count: cython.Py_ssize_t
 
-    def __init__(self, postings: PostingList) -> None:
-        self.postings = postings
-        self.at = 0
+    def __init__(self, cursor: Listed) -> None:
+        """The cursor is over a posting list. Others may share it, if they keep to the same documents."""
+        self.postings = cursor.ids
+        self.cursor = cursor
         self.spans = _NO_SPANS
         self.count = 0
-
-    @cython.cfunc
-    @cython.exceptval(-1)
-    def is_in(self, doc: cython.longlong) -> cython.bint:
-        """Move to a document, and say whether it holds the term."""
-        self.at = self.postings.gallop(self.at, doc)
-        return self.postings.doc_at(self.at) == doc
 
     @cython.cfunc
     @cython.exceptval(-1)
     def read(self, doc: cython.longlong) -> cython.int:
         postings: PostingList = self.postings
         self.count = 0
-        self.is_in(doc)
-        entry: cython.Py_ssize_t = self.at
+        self.cursor.move_to(doc)
+        entry: cython.Py_ssize_t = self.cursor.at
         while postings.doc_at(entry) == doc:
             code: cython.longlong = postings.codes[entry]
             offset: cython.Py_ssize_t = postings.offsets[entry]
@@ -120,8 +114,8 @@ class Step:
     following: list[Step]
 
     def __init__(self, lists: list[PostingList], following: list[Step]) -> None:
-        self.own = Occurrences(lists[0])
-        self.sharing = [Occurrences(postings) for postings in lists[1:]]
+        self.own = Occurrences(Listed(lists[0]))
+        self.sharing = [Occurrences(Listed(postings)) for postings in lists[1:]]
         self.following = following
 
     @cython.cfunc
@@ -266,7 +260,7 @@ class Together(Cursor):
         else:
             self.phrase = Phrase(words)
 
-    @cython.ccall
+    @cython.cfunc
     @cython.exceptval(-1)
     def seek(self, target: cython.longlong) -> cython.longlong:
         return self.holders.seek(target)
@@ -289,19 +283,25 @@ class Pair:
     gap: cython.longlong
     weight: cython.double
 
-    def __init__(self, first: PostingList, second: PostingList, gap: cython.longlong, weight: cython.double) -> None:
+    def __init__(self, first: Listed, second: Listed, gap: cython.longlong, weight: cython.double) -> None:
         self.first = Occurrences(first)
         self.second = Occurrences(second)
         self.gap = gap
         self.weight = weight
 
-    @cython.ccall
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(-1)
+    def is_in(self, doc: cython.longlong) -> cython.bint:
+        return self.first.cursor.move_to(doc) == doc and self.second.cursor.move_to(doc) == doc
+
+    @cython.cfunc
     @cython.exceptval(-1, check=True)
     def reward(self, doc: cython.longlong) -> cython.double:
         """The weight ÷ their least distance, which is 1 as in the query, and 1 more for each word between or a swap."""
         first: Occurrences = self.first
         second: Occurrences = self.second
-        if not (first.is_in(doc) and second.is_in(doc)):
+        if not self.is_in(doc):
             return 0.0
         first.read(doc)
         second.read(doc)
@@ -328,6 +328,16 @@ class Proximity:
 
     def __init__(self, pairs: list[Pair]) -> None:
         self.pairs = pairs
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def highest(self, doc: cython.longlong) -> cython.double:
+        """The most that a document can earn, by which terms it holds. No position is read."""
+        pair: Pair
+        total: cython.double = 0.0
+        for pair in self.pairs:
+            total += pair.weight if pair.is_in(doc) else 0.0
+        return total
 
     @cython.ccall
     @cython.exceptval(-1, check=True)

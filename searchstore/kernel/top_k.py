@@ -7,17 +7,18 @@ That is the only reason for which a match is ever left out, which is why the res
 """
 
 from array import array
-from heapq import heappush, heapreplace
 
 import cython
 
-from searchstore.kernel.bounds import Addend, Bounds
+from searchstore.kernel.bounds import Amounts, Bounds, Term
 from searchstore.kernel.cursors import Cursor
 from searchstore.kernel.documents import END, Documents
 from searchstore.kernel.max_score import MaxScore
 from searchstore.kernel.positions import Proximity
 
 _BLANK_ROW = array("d", [0.0] * 4)
+_NO_DOC = array("I", [0])
+_NO_LOW = array("d", [float("-inf")])
 
 
 def find(
@@ -39,9 +40,12 @@ def find(
         doc = condition.seek(doc + 1) if max_score is None else max_score.next(contenders.threshold)
         if doc >= END:
             return
+        if not bounds.may_reach(doc, contenders.threshold):
+            continue
+        highest_reward: cython.double = proximity.highest(doc) if bounds.allowance else 0.0
         # The condition and the reward may read positions, which costs the most. So they come last.
-        if bounds.may_reach(doc, contenders.threshold) and condition.holds(doc):
-            reward: cython.double = proximity.reward(doc) if bounds.allowance else 0.0
+        if bounds.high + highest_reward >= contenders.threshold and condition.holds(doc):
+            reward: cython.double = proximity.reward(doc) if highest_reward else 0.0
             contenders.offer(doc, bounds.low + reward, bounds.high + reward, reward)
 
 
@@ -52,9 +56,8 @@ class Contenders:
 
     threshold = cython.declare(cython.double, visibility="readonly")
     margin: cython.double
-    wanted: cython.longlong
-    best_lows: list[float]
-    """A heap of the `wanted` highest low bounds."""
+    best_lows: cython.double[::1]
+    """A heap of the `wanted` highest low bounds, the least first. It is empty if every match is wanted."""
     found: cython.double[::1]
     """A row of four numbers for each document: its id, its low bound, its high bound and its reward for proximity."""
     size: cython.Py_ssize_t
@@ -63,9 +66,8 @@ class Contenders:
         """Bounds and scores may differ by `margin` through rounding alone, so the threshold is kept that much lower."""
         self.threshold = floor
         self.margin = margin
-        self.wanted = wanted
-        self.best_lows = []
-        self.found = _BLANK_ROW * 128
+        self.best_lows = _NO_LOW * (wanted if wanted < END else 0)
+        self.found = _BLANK_ROW * 48
         self.size = 0
 
     @cython.cfunc
@@ -81,15 +83,9 @@ class Contenders:
         self.found[self.size + 2] = high
         self.found[self.size + 3] = reward
         self.size += 4
-        if self.wanted >= END:  # Every match is wanted.
-            return 0
-        if len(self.best_lows) < self.wanted:
-            heappush(self.best_lows, low)
-        elif low > self.best_lows[0]:
-            heapreplace(self.best_lows, low)
-        if len(self.best_lows) == self.wanted:
-            lowest: cython.double = self.best_lows[0]
-            self.threshold = max(self.threshold, lowest - self.margin)
+        if len(self.best_lows) and low > self.best_lows[0]:
+            _replace_least(self.best_lows, low)
+            self.threshold = max(self.threshold, self.best_lows[0] - self.margin)
 
     def survivors(self) -> array[float]:
         """Drop the documents that the threshold has risen above, and return the rows of the others."""
@@ -108,21 +104,61 @@ class Contenders:
         return kept[:size]
 
 
-def holders_among(survivors: cython.double[::1], addends: list[Addend]) -> dict[int, list[int]]:
-    """By the index of each addend that some of the survivors hold, those that do."""
-    among = Documents(array("I", [0]) * (len(survivors) // 4))
+@cython.cfunc
+@cython.inline
+@cython.exceptval(-1)
+def _replace_least(heap: cython.double[::1], value: cython.double) -> cython.int:
+    at: cython.Py_ssize_t = 0
+    while 2 * at + 1 < len(heap):
+        child: cython.Py_ssize_t = 2 * at + 1
+        if child + 1 < len(heap):
+            child += heap[child + 1] < heap[child]
+        if value <= heap[child]:
+            break
+        heap[at] = heap[child]
+        at = child
+    heap[at] = value
+
+
+def addends_of(
+    survivors: cython.double[::1], terms: list[Term], rewards: list[Amounts]
+) -> tuple[dict[int, list[int]], list[tuple[int, float]]]:
+    """What SQL needs to score the survivors.
+
+    By the index of each term that some of them hold, those that do. Then a row of a document and an amount for each
+    reward that one of them earns.
+    """
+    among: Documents = Documents(_NO_DOC * (len(survivors) // 4))
+    earned = []
+    reward: Amounts
     n: cython.Py_ssize_t
     for n in range(among.size):
-        among.docs[n] = cython.cast(cython.uint, survivors[4 * n])
-    found: dict[int, list[int]] = {}
-    addend: Addend
-    for number, addend in enumerate(addends):
-        at: cython.Py_ssize_t = 0
-        n = 0
-        while n < among.size:
-            at = addend.holders.gallop(at, among.docs[n])
-            doc: cython.longlong = addend.holders.doc_at(at)
-            if doc == among.docs[n]:
-                found.setdefault(number, []).append(doc)
-            n = among.gallop(n + 1, doc)
+        doc: cython.longlong = cython.cast(cython.longlong, survivors[4 * n])
+        among.docs[n] = doc
+        if survivors[4 * n + 3]:
+            earned.append((doc, survivors[4 * n + 3]))
+        for reward in rewards:
+            at: cython.Py_ssize_t = reward.ids.gallop(0, doc)
+            if reward.ids.doc_at(at) == doc:
+                earned.append((doc, reward.lows[at]))
+    term: Term
+    holders = {}
+    for n, term in enumerate(terms):
+        if shared := _shared(among, term.ids):
+            holders[n] = shared
+    return holders, earned
+
+
+@cython.cfunc
+def _shared(first: Documents, second: Documents) -> list[int]:
+    """The documents that are in both. Each leaps to where the other has landed."""
+    found = []
+    n: cython.Py_ssize_t = 0
+    at: cython.Py_ssize_t = 0
+    while n < first.size:
+        at = second.gallop(at, first.docs[n])
+        doc: cython.longlong = second.doc_at(at)
+        if doc == first.docs[n]:
+            found.append(doc)
+        n = first.gallop(n + 1, doc)
     return found

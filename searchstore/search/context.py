@@ -1,6 +1,7 @@
 """One search under way: its plan and options on one snapshot, and what has been worked out from them."""
 
 import math
+from collections.abc import Sequence
 from copy import replace
 from functools import cached_property
 from typing import Any
@@ -95,7 +96,7 @@ class Search:
         """The posting lists of the plan's terms, as far as they concern documents that may match."""
         return lists_for(self.snapshot, self.terms, self.plan.condition, self.narrowed)
 
-    def lists_covering(self, hits: list[int]) -> Lists:
+    def lists_covering(self, hits: Sequence[int]) -> Lists:
         """Lists for some hits: those that the ranking has read, if it has."""
         return self.lists if "lists" in vars(self) else self.lists_within(as_ids(hits))
 
@@ -131,16 +132,18 @@ class Search:
         assert matches is not None, "only a listing has no condition, and it is given documents"
         return self.filter.passing(matches) if self.filter else matches
 
-    def ranking(self, holders: Holders | None, signals: SignalRows) -> tuple[Ranking, dict[str, Any]]:
+    def ranking(
+        self, holders: Holders | None, signals: SignalRows, bodies: bool = False
+    ) -> tuple[Ranking, dict[str, Any]]:
         """The statement that orders the documents which `Scorer.statement` scores, and its values."""
         sort = self.options["sort"]
         collapse = self.options["collapse"]
         min_score = self.options["min_score"]
         scoring, values = (None, {}) if self.scorer.scores_nothing else self.scorer.statement(holders, signals)
         if not sort and collapse is None and min_score is None:
-            return Ranking(scoring), values
+            return Ranking(scoring, bodies=bodies), values
         keys = tuple(SortKey(key.removeprefix("-") == "id", key.startswith("-")) for key in sort)
         values |= {f"sort{n}": key.removeprefix("-") for n, key in enumerate(sort)}
         group = None if collapse is None else SortKey(collapse == "id")
-        ranking = Ranking(scoring, min_score=min_score is not None, sort=keys, collapse=group)
+        ranking = Ranking(scoring, min_score=min_score is not None, sort=keys, collapse=group, bodies=bodies)
         return ranking, values | {"collapse": collapse, "min_score": min_score}

@@ -16,8 +16,9 @@ class Coverage:
 
     plan: Plan
     lists: Lists
-    rows: Sequence[tuple[Any, ...]]
-    """Each begins with a hit's internal id and its own id."""
+    docs: Sequence[int]
+    keys: Sequence[str]
+    """These two are the hits' internal ids and their own."""
 
     def __call__(self, key: str) -> float:
         return self._shares[key]
@@ -25,7 +26,7 @@ class Coverage:
     @cached_property
     def _shares(self) -> dict[str, float]:
         words = [cursor_for(self.lists, word) for word in self.plan.distinct_words]
-        hits = sorted(row[:2] for row in self.rows)
+        hits = sorted(zip(self.docs, self.keys, strict=True))
         return {key: sum(word.holds(doc) for word in words) / len(words) if words else 1.0 for doc, key in hits}
 
     @override

@@ -1,11 +1,12 @@
 """A whole search: plan it, rank a page, count its matches, and fetch the hits."""
 
 from copy import replace
+from itertools import repeat
 
 from searchstore.arrays import Ints
 from searchstore.documents import SOURCE
 from searchstore.index import Snapshot
-from searchstore.index.stored import decoded, read_bodies, read_sources
+from searchstore.index.stored import decoded_each, read_bodies, read_sources
 from searchstore.query.logic import Not, all_of
 from searchstore.results import Hit, Page, Results
 from searchstore.search.context import Search, prepare_search, search_for
@@ -34,7 +35,7 @@ def results(snapshot: Snapshot, query: str, options: Options, embedder: Embedder
     start = options["offset"]
     end = options["offset"] + options["limit"]
     counts = count_matches(search)
-    rows = first_rows(search, end)
+    rows = first_rows(search, end, for_hits=True)
     hits = hits_of(search, rows[start:])
     is_exact = not search.plan.capped
     if _has_later_hits(search) and options["limit"] and len(rows) < end:
@@ -95,11 +96,12 @@ def page(search: Search) -> list[ScoredRow]:
 def hits_of(search: Search, rows: list[ScoredRow]) -> list[Hit]:
     if not rows:
         return []
-    ids = [row[0] for row in rows]
-    bodies = read_bodies(search.snapshot.transaction, ids)
-    coverage = Coverage(search.plan, search.lists_covering(ids), rows)
-    shared = Page(coverage, Marking(search.snapshot.state, search.plan, search.scorer.terms), NO_NEIGHBOURS)
-    return [Hit(key, score, decoded(bodies[id_]), shared) for id_, key, score in rows]
+    snapshot = search.snapshot
+    ids, keys, scores, *fetched = zip(*rows, strict=True)
+    bodies = fetched[0] if fetched else map(read_bodies(snapshot.transaction, ids).__getitem__, ids)
+    coverage = Coverage(search.plan, search.lists_covering(ids), ids, keys)
+    shared = Page(coverage, Marking(snapshot.state, search.plan, search.scorer.terms), NO_NEIGHBOURS)
+    return [*map(Hit, keys, scores, decoded_each(bodies), repeat(shared))]
 
 
 def ranked_ids(search: Search) -> list[tuple[str, float]]:

@@ -60,7 +60,8 @@ def lists_for(snapshot: Snapshot, terms: Collection[str], condition: Condition |
 
 
 def _collected(cursor: Cursor) -> Ints:
-    return np.frombuffer(cursor.collect(), np.int64)
+    found = cursor.collect()
+    return np.frombuffer(found, np.int64) if found else NO_IDS
 
 
 def held_counts(snapshot: Snapshot, conditions: Sequence[Condition], within: Ints | None) -> tuple[Ints, Ints]:

@@ -157,7 +157,7 @@ class Plan:
 
 
 def terms_of(condition: Condition) -> Sequence[str]:
-    if isinstance(condition, AnyTerm):
+    if isinstance(condition, (AnyTerm, PhraseMatch)):
         return condition.terms
     return [term for leaf in leaves(condition) for term in leaf.terms]
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from searchstore.index import Snapshot
+from searchstore.kernel.cursors import Listed
 from searchstore.kernel.positions import Pair, Proximity
 from searchstore.search.lists import Lists
-from searchstore.search.plan import Fields, Kind, Plan
+from searchstore.search.plan import Kind, Plan
 from searchstore.search.weights import QueryTerm
 
 
@@ -18,14 +19,14 @@ from searchstore.search.weights import QueryTerm
 class TermPair:
     """The terms of two words that follow one another in the query."""
 
-    first: QueryTerm
-    second: QueryTerm
-    fields: Fields
+    first: int
+    second: int
+    """These two are indexes among the query's terms."""
     gap: int
     """How many positions apart they stand in the query."""
     weight: float
     commoner: int
-    """The index, among the query's terms, of the one with the lower idf."""
+    """The index of the one with the lower idf."""
 
 
 def neighbours(snapshot: Snapshot, plan: Plan, terms: Sequence[QueryTerm], weight: float) -> list[TermPair]:
@@ -38,17 +39,17 @@ def neighbours(snapshot: Snapshot, plan: Plan, terms: Sequence[QueryTerm], weigh
         if first.term_id != second.term_id and first.fields == second.fields:
             lower = min(first.idf, second.idf, first.weight, second.weight)
             commoner = n if first.idf <= second.idf else m
-            pairs.append(TermPair(first, second, first.fields, max(1, later - earlier), weight * lower, commoner))
+            pairs.append(TermPair(n, m, max(1, later - earlier), weight * lower, commoner))
     return pairs
 
 
-def proximity_of(lists: Lists, pairs: Sequence[TermPair]) -> Proximity:
-    return Proximity(
-        [
-            Pair(lists.of(each.first.text, each.fields), lists.of(each.second.text, each.fields), each.gap, each.weight)
-            for each in pairs
-        ]
-    )
+def proximity_of(lists: Lists, terms: Sequence[QueryTerm], pairs: Sequence[TermPair]) -> Proximity:
+    """Measures the reward apart from any ranking."""
+
+    def cursor(n: int) -> Listed:
+        return Listed(lists.of(terms[n].text, terms[n].fields))
+
+    return Proximity([Pair(cursor(pair.first), cursor(pair.second), pair.gap, pair.weight) for pair in pairs])
 
 
 def _anchors(snapshot: Snapshot, plan: Plan, terms: Sequence[QueryTerm]) -> list[tuple[int, int]]:

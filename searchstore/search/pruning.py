@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from searchstore.arrays import Floats, Ints, lookup
-from searchstore.kernel.bounds import Addend, Amounts, Bounds, Term
+from searchstore.kernel.bounds import Amounts, Bounds, Term
 from searchstore.kernel.cursors import Cursor, Intersection, Listed
-from searchstore.kernel.top_k import Contenders, find, holders_among
+from searchstore.kernel.positions import Pair, Proximity
+from searchstore.kernel.top_k import Contenders, addends_of, find
 from searchstore.query.logic import And, AtLeast
 from searchstore.search.context import Search
 from searchstore.search.cursors import as_documents, cursor_for, listed
@@ -20,23 +21,23 @@ from searchstore.search.groups import groups_of
 from searchstore.search.lists import Lists
 from searchstore.search.matching import confined
 from searchstore.search.plan import PhraseMatch
-from searchstore.search.proximity import proximity_of
 from searchstore.search.scoring_sql import Ranking, ScoredRow, select_ranked
 
-WINDOW = 8_192
+WINDOW = 16_384
 """MaxScore goes through this many ids at a time."""
 WIDEST_SLOT = 200
 """The kernel merges the lists of a slot that has more terms."""
 EVERY_MATCH = 2**40
+ROW = 4
 _GROWTH = 10
 _DEEPEST = 5_000
 """Keeping the best of more documents than this costs as much as keeping all."""
 
 type Survivors = array[float]
-"""Four numbers for each document, in rising order: its id, its low bound, its high bound and its proximity reward."""
+"""A ROW of numbers for each document, in rising order: its id, its two bounds and its reward for proximity."""
 
 
-def best_rows(search: Search, wanted: int, among: Ints | None = None) -> list[ScoredRow]:
+def best_rows(search: Search, wanted: int, among: Ints | None = None, for_hits: bool = False) -> list[ScoredRow]:
     """The first hits by score. With `among`, which are matches, they are neither sorted nor collapsed."""
     kernel = _Kernel(search, among)
     collapse = search.options["collapse"] if among is None else None
@@ -47,7 +48,8 @@ def best_rows(search: Search, wanted: int, among: Ints | None = None) -> list[Sc
         survivors = kernel.contenders(wanted, search.floor).survivors()
     if not survivors:
         return []
-    ranking, values = kernel.statement(survivors)
+    is_nearly_the_page = collapse is None and len(survivors) <= 2 * ROW * search.options["limit"]
+    ranking, values = kernel.statement(survivors, bodies=for_hits and is_nearly_the_page)
     if among is not None:
         ranking = ranking._replace(sort=(), collapse=None)
     # Few of these rows are not wanted, and SQLite sorts faster without a LIMIT.
@@ -67,26 +69,30 @@ class _Kernel:
         self.search = search
         self._among = among
         self._lists = search.lists if among is None else search.lists_within(among)
-        self._terms: list[Addend] = []
+        self._terms: list[Term] = []
+        self._rewards: list[Amounts] = []
 
     def contenders(self, wanted: int, floor: float) -> Contenders:
         """Run the kernel once."""
+        if wanted > self.search.snapshot.state.doc_count:
+            wanted = EVERY_MATCH
         condition, is_leading = self._condition()
         first_match = condition.first_match() if is_leading else None
         if is_leading and first_match is None:
             return Contenders(wanted, floor, 0.0)
         scorer = self.search.scorer
         contenders = Contenders(wanted, floor, 2 * scorer.rounding)
-        find(contenders, self._bounds(), proximity_of(self._lists, scorer.pairs), condition, first_match, WINDOW)
+        bounds = self._bounds()
+        terms = self._terms
+        proximity = Proximity(
+            [Pair(terms[each.first], terms[each.second], each.gap, each.weight) for each in scorer.pairs]
+        )
+        find(contenders, bounds, proximity, condition, first_match, WINDOW)
         return contenders
 
-    def statement(self, survivors: Survivors) -> tuple[Ranking, dict[str, Any]]:
+    def statement(self, survivors: Survivors, bodies: bool = False) -> tuple[Ranking, dict[str, Any]]:
         """The SQL that scores the survivors, and its values."""
-        docs = [*map(int, survivors[::4])]
-        signals = [row for row in zip(docs, survivors[3::4], strict=True) if row[1]]
-        for reward in self.search.scorer.rewards:
-            signals += reward.rows(np.array(docs, np.int64))
-        return self.search.ranking(holders_among(survivors, self._terms), signals)
+        return self.search.ranking(*addends_of(survivors, self._terms, self._rewards), bodies)
 
     def _condition(self) -> tuple[Cursor, bool]:
         """A cursor for the matches, and whether they are few enough for it to supply the candidates."""
@@ -117,11 +123,11 @@ class _Kernel:
         self._terms = [Term(lists.of(term.text, term.fields), term.slot, term.weight, gains) for term in scorer.terms]
         for pair in scorer.pairs:  # A document that earns a pair's reward holds both terms, so one can answer for it.
             self._terms[pair.commoner].allowance += pair.weight
-        rewards = [
+        self._rewards = [
             Amounts(as_documents(reward.docs), -n, reward.amounts.data, reward.amounts.data, reward.highest)
             for n, reward in enumerate(scorer.rewards, 1)  # Each has a slot of its own.
         ]
-        return Bounds([*self._terms, *rewards], WIDEST_SLOT)
+        return Bounds([*self._terms, *self._rewards], WIDEST_SLOT)
 
 
 def _size_of(lists: Lists) -> int:
@@ -157,7 +163,7 @@ def _applied(
     search: Search, survivors: Survivors, must_filter: bool, collapse: str | None, margin: float
 ) -> tuple[Floats, Floats]:
     """The survivors' rows after the filter, the boosts and collapsing, and the low bound of each hit that they give."""
-    rows = np.frombuffer(survivors).reshape(-1, 4)
+    rows = np.frombuffer(survivors).reshape(-1, ROW)
     docs = rows[:, 0].astype(np.int64)
     if must_filter and search.filter:
         passing = lookup(docs, search.filter.passing(docs))[0]

@@ -68,17 +68,25 @@ def _splits(snapshot: Snapshot, terms: Mapping[str, str], words: list[str]) -> t
     Some document must have the phrase, and each part be at least half as common as the word. A word that no document
     holds can be found only as parts, so more ways to cut it are tried.
     """
-    doc_freqs = {word: snapshot.lists[terms[word]].doc_freq for word in words}
-    pairs = {word: snapshot.state.analyzer.splits(word, not doc_freqs[word]) for word in words}
-    parts = [*chain(*chain(*pairs.values()))]
+    lists = snapshot.lists
+    pairs = {word: snapshot.state.analyzer.splits(word, not lists[terms[word]].doc_freq) for word in words}
+    parts = [part for each in pairs.values() for pair in each for part in pair]
     known = frequencies(snapshot, parts) if parts else {}
     found = []
-    for word, doc_freq in doc_freqs.items():
-        phrase = _first_held(snapshot, pairs[word], known, doc_freq)
+    size = 0
+    for word in words:
+        doc_freq = lists[terms[word]].doc_freq
+        least = (doc_freq + 1) // 2 or 1
+        likely = [(a, b) for a, b in pairs[word] if known.get(a, 0) >= least and known.get(b, 0) >= least]
+        phrase = _first_held(snapshot, likely, known, terms[word]) if likely else None
         if not (phrase or doc_freq) and (triples := _in_three(word, known)):
-            phrase = _first_held(snapshot, triples, known | frequencies(snapshot, [each[1] for each in triples]), 0)
+            middles = frequencies(snapshot, [middle for _, middle, _ in triples])
+            phrase = _first_held(
+                snapshot, [each for each in triples if each[1] in middles], known | middles, terms[word]
+            )
         found.append(phrase)
-    return found, sum([phrase.holders.nbytes for phrase in found if phrase])
+        size += phrase.holders.nbytes if phrase else 0
+    return found, size
 
 
 def _in_three(word: str, known: Mapping[str, int]) -> list[Split]:
@@ -89,18 +97,20 @@ def _in_three(word: str, known: Mapping[str, int]) -> list[Split]:
     return [(word[:a], word[a:b], word[b:]) for a in firsts for b in lasts if b - a >= _SHORTEST_OF_THREE]
 
 
-def _first_held(
-    snapshot: Snapshot, splits: Sequence[Split], known: Mapping[str, int], joined_freq: int
-) -> _Phrase | None:
-    """The first of the likeliest splits that some document has as a phrase."""
-    rarest = {parts: min(map(known.__getitem__, parts)) for parts in splits if all(map(known.__contains__, parts))}
-    likely = [parts for parts, doc_freq in rarest.items() if 2 * doc_freq >= joined_freq]
-    if len(likely) > 1:
-        likely.sort(key=lambda parts: (-min(map(len, parts)), -rarest[parts]))
-    for parts in likely[:_SPLITS_TRIED]:
-        words = tuple([snapshot.state.analyzer.known_reading(part).path for part in parts])
-        phrase = PhraseMatch(words, None)
-        snapshot.lists.fetch(phrase.terms, SHORT_LIST)
-        if all(words) and len(holders := matching(snapshot, phrase)):
-            return _Phrase(words, holders)
+def _first_held(snapshot: Snapshot, splits: Sequence[Split], known: Mapping[str, int], own_term: str) -> _Phrase | None:
+    """The first of the likeliest splits that some document has as a phrase.
+
+    A split that has the word's own term, as `cloth ing` has that of `clothing`, could find no further document.
+    """
+    reading = snapshot.state.analyzer.known_reading
+    if len(splits) > 1:
+        splits = sorted(splits, key=lambda parts: (-min(map(len, parts)), -min([known[part] for part in parts])))
+    for parts in splits[:_SPLITS_TRIED]:
+        phrase = PhraseMatch(tuple([reading(part).path for part in parts]), None)
+        terms = phrase.terms
+        if own_term in terms or not all(phrase.words):
+            continue
+        snapshot.lists.fetch(terms, SHORT_LIST)
+        if len(holders := matching(snapshot, phrase)):
+            return _Phrase(phrase.words, holders)
     return None

@@ -72,7 +72,7 @@ class Scorer:
         """What these documents earn from all the rewards."""
         rows = [row for reward in self.rewards for row in reward.rows(docs)]
         if self.pairs:
-            reward = proximity_of(lists, self.pairs).reward
+            reward = proximity_of(lists, self.terms, self.pairs).reward
             rows += [(doc, amount) for doc in docs.tolist() if (amount := reward(doc))]
         return rows
 

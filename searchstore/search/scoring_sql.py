@@ -10,9 +10,10 @@ taking it away. Sums of such numbers are exact, so ties do not depend on the ord
 """
 
 import copy
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
 
@@ -26,21 +27,26 @@ from searchstore.search.ordering import SortKey, group_of, order_of
 from searchstore.search.predicates import Shape, holds_for
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Formula:
-    """A model with the fields that it treats apart. Equal ones compile to the same SQL."""
+    """A model with the fields that it treats apart. There is one object for all those that compile to the same SQL."""
 
-    model: Model = field(compare=False)
-    identity: Any
-    weighted_fields: tuple[int, ...] = ()
-    averaged_fields: tuple[int, ...] = ()
+    model: Model
+    weighted_fields: tuple[int, ...]
+    averaged_fields: tuple[int, ...]
 
     @classmethod
-    def of(cls, model: Model) -> Formula:
-        """A user's own model may have no hash, or be changed between two searches."""
-        if type(model) in BUILT_IN:
-            return cls(model, model)
-        return cls(copy.deepcopy(model), (type(model), repr(model.__getstate__())))
+    def of(cls, model: Model, weighted_fields: tuple[int, ...], averaged_fields: tuple[int, ...]) -> Formula:
+        formula = cls(copy.deepcopy(model), weighted_fields, averaged_fields)
+        return _FORMULAS.setdefault((identity_of(model), weighted_fields, averaged_fields), formula)
+
+
+_FORMULAS: WeakValueDictionary[Hashable, Formula] = WeakValueDictionary()
+
+
+def identity_of(model: Model) -> Hashable:
+    """A user's own model may have no hash, or be changed between two searches."""
+    return model if type(model) in BUILT_IN else (type(model), repr(model.__getstate__()))
 
 
 class Scoring(NamedTuple):
@@ -64,6 +70,8 @@ class Ranking(NamedTuple):
     min_score: bool = False
     sort: tuple[SortKey, ...] = ()
     collapse: SortKey | None = None
+    bodies: bool = False
+    """Whether each row ends with its document's body, which spares a statement where nearly every row is a hit."""
 
 
 class Inputs(NamedTuple):
@@ -77,7 +85,7 @@ AS_PARAMETERS = Inputs()
 
 
 type ScoredRow = tuple[Any, ...]
-"""A document's internal id, its own id and its score."""
+"""A document's internal id, its own id, its score and perhaps its body."""
 
 
 def select_frequencies(schema: Schema, scoring: Scoring, query: sa.FromClause) -> Select:
@@ -167,6 +175,8 @@ def select_scores(schema: Schema, ranking: Ranking, inputs: Inputs = AS_PARAMETE
             score = score * boost_factor(schema, kind, n, doc_id)
         source = schema.dialect.join_in_order(sums, schema.documents, document.id == doc_id)
     found = sa.select(doc_id.label("doc_id"), document.key, score.label("score")).select_from(source)
+    if ranking.bodies:
+        found = found.add_columns(document.body)
     if ranking.min_score:
         found = found.where(score >= _number("min_score"))
     if ranking.predicate is not None:

@@ -1,7 +1,7 @@
 """The numbers that the scoring SQL is given: each term's weight, and the weights and averages of the fields."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from searchstore.index import Snapshot, State
 from searchstore.models import Model
 from searchstore.search.plan import Choice, Fields, Slot
-from searchstore.search.scoring_sql import Formula
+from searchstore.search.scoring_sql import Formula, identity_of
 
 NO_FIELDS: Fields = frozenset()
 
@@ -18,16 +18,16 @@ NO_FIELDS: Fields = frozenset()
 class Weighting:
     """What a score depends on besides the query: the model, the field weights and the corpus statistics."""
 
-    def __init__(self, state: State, formula: Formula, given: Mapping[str, float]) -> None:
-        self.model: Any = formula.model
+    def __init__(self, state: State, model: Model, given: Mapping[str, float]) -> None:
         self.statistics = statistics = state.statistics
         self.field_weights = {field.id: float(given.get(name, field.weight)) for name, field in state.fields.items()}
-        self.by_field = hasattr(self.model, "normalized")
+        self.by_field = hasattr(model, "normalized")
         """Whether each field's tf is held back by that field's own length."""
 
         weighted = {id_: weight for id_, weight in self.field_weights.items() if weight != 1}
         averaged = statistics.field_averages if self.by_field else {}
-        self.formula = replace(formula, weighted_fields=tuple(weighted), averaged_fields=tuple(averaged))
+        self.formula = Formula.of(model, tuple(weighted), tuple(averaged))
+        self.model: Any = self.formula.model
         self.values: dict[str, float] = {
             "average_length": statistics.average_length,
             **{f"weight{id_}": weight for id_, weight in weighted.items()},
@@ -54,14 +54,14 @@ class Weighting:
 
 def weighting_for(snapshot: Snapshot, model: Model | None, given: Mapping[str, float] | None) -> Weighting:
     """The store's own weighting, which most searches use, is found without comparing models."""
+    if model or given:
+        return _shared_weighting(snapshot, model or snapshot.state.model, given or {})
+    return snapshot.remembered(("weighting",), lambda: (_shared_weighting(snapshot, snapshot.state.model, {}), 0), True)
 
-    def matching() -> tuple[Weighting, int]:
-        formula = Formula.of(model or snapshot.state.model)
-        weights = given or {}
-        key: Hashable = (formula, *weights.items(), *snapshot.state.fields.values())
-        return snapshot.remembered(key, lambda: (Weighting(snapshot.state, formula, weights), 0)), 0
 
-    return matching()[0] if model or given else snapshot.remembered(("weighting",), matching, of_values=True)
+def _shared_weighting(snapshot: Snapshot, model: Model, weights: Mapping[str, float]) -> Weighting:
+    key: Hashable = (identity_of(model), *weights.items(), *snapshot.state.fields.values())
+    return snapshot.remembered(key, lambda: (Weighting(snapshot.state, model, weights), 0))
 
 
 @dataclass(slots=True)
