@@ -37,7 +37,7 @@ class Occurrences:
 
     def __init__(self, cursor: Listed) -> None:
         """The cursor is over a posting list. Others may share it, if they keep to the same documents."""
-        self.postings = cursor.ids
+        self.postings = cython.cast(PostingList, cursor.ids, typecheck=True)
         self.cursor = cursor
         self.spans = _NO_SPANS
         self.count = 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, cycle, zip_longest
+from itertools import chain, cycle, repeat, zip_longest
 from typing import Any, NamedTuple
 
 from searchstore.analysis import Reading
@@ -100,13 +100,15 @@ def with_expansions(exact: Part, expansions: Expansions, word: str, modifiers: M
     typed = {None, *chain(*columns)}
     discount = INEXACT
     for kind, found in expansions.items():
-        count = sum(map(len, columns))
+        is_used = False
         for n, terms in enumerate(zip_longest(*found)):
             if n == len(columns):
                 columns.append({})
-            new = [term for term in terms if term not in typed and term not in columns[n]]
-            columns[n] |= {term: Choice(term, discount, kind) for term in new}
-        if sum(map(len, columns)) > count:
+            column = columns[n]
+            new = [term for term in terms if term not in column and term not in typed]
+            column.update(zip(new, map(Choice, new, repeat(discount), repeat(kind)), strict=False))
+            is_used |= bool(new)
+        if is_used:
             discount *= INEXACT
     slots = [
         Slot(tuple(column.values()), modifiers.fields, modifiers.boost, word, tuple(column))

@@ -82,7 +82,8 @@ def make_scorer(snapshot: Snapshot, plan: Plan, options: Options) -> Scorer:
     terms = weigh(snapshot, plan.slots, weighting)
     best: dict[int, float] = {}
     for term in terms:
-        best[term.slot] = max(best.get(term.slot, 0.0), term.weight)
+        if term.weight >= best.get(term.slot, 0.0):
+            best[term.slot] = term.weight
 
     scale = plan.scale * _share_of_words(plan, weighting, best)
     pairs = neighbours(snapshot, plan, terms, scale * getattr(weighting.model, "together", 0))

@@ -44,7 +44,7 @@ class Formula:
 _FORMULAS: WeakValueDictionary[Hashable, Formula] = WeakValueDictionary()
 
 
-def identity_of(model: Model) -> Hashable:
+def identity_of(model: Model) -> Any:
     """A user's own model may have no hash, or be changed between two searches."""
     return model if type(model) in BUILT_IN else (type(model), repr(model.__getstate__()))
 
