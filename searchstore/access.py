@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, override
 import sqlalchemy as sa
 
 from searchstore.analysis import forget_words
-from searchstore.database import Database
-from searchstore.database.borrowed import BorrowedDatabase
+from searchstore.database import Database, borrowing
 from searchstore.deferred import Deferred
 from searchstore.documents import PASSAGE, Record
 from searchstore.errors import DatabaseError, ScopeError
@@ -64,7 +63,7 @@ class Access:
             return
         self._database.pending.settle()
         self._database.close()
-        if not isinstance(self._database, BorrowedDatabase):
+        if not self._database.is_borrowed:
             for follower in [*self._followers.values()]:
                 follower.stop()
             self._reader.forget()
@@ -84,7 +83,7 @@ class Access:
     def using(self, connection: sa.Connection | Session) -> Self:
         """The same store inside the caller's transaction, which it shares the fate of."""
         view = copy.copy(self)
-        view._database = BorrowedDatabase(self._database, connection)
+        view._database = borrowing(self._database, connection)
         return view
 
     def scoped(self, where: Where) -> Self:
@@ -160,8 +159,7 @@ class Access:
                 hit._page.neighbours = neighbours
         if search.plan.words and suggestions.may_respell(snapshot, search.plan.words, search.filter):
             respell = partial(_respelled, snapshot.state.version, search.plan.query, search.plan.words, search.where)
-            is_borrowed = isinstance(self._database, BorrowedDatabase) or snapshot.transaction.borrowed
-            if is_borrowed:  # The connection may not be there later.
+            if self._database.is_borrowed or snapshot.transaction.borrowed:  # The connection may not be there later.
                 is_whole = not search.options["fuzzy"] and any(hit.coverage == 1 for hit in results)
                 results.suggestion = None if is_whole else respell(snapshot)
             else:

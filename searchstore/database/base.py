@@ -44,11 +44,15 @@ class Migration(NamedTuple):
 
 
 class Database(ABC):
+    """There are two kinds: a SQLite file whose connections are the store's own, and connections that it joins."""
+
     path: Path | None = None
     """The SQLite file, if there is one."""
     application_engine: sa.Engine | None = None
     schema_is_named = False
     """Whether the user named the PostgreSQL schema, which otherwise came from the search path."""
+    is_borrowed = False
+    """Whether it is a view that `using` gave, whose connection may be gone after a call."""
     serial = False
     """Whether there is only one connection, so that an open read keeps everyone else waiting."""
     awaits = False
@@ -177,13 +181,13 @@ class Database(ABC):
     @abstractmethod
     def _begin(self, write: bool) -> AbstractContextManager[Transaction]: ...
 
+    @abstractmethod
     def autocommitting(self) -> AbstractContextManager[Transaction]:
         """A connection on which each statement commits."""
-        raise NotImplementedError
 
+    @abstractmethod
     def migrating(self) -> AbstractContextManager[Migration]:
         """A write transaction that no other migration can overlap."""
-        raise NotImplementedError
 
     @abstractmethod
     def close(self) -> None: ...

@@ -9,10 +9,11 @@ import sqlalchemy as sa
 
 from searchstore.database.base import Database
 from searchstore.database.dialect import Dialect
-from searchstore.database.engine import EngineDatabase
+from searchstore.database.joined import JoinedDatabase
+from searchstore.database.lenders import CallerLender, EngineLender
 from searchstore.database.sqlite.dialect import SQLITE
-from searchstore.database.sqlite.engine import SQLiteEngineDatabase
 from searchstore.database.sqlite.file import FileDatabase
+from searchstore.database.sqlite.lender import sqlite_lender
 from searchstore.database.sqlite.pool import is_writable
 from searchstore.database.statements import get_schema
 from searchstore.errors import DatabaseError, NoStoreError, SettingsError
@@ -49,13 +50,18 @@ def connect(
         raise SettingsError("only PostgreSQL has schemas; in SQLite, give each store a file or a table prefix")
     schema = get_schema(prefix, SQLITE, None)
     if isinstance(target, sa.Engine):
-        return SQLiteEngineDatabase(target, schema, read_only, timeout)
+        return JoinedDatabase(sqlite_lender(target, schema, timeout), schema, read_only, timeout)
     if looks_like_url(target):
         raise DatabaseError("cannot read the database URL; write it as postgresql://user:password@host/database")
     if target == ":memory:":
         return FileDatabase(None, schema, read_only, timeout)
     path = _checked_path(target, create)
     return FileDatabase(path, schema, read_only or not is_writable(path), timeout)
+
+
+def borrowing(home: Database, connection: object) -> Database:
+    """The same database, on the caller's Connection or Session."""
+    return JoinedDatabase(CallerLender(connection, home), home.schema, home.read_only, home.timeout, home)
 
 
 def _on_server(
@@ -66,7 +72,8 @@ def _on_server(
     from searchstore.database.postgres_drivers import own_engine
 
     engine = target if isinstance(target, sa.Engine) else own_engine(target, read_only, timeout)
-    database = EngineDatabase(engine, get_schema(prefix, dialect, None), read_only, timeout, owned=engine is not target)
+    lender = EngineLender(engine, owned=engine is not target)
+    database = JoinedDatabase(lender, get_schema(prefix, dialect, None), read_only, timeout)
     database.schema_is_named = namespace is not None
     try:
         if namespace is None:

@@ -50,6 +50,11 @@ class Transaction:
     def is_open(self) -> bool:
         return self.schema.dialect.in_transaction(self.driver)
 
+    @property
+    def is_lost(self) -> bool:
+        """Whether the connection is known to have died with its server."""
+        return False
+
     def refuse_if_reserved(self, action: str) -> None:
         if self.is_reserved:
             raise DatabaseError(f"the documents that are being added cannot themselves {action} the store")

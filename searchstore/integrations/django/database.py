@@ -1,17 +1,17 @@
 """A store's transactions on the connection that Django keeps for each thread."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, override
 
 import sqlalchemy as sa
 from django.db import OperationalError, connections
 
-from searchstore.database.base import Database, Migration
-from searchstore.database.dialect import Allowance, Table
-from searchstore.database.joining import inside_callers, on_its_own
+from searchstore.database.base import Database
+from searchstore.database.joined import JoinedDatabase
+from searchstore.database.lenders import Lender, Loan
 from searchstore.database.opening import dialect_for
-from searchstore.database.statements import get_schema
+from searchstore.database.statements import Schema, get_schema
 from searchstore.database.transaction import Rows, Transaction
 from searchstore.errors import BusyError, DatabaseError
 
@@ -64,56 +64,46 @@ class _Lent:
         return (lambda *_, **__: None) if withheld else getattr(self._driver, name)
 
 
-class DjangoDatabase(Database):
-    """Inside `atomic()` it shares that transaction. Outside, each read or write is a transaction of its own."""
+def database_for(alias: str, prefix: str, namespace: str | None) -> Database:
+    lender = _DjangoLender(alias)
+    return JoinedDatabase(lender, get_schema(prefix, dialect_for(lender.driver), namespace), False, _TIMEOUT_SECONDS)
 
-    def __init__(self, alias: str, prefix: str, namespace: str | None) -> None:
+
+class _DjangoLender(Lender):
+    """Inside `atomic()` the transaction is the caller's. Outside, each read or write is one of its own."""
+
+    refusal = "cannot run on Django's connection; use the searchstore command"
+
+    def __init__(self, alias: str) -> None:
         vendor = connections[alias].vendor
+        self.name = f"the database {alias!r}"
+        self.driver = _DRIVERS.get(vendor, vendor)
         self._alias = alias
-        self._driver_name = _DRIVERS.get(vendor, vendor)
-        schema = get_schema(prefix, dialect_for(self._driver_name), namespace)
-        super().__init__(schema, f"the database {alias!r}", False, _TIMEOUT_SECONDS)
 
     @contextmanager
     @override
-    def _begin(self, write: bool) -> Iterator[Transaction]:
+    def lend(self, schema: Schema) -> Iterator[Loan]:
         connection = connections[self._alias]
         connection.validate_no_broken_transaction()
         connection.cursor().close()  # It connects, and lets a backend for tenants set its search path.
-        transaction = _Transaction(self.schema, connection.connection, self.name)
-        if connection.in_atomic_block or transaction.is_open or not connection.get_autocommit():
-            with inside_callers(transaction, write):
-                yield transaction
-            return
+        transaction = _Transaction(schema, connection.connection, self.name)
+        is_callers = connection.in_atomic_block or transaction.is_open or not connection.get_autocommit()
         try:
-            with on_its_own(transaction, write):
-                for statement in self.schema.dialect.settings_for(write, self.timeout):
-                    transaction.execute(statement)
-                yield transaction
+            yield Loan(transaction, is_callers)
         except DatabaseError:
             connection.errors_occurred = True  # Django then tests the connection before the next request.
             raise
 
-    @contextmanager
     @override
-    def migrating(self) -> Iterator[Migration]:
-        with self._begin(write=True) as transaction:
-            for statement in self.schema.dialect.before_migrating(self.schema.namespace):
-                if "search_path" not in statement:  # The store is first on it already, and the rest is Django's.
-                    transaction.execute(statement)
-            options = {} if self.schema.namespace is None else {"use_native_hstore": False}
-            lent = _Lent(transaction.driver)
-            with sa.create_engine(f"{self._driver_name}://", creator=lambda: lent, **options).connect() as connection:
-                yield Migration(transaction, connection)
+    def for_migration(self, transaction: Transaction) -> AbstractContextManager[sa.Connection]:
+        schema = transaction.schema
+        for statement in schema.dialect.before_migrating(schema.namespace):
+            if "search_path" not in statement:  # The store is first on it already, and the rest is Django's.
+                transaction.execute(statement)
+        options = {} if schema.namespace is None else {"use_native_hstore": False}
+        lent = _Lent(transaction.driver)
+        return sa.create_engine(f"{self.driver}://", creator=lambda: lent, **options).connect()
 
     @override
-    def run_untrusted(self, sql: str, allowance: Allowance) -> Table:
+    def confinable(self, reading: Transaction) -> AbstractContextManager[Transaction]:
         raise DatabaseError("sql() would reconfigure Django's connection; query the tables with connection.cursor()")
-
-    @override
-    def refuse_inside_transaction(self, action: str) -> None:
-        raise DatabaseError(f"{action} cannot run on Django's connection; use the searchstore command")
-
-    @override
-    def close(self) -> None:
-        """The connection is Django's to close."""

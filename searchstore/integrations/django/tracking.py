@@ -11,9 +11,9 @@ from django.db import connections, models, router
 from django.db.backends.signals import connection_created
 from django.db.models import signals
 
-from searchstore.database import Transaction
+from searchstore.database import Database, Transaction
 from searchstore.errors import DatabaseError, SettingsError
-from searchstore.integrations.django.database import DjangoDatabase, namespace_of
+from searchstore.integrations.django.database import database_for, namespace_of
 from searchstore.integrations.django.rows import Description, ModelRows
 from searchstore.integrations.mirror import Mirror
 from searchstore.integrations.rows import Builder, refuse_bad_arguments
@@ -110,14 +110,14 @@ class Tracker:
             return follower
         table = self._model._meta.db_table
         name = table if _PLAIN_TABLE.fullmatch(table) else hashlib.blake2b(table.encode(), digest_size=8).hexdigest()
-        store = self._opened(DjangoDatabase(alias, f"search_{name}_", namespace))
+        store = self._opened(database_for(alias, f"search_{name}_", namespace))
         follower = _ModelFollower(store, Mirror(ModelRows(self._description, alias), f"table:{table}"), alias)
         store._followers[self._model] = follower
         if connection.in_atomic_block or connection.get_autocommit():
             connection.on_commit(lambda: self._followers.setdefault(place, follower))
         return follower
 
-    def _opened(self, database: DjangoDatabase) -> SearchStore:
+    def _opened(self, database: Database) -> SearchStore:
         """The code's settings hold, so a store that has others is reindexed."""
         try:
             return SearchStore(database, **self._settings)
