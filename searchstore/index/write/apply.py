@@ -1,7 +1,6 @@
 """Puts a batch of documents into every table, or takes one out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -16,24 +15,15 @@ from searchstore.index.edits import note_edits
 from searchstore.index.postings import OPEN
 from searchstore.index.state import damaged
 from searchstore.index.write import packing
+from searchstore.index.write.batch import Batch
 from searchstore.index.write.df_and_lengths import DocFreqs, Lengths
-from searchstore.index.write.inversion import Texts, holdings, invert, tokenize
+from searchstore.index.write.inversion import holdings, invert, tokenize
 from searchstore.index.write.vocabulary import Vocabulary
 from searchstore.kernel import term_lists
 
 VOCABULARY_TOKENS = 1_000_000
 """A vocabulary of this size takes about 200 MB. A write then saves it and begins another."""
 REMOVED_IDS = 2_000_000
-
-
-@dataclass
-class Batch:
-    """Documents on their way in, as columns."""
-
-    rows: dict[str, list[Any]]
-    """The columns of `documents`, but for the lengths."""
-    texts: Texts
-    attributes: Columns
 
 
 class Changes:
@@ -55,20 +45,20 @@ class Changes:
         vocabulary = self._vocabulary = self._vocabulary or Vocabulary(self._state.analyzer)
 
         # All that needs no database comes first, because the last batch may still be on its way there.
-        doc_ids = np.array(batch.rows["id"], np.int64)
+        doc_ids = np.array([*batch.ids.values()], np.int64)
         is_new = doc_ids[0] > self._state.last_doc_id
-        sections, tokens = tokenize(vocabulary, batch.texts)
+        sections, tokens = tokenize(vocabulary, batch.texts())
         lengths = Lengths.of_documents(sections, len(doc_ids))
         terms, words = holdings(sections, tokens)
         make_room()
         term_ids, word_ids = vocabulary.assign_ids(self._transaction, terms.numbers, words.numbers)
 
-        rows: Columns = {**batch.rows, "length": lengths}
+        rows: Columns = {**batch.rows(), "length": lengths}
         if is_new:
             insert(schema.documents, _without_empty(rows))
         else:  # A rebuild leaves each row in its place, since deleting it could cascade to an application's rows.
             insert(schema.documents, rows, replace=("length", "source", "body"))
-        insert(schema.attributes, batch.attributes)
+        insert(schema.attributes, batch.attributes())
         self._lengths.add(doc_ids, sections)
         self._doc_freqs.add(terms, words)
         cuts = terms.docs.searchsorted(np.arange(len(doc_ids) + 1))

@@ -27,11 +27,10 @@ class Attributes:
         self._rare: dict[str, dict[int, Any]] = {"sort_key": {}, "time": {}, "long_string": {}}
         """The columns that most rows leave empty, by the index of the row's first cell."""
 
-    def __len__(self) -> int:
-        return len(self._cells) // len(_COLUMNS)
-
-    def add(self, doc_id: int, values: Values, body: str, searched: Container[str]) -> None:
+    def add(self, doc_id: int, values: Values, body: str, searched: Container[str]) -> int:
+        """Add a document's rows. Returns how many there are."""
         cells = self._cells
+        before = len(cells)
         located = 0
         for key, items in values.items():
             if key == "id":  # It is `documents.key`.
@@ -60,6 +59,7 @@ class Attributes:
                     self._rare["long_string"][len(cells)] = value
                 locator = 0 if located > _LOCATED else _locator(value, body)
                 cells += doc_id, key, item, _LONG_STRING, locator, "", digest(value)
+        return (len(cells) - before) // len(_COLUMNS)
 
     def columns(self, without: Collection[int] = ()) -> Columns:
         """The rows, but for those of the documents `without`."""

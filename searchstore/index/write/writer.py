@@ -2,10 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from itertools import chain
-from typing import Any, Protocol
+from typing import Protocol
 
-import numpy as np
 import sqlalchemy as sa
 
 from searchstore import limits
@@ -20,9 +18,9 @@ from searchstore.index.scope import Scope, refuse_outside, refuse_unindexed
 from searchstore.index.settings import Settings, insert_field, write_settings
 from searchstore.index.state import State, begin_change, read_state
 from searchstore.index.stored import NO_KEYS, Origin, holders_of
-from searchstore.index.write.apply import Batch, Changes
-from searchstore.index.write.attributes import Attributes
-from searchstore.index.write.inversion import Texts, refuse_costly
+from searchstore.index.write.apply import Changes
+from searchstore.index.write.batch import Batch
+from searchstore.index.write.inversion import refuse_costly
 from searchstore.index.write.vocabulary import Vocabulary
 from searchstore.semantic.embedder import Embedded, embedded_as
 
@@ -31,10 +29,7 @@ FIRST_BATCH_BYTES = 2_000_000
 """Batches start small and double, so that the database is not kept waiting for the first."""
 _DOCUMENTS_PER_TURN = 48
 """This many take about a millisecond, after which the database's thread gets a turn."""
-_ATTRIBUTE_BYTES = 27
 _BYTES_PER_TOKEN = 6
-_MULTIBYTE_WEIGHT = 4
-"""Text outside ASCII gives several times the tokens for each character, so its extra bytes count this many times."""
 
 
 @contextmanager
@@ -98,8 +93,8 @@ class Writer:
         claims = () if is_whole else [record.key for record in records if record.key != key]
         if key in self._sources or key in self._claimed or (claims and not self._replaced.isdisjoint(claims)):
             self.flush()
-        if superseded := self._pending.pop(key, None):
-            self._superseded.add(superseded[0])
+        if key in self._batch.ids:
+            self._batch.drop(key)
             self.replaced_count += 1
         self._replaced.add(key)
         if origin:
@@ -123,16 +118,12 @@ class Writer:
                 record.embedded = embedded_as(vector)
             doc_id = self._last_doc_id = self._last_doc_id + 1
         for key, _ in searched:
-            if key not in self._field_ids and key not in self._shared_fields:
+            if key not in self._field_of_key:
                 self._add_field(key)
-        self._attributes.add(doc_id, rules.indexed(record.values), body, dict(searched))
-        self._pending[record.key] = doc_id, record.key, body, record.source, origin, tuple(searched), record.embedded
-        self._size += len(body)
-        if not body.isascii():
-            self._size += _MULTIBYTE_WEIGHT * (len(body.encode()) - len(body))
+        self._batch.add(doc_id, record, origin, rules.indexed(record.values), searched, self._field_of_key)
         if not doc_id % _DOCUMENTS_PER_TURN:
             self.transaction.give_way()
-        if self._size + _ATTRIBUTE_BYTES * len(self._attributes) >= self._limit:
+        if self._batch.size >= self._limit:
             if not self._bulk:
                 self._begin_bulk()
             self._limit = min(2 * self._limit, BATCH_BYTES)
@@ -180,13 +171,12 @@ class Writer:
                 )
             id_ = self._field_ids[name] = min({*range(len(self._field_ids) + 1)} - {*self._field_ids.values()})
             insert_field(self.transaction, id_, name, NAMING_WEIGHT if is_naming(name) else 1.0)
-        if name != key:
-            self._shared_fields[key] = self._field_ids[name]
+        self._field_of_key[key] = self._field_ids[name]
 
     def _begin_bulk(self) -> None:
         """Turn to the ways of a large load. Building indexes anew pays where the store is smaller than one batch."""
         schema = self.transaction.schema
-        is_small = self.state.doc_count < len(self._pending)
+        is_small = self.state.doc_count < len(self._batch.ids)
         postponed = [*schema.attributes.indexes, *schema.words.indexes] if is_small else []
         # `postings` is left out, since full pages there would slow every later add.
         fresh = [schema.attributes, schema.blocks, schema.lengths, schema.words]
@@ -194,39 +184,22 @@ class Writer:
         self._bulk = True
 
     def _start_batch(self) -> None:
-        self._pending: dict[str, tuple[Any, ...]] = {}
-        """What is kept of each document until the batch is full. The garbage collector passes over plain tuples."""
-        self._attributes = Attributes()
-        self._superseded: set[int] = set()
-        """The ids of documents that a later one in the batch has replaced."""
-        self._shared_fields: dict[str, int] = {}
+        self._batch = Batch()
+        self._field_of_key = dict(self._field_ids)
+        """A key may share another's field. There can be any number of those, so they are kept for one batch."""
         self._replaced: set[str] = set()
         self._takers: dict[str, tuple[Origin, Origin | None]] = {}
         self._sources: set[str] = set()
         """Those of the passages in the batch."""
         self._claimed: dict[str, str] = {}
         """The ids that were made up for passages, each with its source."""
-        self._size = 0
-
-    def _batch(self) -> Batch:
-        ids, keys, bodies, sources, origins, searched, _ = map(list, zip(*self._pending.values(), strict=True))
-        rows = {"id": ids, "key": keys, "body": bodies, "source": sources}
-        if any(origins):
-            owners = zip(*[origin or (None, None, None) for origin in origins], strict=True)
-            rows |= dict(zip(("origin", "stamp", "added_keys"), map(list, owners), strict=True))
-        field_ids = self._field_ids | self._shared_fields
-        pairs = [*chain.from_iterable(searched)]
-        docs = np.arange(len(ids)).repeat([*map(len, searched)])
-        texts = Texts(docs, [field_ids[key] for key, _ in pairs], [text for _, text in pairs])
-        return Batch(rows, texts, self._attributes.columns(without=self._superseded))
 
     def flush(self) -> None:
         """Write the batch that has been gathered."""
-        pending = self._pending
+        batch = self._batch
         replaced = self._replaced
         claimed = self._claimed
         takers = self._takers
-        batch = self._batch() if pending else None
         self._start_batch()
 
         def make_room() -> None:
@@ -242,17 +215,16 @@ class Writer:
                     raise DocumentError(
                         f"a passage would get the id {each.key!r}, which another document has; change that one's id"
                     )
-            for batch in self._in_batches(sorted(e.id for e in held if e.key in replaced or e.source in replaced)):
-                self._changes.remove(batch)
+            for ids in self._in_batches(sorted(e.id for e in held if e.key in replaced or e.source in replaced)):
+                self._changes.remove(ids)
 
         if self._last_doc_id >= OPEN:
             raise DatabaseError(f"{self.transaction.name} has used up its document ids; copy it to a new store")
         self._changes.bound_memory()
-        if batch:
+        if batch.ids:
             self._changes.add(batch, make_room)
-            if embedded := [(each[0], each[-1]) for each in pending.values() if each[-1]]:
-                insert_vectors(self.transaction, self.state, embedded)
-            self._unchecked += batch.rows["id"] if self._scope else ()
+            insert_vectors(self.transaction, self.state, batch.vectors.items())
+            self._unchecked += batch.ids.values() if self._scope else ()
         elif replaced:
             make_room()
 
