@@ -125,8 +125,9 @@ class Highlighter:
         """The slots whose terms a text holds. Each distinct lexeme is analyzed once for all the hits."""
         lexemes = set(self.analyzer.lexemes(text).decode().split(" "))
         new = [*lexemes - self._analyzed]
-        for lexeme, plain in zip(new, self.analyzer.plain_each(new), strict=True):
-            for term in plain[:1] if plain else [token.term for token in self.analyzer.analyze(lexeme)]:
+        plain_terms, _ = self.analyzer.plain_each(new)
+        for lexeme, plain in zip(new, plain_terms, strict=True):
+            for term in [plain] if plain else [token.term for token in self.analyzer.analyze(lexeme)]:
                 if term in self.terms:
                     self._slots_by_lexeme.setdefault(lexeme, set()).add(self.terms[term].slot)
         self._analyzed.update(new)

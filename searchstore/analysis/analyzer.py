@@ -95,8 +95,9 @@ class Analyzer(ABC):
         """The term and the word, if the text is quickly seen to be one token and no more."""
         return None
 
-    def plain_each(self, texts: list[str]) -> Iterable[tuple[str, str] | None]:
-        return map(self.plain, texts)
+    def plain_each(self, texts: list[str]) -> tuple[list[str], list[str]]:
+        """What `plain` gives, as a list of terms and one of words. Both are empty strings where it gives None."""
+        return [""] * len(texts), [""] * len(texts)
 
     def reading(self, word: str) -> Reading:
         path = tuple(self.tokens(word))
@@ -109,8 +110,8 @@ class Analyzer(ABC):
 
     def completions(self, words: list[str], typed: str | None) -> list[tuple[str, ...]]:
         """The completion of each word."""
-        plain_forms = zip(words, self.plain_each(words), strict=True)
-        return [plain[:1] if plain else self.completion(word, typed) for word, plain in plain_forms]
+        terms, _ = self.plain_each(words)
+        return [(term,) if term else self.completion(word, typed) for word, term in zip(words, terms, strict=True)]
 
     def joined(self, *words: str) -> tuple[str, ...]:
         """The terms of neighbouring words written as one, if people may write them so."""

@@ -2,7 +2,6 @@
 
 import re
 import threading
-from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
 from typing import Any
@@ -54,14 +53,13 @@ class SpacedWords:
             return self.stem(word) or text, word
         return None
 
-    def plain_each(self, texts: list[str]) -> Iterable[tuple[str, str] | None]:
-        if self._language != "english" or self._protected:
-            return map(self.plain, texts)
+    def plain_each(self, texts: list[str]) -> tuple[list[str], list[str]]:
         words = plain_words(texts, _MOST)
+        if self._language != "english" or self._protected:
+            return [word and (self.stem(word) or text) for word, text in zip(words, texts, strict=True)], words
         stems = self._stemmer().stemWords(words)
-        return [
-            (word if stem == word else stem, word) if word else None for word, stem in zip(words, stems, strict=True)
-        ]
+        # Where a word is its own stem, the two share one string.
+        return [word if stem == word else stem for word, stem in zip(words, stems, strict=True)], words
 
     def tokens(self, word: str) -> list[Token]:
         """The whole word, then each part, and after a part that has boundaries each of its pieces."""

@@ -160,7 +160,7 @@ def _described(search: Search, condition: Condition) -> str:
         condition.terms if isinstance(condition, AnyTerm) else [each.term for word in condition.words for each in word]
     )
     if search.filter and not {*terms} <= search.typed_terms:  # The others may be words of hidden documents.
-        typed = {slot.word: None for slot in search.plan.slots if any(each.term in terms for each in slot.choices)}
+        typed = {slot.word: None for slot in search.plan.slots if any(each in terms for each in slot.terms)}
         return (" or ".join(f"a form of {word!r}" for word in typed) or "a word of the query") + where
     if isinstance(condition, AnyTerm):
         return " or ".join(map(repr, terms[:10])) + (" or …" if terms[10:] else "") + where

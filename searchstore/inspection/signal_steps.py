@@ -75,9 +75,9 @@ def _pair_steps(search: Search, doc: Ints) -> Iterator[Explanation]:
         first = terms[pair.first]
         second = terms[pair.second]
         distance = round(pair.weight / amount)
-        idfs = [Explanation(each.idf, f"idf of {each.choice.term!r}") for each in (first, second)]
+        idfs = [Explanation(each.idf, f"idf of {each.text!r}") for each in (first, second)]
         idfs += [
-            Explanation(each.weight, f"idf of {each.choice.term!r} times its boost")
+            Explanation(each.weight, f"idf of {each.text!r} times its boost")
             for each in (first, second)
             if each.weight < each.idf
         ]
@@ -86,7 +86,7 @@ def _pair_steps(search: Search, doc: Ints) -> Iterator[Explanation]:
             Explanation(min(each.value for each in idfs), "the lower idf", tuple(idfs)),
             Explanation(1 / distance, "1 / distance", (Explanation(distance, "distance, where 1 is as in the query"),)),
         )
-        yield Explanation(amount, f"{first.choice.term!r} and {second.choice.term!r}, the product of", factors + scale)
+        yield Explanation(amount, f"{first.text!r} and {second.text!r}, the product of", factors + scale)
 
 
 def _whole_field_steps(search: Search, doc: int) -> Steps:

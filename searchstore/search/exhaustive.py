@@ -59,10 +59,7 @@ def standalone(search: Search, limit: int | None) -> Select:
     inputs = Inputs()
     if ranking.scoring:
         terms = search.scorer.terms
-        rows = [
-            (each.slot, each.choice.term, each.weight, each.fields and json_array(sorted(each.fields)))
-            for each in terms
-        ]
+        rows = [(each.slot, each.text, each.weight, each.fields and json_array(sorted(each.fields))) for each in terms]
         rows = rows or [(0, "", 0.0, None)]  # VALUES cannot be empty, and no term is.
         columns = [sa.column(*each) for each in _QUERY_COLUMNS.items()][: None if ranking.scoring.by_field else -1]
         inputs = Inputs(sa.values(*columns).data([row[: len(columns)] for row in rows]).cte("query", nesting=True))

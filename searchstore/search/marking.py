@@ -34,7 +34,7 @@ class Marking:
         plan = self.plan
         wanted = dict[str, Wanted]()
         for term in self.terms:
-            text = term.choice.term
+            text = term.text
             names = None
             if term.fields is not None and text not in wanted:
                 names = {name for name, field in state.fields.items() if field.id in term.fields}

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, cycle, repeat, zip_longest
+from itertools import chain, cycle, zip_longest
 from typing import Any, NamedTuple
 
 from searchstore.analysis import Reading
@@ -74,7 +74,7 @@ def word_part(word: str, reading: Reading, modifiers: Modifiers, strict: bool) -
     fields = modifiers.fields
     boost = modifiers.boost
     if len(reading.path) == len(terms) == 1 and not (reading.ending or reading.variants or reading.minor):
-        return Part(AnyTerm(terms, fields), [Slot((Choice(terms[0]),), fields, boost, word)])
+        return Part(AnyTerm(terms, fields), [Slot((Choice(terms),), fields, boost, word)])
     routes = [reading.path, *map(at_one_position, reading.variants)]
     wholly = [whole(path, fields) for path in routes]
     loosely: list[Condition] = [AnyTerm(reading.sufficient, fields), *(wholly if reading.has_pieces else [])]
@@ -83,36 +83,39 @@ def word_part(word: str, reading: Reading, modifiers: Modifiers, strict: bool) -
     condition = either(wholly if strict else loosely)
     if strict or reading.has_pieces:
         terms += tuple({token.term: None for token in reading.path if token.term not in terms + reading.minor})
-    slots = [Slot((Choice(term),), fields, boost, word) for term in terms]
+    slots = [Slot((Choice((term,)),), fields, boost, word) for term in terms]
     slots += [
-        Slot((Choice(term, VARIANT, Kind.VARIANT),), fields, boost, word)
+        Slot((Choice((term,), VARIANT, Kind.VARIANT),), fields, boost, word)
         for term in dict.fromkeys(chain(reading.minor, *reading.variants))
         if term not in terms
     ]
     if reading.ending and (term := reading.ending[0].term) not in terms:
-        slots.append(Slot((Choice(term, INEXACT, Kind.ENDING),), fields, boost, word))
+        slots.append(Slot((Choice((term,), INEXACT, Kind.ENDING),), fields, boost, word))
     return Part(condition, slots, either([whole(path, fields, anywhere=True) for path in routes]))
 
 
 def with_expansions(exact: Part, expansions: Expansions, word: str, modifiers: Modifiers) -> Part:
     """The nth term of each expansion is another way to fill the word's nth slot."""
-    columns = [{slot.choices[0].term: slot.choices[0]} for slot in exact.slots]
+    choices = [[slot.choices[0]] for slot in exact.slots]
+    columns = [{slot.first_term: None} for slot in exact.slots]
     typed = {None, *chain(*columns)}
     discount = INEXACT
     for kind, found in expansions.items():
         is_used = False
         for n, terms in enumerate(zip_longest(*found)):
             if n == len(columns):
+                choices.append([])
                 columns.append({})
             column = columns[n]
-            new = [term for term in terms if term not in column and term not in typed]
-            column.update(zip(new, map(Choice, new, repeat(discount), repeat(kind)), strict=False))
-            is_used |= bool(new)
+            if new := {term: None for term in terms if term not in column and term not in typed}:
+                choices[n].append(Choice(tuple(new), discount, kind))
+                column |= new
+                is_used = True
         if is_used:
             discount *= INEXACT
     slots = [
-        Slot(tuple(column.values()), modifiers.fields, modifiers.boost, word, tuple(column))
-        for column in columns
+        Slot(tuple(each), modifiers.fields, modifiers.boost, word, tuple(column))
+        for each, column in zip(choices, columns, strict=True)
         if column
     ]
     every = dict.fromkeys(chain(*expansions.values()))
@@ -128,10 +131,9 @@ def with_expansions(exact: Part, expansions: Expansions, word: str, modifiers: M
 def with_equivalents(own: Part, shares: Sequence[Share], word: str, modifiers: Modifiers) -> Part:
     """An equivalent's terms are spread over the word's slots, and together are worth half of what those are."""
     slots = [
-        Slot(slot.choices, slot.fields, slot.boost, slot.word, slot.peers or (slot.choices[0].term,))
-        for slot in own.slots
+        Slot(slot.choices, slot.fields, slot.boost, slot.word, slot.peers or (slot.first_term,)) for slot in own.slots
     ]
-    typed = {slot.choices[0].term for slot in slots}
+    typed = {slot.first_term for slot in slots}
     count = len(slots)
     conditions = []
     for equivalent, terms in shares:
@@ -139,8 +141,8 @@ def with_equivalents(own: Part, shares: Sequence[Share], word: str, modifiers: M
         discount = INEXACT * min(1, count / len(terms))
         slots += [Slot((), modifiers.fields, modifiers.boost, word, slots[0].peers) for _ in terms[len(slots) :]]
         for slot, term in zip(slots[: max(count, len(terms))], cycle(terms)):
-            if term not in typed and term not in [choice.term for choice in slot.choices]:
-                slot.choices += (Choice(term, discount, equivalent.kind),)
+            if term not in typed and term not in slot.terms:
+                slot.choices += (Choice((term,), discount, equivalent.kind),)
     held = own.held and either([own.held, *conditions])
     return Part(either([own.condition, *conditions]), [slot for slot in slots if slot.choices], held)
 
@@ -180,12 +182,16 @@ def any_part(parts: list[Part]) -> Part:
 
 def merged_slots(slots: list[Slot]) -> list[Slot]:
     """A term that the query repeats is looked up once and counts each time."""
-    if len({slot.choices[0].term for slot in slots}) == len(slots):
+    if len({slot.first_term for slot in slots}) == len(slots):
         return slots
     merged: dict[Any, Slot] = {}
     for slot in slots:
         first, *others = slot.choices
-        key = id(slot) if others else (first.term, first.discount, first.kind, slot.fields, slot.peers[:1])
+        key = (
+            id(slot)
+            if others or first.terms[1:]
+            else (first.terms, first.discount, first.kind, slot.fields, slot.peers[:1])
+        )
         earlier = merged.get(key)
         merged[key] = replace(earlier, boost=earlier.boost + slot.boost) if earlier else slot
     return list(merged.values())

@@ -65,16 +65,16 @@ class Kind(StrEnum):
 
 @dataclass(slots=True)
 class Choice:
-    """A term that can fill a slot."""
+    """Terms that can fill a slot, and that stand for its word in the same way."""
 
-    term: str
+    terms: tuple[str, ...]
     discount: float = 1.0
     kind: Kind = Kind.TYPED
 
 
 @dataclass(slots=True)
 class Slot:
-    """One addend of the score: the best of its choices."""
+    """One addend of the score: the best of its choices' terms."""
 
     choices: tuple[Choice, ...]
     fields: Fields
@@ -82,6 +82,14 @@ class Slot:
     word: str
     peers: tuple[str, ...] = ()
     """No choice counts as rarer than the commonest of these terms, so a rare stand-in cannot beat the word as typed."""
+
+    @property
+    def terms(self) -> list[str]:
+        return [term for choice in self.choices for term in choice.terms]
+
+    @property
+    def first_term(self) -> str:
+        return self.choices[0].terms[0]
 
 
 @dataclass(slots=True)
@@ -132,7 +140,10 @@ class Plan:
     @property
     def terms(self) -> list[str]:
         """Every term whose list may be needed: to score, to match, or to tell which words a hit holds."""
-        terms = [choice.term for slot in self.slots for choice in slot.choices]
+        terms: list[str] = []
+        for slot in self.slots:
+            for choice in slot.choices:
+                terms += choice.terms
         if self.condition is not None:
             terms += terms_of(self.condition)
         for word in self.words:
@@ -144,7 +155,12 @@ class Plan:
         """Whether holding a term that scores is all that it takes to meet the condition."""
         if not isinstance(self.condition, AnyTerm) or self.condition.fields is not None or self.similarity:
             return False
-        scored = {choice.term if slot.fields is None else None for slot in self.slots for choice in slot.choices}
+        scored: set[str] = set()
+        for slot in self.slots:
+            if slot.fields is not None:
+                return False
+            for choice in slot.choices:
+                scored.update(choice.terms)
         return scored == set(self.condition.terms)
 
     @property

@@ -154,7 +154,8 @@ class _Planner:
             return None
         self._texts.append(body.text)
         return Part(
-            AnyTerm((term,), modifiers.fields), [Slot((Choice(term),), modifiers.fields, modifiers.boost, f"-{word}")]
+            AnyTerm((term,), modifiers.fields),
+            [Slot((Choice((term,)),), modifiers.fields, modifiers.boost, f"-{word}")],
         )
 
     def _infix(self, body: Words, modifiers: Modifiers) -> list[Part]:

@@ -55,7 +55,9 @@ def _hidden_terms(search: Search) -> set[str]:
     if search.filter is None:
         return set()
     choices = [choice for slot in search.plan.slots for choice in slot.choices]
-    from_query = search.typed_terms | {choice.term for choice in choices if choice.kind not in _FROM_VOCABULARY}
+    from_query = search.typed_terms | {
+        term for choice in choices if choice.kind not in _FROM_VOCABULARY for term in choice.terms
+    }
     stand_ins = [term for term in search.terms if term not in from_query]
     if not stand_ins:
         return set()

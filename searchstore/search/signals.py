@@ -45,7 +45,7 @@ def whole_field(snapshot: Snapshot, plan: Plan, weighting: Weighting, scale: flo
     earned: dict[int, float] = {}
     for _, docs in equal_fields(snapshot, plan, weighting):
         # The digest overlooks punctuation, so such a field may lack the query's terms. It must not match by this alone.
-        typed = AnyTerm(tuple([slot.choices[0].term for slot in plan.slots]), None)
+        typed = AnyTerm(tuple([slot.first_term for slot in plan.slots]), None)
         amount = weight * weighting.model.idf(len(docs), weighting.statistics.doc_count)
         for doc in matching(snapshot, typed, docs).tolist():
             earned[doc] = max(amount, earned.get(doc, 0.0))

@@ -56,7 +56,7 @@ def _plan(snapshot: Snapshot, document: Document, options: Options) -> Plan:
     fields = searched_fields(state, options)
     return Plan(
         AnyTerm(tuple(terms), fields),
-        [Slot((Choice(term),), fields, boosts[term], term) for term in terms],
+        [Slot((Choice((term,)),), fields, boosts[term], term) for term in terms],
         text=text_of(state.rules, flatten(document))[:_SKIMMED_CHARACTERS] if options["rerank"] else "",
     )
 

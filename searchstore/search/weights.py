@@ -84,7 +84,7 @@ class QueryTerm:
 
 
 def weigh(snapshot: Snapshot, slots: Sequence[Slot], weighting: Weighting) -> list[QueryTerm]:
-    """A term for each choice that some document holds."""
+    """Each term of the slots that some document holds."""
     lists = snapshot.lists
     idf_of = weighting.model.idf
     doc_count = weighting.statistics.doc_count
@@ -95,15 +95,16 @@ def weigh(snapshot: Snapshot, slots: Sequence[Slot], weighting: Weighting) -> li
         shared = max([lists[term].doc_freq for term in slot.peers]) if slot.peers else 0
         shared_idf = idf_of(shared, doc_count) if shared else 0.0
         for choice in slot.choices:
-            held = lists[choice.term]
-            doc_freq = held.doc_freq
-            if doc_freq > shared:
-                idf = idf_of(doc_freq, doc_count)
-            elif doc_freq:
-                doc_freq = shared
-                idf = shared_idf
-            else:
-                continue
-            weight = idf * slot.boost * choice.discount
-            terms.append(QueryTerm(n, held.term_id, weight, slot.fields, choice.term, choice, doc_freq, idf))
+            for text in choice.terms:
+                held = lists[text]
+                doc_freq = held.doc_freq
+                if doc_freq > shared:
+                    idf = idf_of(doc_freq, doc_count)
+                elif doc_freq:
+                    doc_freq = shared
+                    idf = shared_idf
+                else:
+                    continue
+                weight = idf * slot.boost * choice.discount
+                terms.append(QueryTerm(n, held.term_id, weight, slot.fields, text, choice, doc_freq, idf))
     return terms

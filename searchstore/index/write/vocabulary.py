@@ -139,10 +139,10 @@ class Vocabulary:
         places = []
         widths = []
         ends = []
-        for lexeme, plain in zip(lexemes, analyzer.plain_each(lexemes), strict=True):
-            if plain:
-                terms.append(plain[0])
-                words.append(plain[1])
+        for lexeme, plain_term, plain_word in zip(lexemes, *analyzer.plain_each(lexemes), strict=True):
+            if plain_term:
+                terms.append(plain_term)
+                words.append(plain_word)
                 places.append(0)
                 end = 1
             else:
