@@ -89,6 +89,11 @@ class Listed(Cursor):
         return self.move_to(target)
 
     @cython.cfunc
+    @cython.exceptval(-1)
+    def next_match(self, target: cython.longlong) -> cython.longlong:
+        return self.move_to(target)
+
+    @cython.cfunc
     @cython.final
     @cython.inline
     @cython.exceptval(-1)
@@ -132,6 +137,11 @@ class InAny(Cursor):
             if listed.move_to(doc) == doc:
                 return True
         return False
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def next_match(self, target: cython.longlong) -> cython.longlong:
+        return self.seek(target)
 
     @cython.cfunc
     @cython.exceptval(-1)

@@ -43,6 +43,8 @@ class Documents:
         last: cython.Py_ssize_t = self.size - 1
         if at > last or self.docs[last] < target:
             return self.size
+        if self.docs[at + 1] >= target:  # A cursor most often just goes on to its next document.
+            return at + 1
         step: cython.Py_ssize_t = 8
         while self.docs[min(at + step, last)] < target:
             at += step

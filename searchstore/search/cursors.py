@@ -45,11 +45,11 @@ def superset_cursor(known: Mapping[str, PostingList], condition: Condition) -> C
             return _in_any(found) if all([postings.is_read for postings in found]) else Cursor()
         case PhraseMatch():
             certain = [known[word[0].term] for word in condition.words if len(word) == 1]
-            return Intersection([Listed(postings) for postings in certain if postings.is_read])
+            return _in_all([Listed(postings) for postings in certain if postings.is_read])
         case Among():
             return listed(condition.docs)
         case And():
-            return Intersection([superset_cursor(known, each) for each in condition.operands])
+            return _in_all([superset_cursor(known, each) for each in condition.operands])
         case Or() | AtLeast():
             return Union([superset_cursor(known, each) for each in condition.operands])
     return Cursor()
@@ -61,6 +61,11 @@ def as_documents(docs: Ints) -> Documents:
 
 def listed(docs: Ints) -> Cursor:
     return Listed(as_documents(docs))
+
+
+def _in_all(cursors: list[Cursor]) -> Cursor:
+    narrowing = [cursor for cursor in cursors if type(cursor) is not Cursor]
+    return narrowing[0] if len(narrowing) == 1 else Intersection(narrowing)
 
 
 def _in_any(lists: list[PostingList]) -> Cursor:

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from searchstore.analysis import Analyzer
 from searchstore.analysis.paths import Path
-from searchstore.arrays import Ints
 from searchstore.index import Snapshot
 from searchstore.query.syntax import ONE_WAY
-from searchstore.search.plan import Kind
+from searchstore.search.plan import Among, Kind
 
 _BYTES_PER_CHARACTER = 40
 
@@ -21,7 +20,7 @@ class Equivalent(NamedTuple):
     """The indexes of the query's words that it stands for."""
     words: tuple[Path, ...]
     kind: Kind
-    holders: Ints | None = None
+    holders: Among | None = None
     """The documents that have the words in any field, if those are known already."""
 
 

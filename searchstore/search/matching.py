@@ -8,15 +8,17 @@ import numpy as np
 from searchstore.arrays import NO_IDS, Ints, tally
 from searchstore.index import Snapshot
 from searchstore.index.snapshot import ANY_LENGTH
-from searchstore.kernel.cursors import Cursor, Intersection
+from searchstore.kernel.cursors import Cursor, Intersection, Listed
 from searchstore.query.logic import And, all_of
 from searchstore.search.cursors import cursor_for, listed, superset_cursor
 from searchstore.search.filtering import DocumentFilter
-from searchstore.search.lists import Lists, lists_within
+from searchstore.search.lists import PICKING_COST, Lists, lists_within
 from searchstore.search.plan import Condition, PhraseMatch, terms_of
 
 SHORT_LIST = 3_000
 """Reading a list of this length costs about as much as a second statement for a part of it would."""
+_COLLECTING_COST = 4
+"""Finding one document with a cursor costs as much as reading this many entries of a list."""
 _CONTEXT_DOCUMENTS = 120
 _is_read = attrgetter("is_read")
 
@@ -54,7 +56,9 @@ def lists_for(snapshot: Snapshot, terms: Collection[str], condition: Condition |
     if all(map(_is_read, by_term.values())):
         return Lists(by_term, within)
     cursor = Cursor() if condition is None else superset_cursor(known, condition)
-    if cursor.cost <= snapshot.state.doc_count:
+    unread = sum([postings.doc_freq for postings in by_term.values() if not postings.is_read])
+    # All of a single list's documents will have their blocks picked out. Of an intersection, few may be left.
+    if cursor.cost * (PICKING_COST if isinstance(cursor, Listed) else _COLLECTING_COST) < unread:
         within = _collected(confined(cursor, within))
     return lists_within(snapshot, by_term, within)
 

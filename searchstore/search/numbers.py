@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from searchstore.analysis.paths import Path, at_one_position
+from searchstore.arrays import Ints
 from searchstore.index import Snapshot
 from searchstore.search.equivalents import Equivalent
 from searchstore.search.matching import SHORT_LIST, matching
@@ -31,11 +32,19 @@ def regrouped(snapshot: Snapshot, words: Sequence[str]) -> Iterator[Equivalent]:
             yield Equivalent(range(end, end + 1), tuple(apart), Kind.RESPACED)
 
 
-def _groupings(snapshot: Snapshot, before: tuple[Path, ...], rest: str) -> Iterator[tuple[Path, ...]]:
-    """Each way in which some document goes on from the groups `before` to write the `rest` of the digits."""
+def _groupings(
+    snapshot: Snapshot, before: tuple[Path, ...], rest: str, holders: Ints | None = None
+) -> Iterator[tuple[Path, ...]]:
+    """Each way in which some document goes on from the groups `before` to write the `rest` of the digits.
+
+    Where there are several groups before, `holders` are the documents that have them.
+    """
     heads = list(dict.fromkeys([*(rest[:size] for size in _GROUP), rest]))
     snapshot.lists.fetch(heads, SHORT_LIST)
     for head in heads:
+        if not snapshot.lists[head].doc_freq:
+            continue
         groups = (*before, at_one_position((head,)))
-        if snapshot.lists[head].doc_freq and (not before or len(matching(snapshot, PhraseMatch(groups, None)))):
-            yield from [groups] if head == rest else _groupings(snapshot, groups, rest[len(head) :])
+        found = matching(snapshot, PhraseMatch(groups, None), holders) if before else None
+        if found is None or len(found):
+            yield from [groups] if head == rest else _groupings(snapshot, groups, rest[len(head) :], found)

@@ -11,7 +11,6 @@ from searchstore.query.logic import AtLeast, Not, all_of
 from searchstore.query.syntax import Occur
 from searchstore.search.equivalents import Equivalent
 from searchstore.search.plan import (
-    Among,
     AnyTerm,
     Choice,
     Condition,
@@ -150,7 +149,7 @@ def with_equivalents(own: Part, shares: Sequence[Share], word: str, modifiers: M
 def _holding(equivalent: Equivalent, fields: Fields) -> Condition:
     words = equivalent.words
     if equivalent.holders is not None and fields is None:
-        return Among(equivalent.holders, repr(" ".join(path[0].word for path in words)))
+        return equivalent.holders
     return PhraseMatch(words, fields) if words[1:] else whole(words[0], fields)
 
 

@@ -8,11 +8,10 @@ from typing import NamedTuple
 from searchstore.analysis import Reading, Token
 from searchstore.analysis.paths import Path, at_one_position
 from searchstore.analysis.stopwords import JOINING
-from searchstore.arrays import Ints
 from searchstore.index import Snapshot
 from searchstore.search.equivalents import Equivalent
 from searchstore.search.matching import SHORT_LIST, matching
-from searchstore.search.plan import Kind, PhraseMatch
+from searchstore.search.plan import Among, Kind, PhraseMatch
 from searchstore.search.spelling.lexicon import frequencies
 
 _SPLITS_TRIED = 2
@@ -23,7 +22,7 @@ type Split = tuple[str, ...]
 
 class _Phrase(NamedTuple):
     words: tuple[Path, ...]
-    holders: Ints
+    holders: Among
 
 
 def respaced(
@@ -85,7 +84,7 @@ def _splits(snapshot: Snapshot, terms: Mapping[str, str], words: list[str]) -> t
                 snapshot, [each for each in triples if each[1] in middles], known | middles, terms[word]
             )
         found.append(phrase)
-        size += phrase.holders.nbytes if phrase else 0
+        size += phrase.holders.docs.nbytes if phrase else 0
     return found, size
 
 
@@ -112,5 +111,5 @@ def _first_held(snapshot: Snapshot, splits: Sequence[Split], known: Mapping[str,
             continue
         snapshot.lists.fetch(terms, SHORT_LIST)
         if len(holders := matching(snapshot, phrase)):
-            return _Phrase(phrase.words, holders)
+            return _Phrase(phrase.words, Among(holders, repr(" ".join(parts))))
     return None
