@@ -133,3 +133,13 @@ def test_the_benchmark_reports_a_shape_that_passes_its_cap():
     greedy = growth.Shape(1, None, lambda store, size: bytes(2 * growth.MEMORY_CAP))
     assert growth.costs(greedy, 1) == "MemoryError"
     assert len(growth.costs(growth.SHAPES["add: small documents"], 10)) == 3
+
+
+def test_a_text_with_a_huge_vocabulary_is_analyzed_once(file_store, monkeypatch):
+    monkeypatch.setattr(apply, "VOCABULARY_TOKENS", 2)
+    analyzer = file_store._state().analyzer
+    seen = []
+    plain_each = analyzer.plain_each
+    monkeypatch.setattr(analyzer, "plain_each", lambda texts: seen.extend(texts) or plain_each(texts))
+    file_store.add({"text": "oak elm ash yew"})
+    assert seen == ["oak", "elm", "ash", "yew"]

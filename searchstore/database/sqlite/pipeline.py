@@ -15,6 +15,8 @@ from searchstore.database.transaction import Rows, Transaction
 
 _SETTINGS = {"mmap_size": 0, "threads": 2, "cache_size": -20_000, "temp.cache_size": -30_000}
 """A mapped file would count as the process's memory. The threads sort for a new index. The caches are in KiB."""
+_SORTING_CACHE = -2_000
+"""SQLite sorts runs of the cache's size. Short ones stay in the processor's cache, and keep the threads busy."""
 
 
 class _Pipeline:
@@ -95,7 +97,7 @@ class PipelinedTransaction(Transaction):
             for name in drafted:
                 self.execute(f"INSERT INTO main.{name} SELECT * FROM temp.{name}")
                 self.execute(f"DROP TABLE temp.{name}")
-            self._finish_pending()
+            self._set({"cache_size": _SORTING_CACHE})
             for index in postponed:
                 self.define(sa.schema.CreateIndex(index))
         finally:

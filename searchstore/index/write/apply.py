@@ -34,7 +34,9 @@ class Changes:
         self._transaction = transaction
         self._schema = transaction.schema
         self._state = state
-        self._vocabulary = vocabulary if vocabulary and vocabulary.analyzer is state.analyzer else None
+        self._prepared = vocabulary if vocabulary and vocabulary.analyzer is state.analyzer else None
+        """It waits for the first batch, so that `bound_memory` cannot drop it unused."""
+        self._vocabulary: Vocabulary | None = None
         self._doc_freqs = DocFreqs(transaction)
         self._lengths = Lengths(transaction)
 
@@ -42,7 +44,8 @@ class Changes:
         """`make_room` removes what these documents replace."""
         insert = self._transaction.insert
         schema = self._schema
-        vocabulary = self._vocabulary = self._vocabulary or Vocabulary(self._state.analyzer)
+        vocabulary = self._vocabulary = self._vocabulary or self._prepared or Vocabulary(self._state.analyzer)
+        self._prepared = None
 
         # All that needs no database comes first, because the last batch may still be on its way there.
         doc_ids = np.array([*batch.ids.values()], np.int64)
