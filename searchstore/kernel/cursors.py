@@ -138,10 +138,9 @@ class InAny(Cursor):
                 return True
         return False
 
-    @cython.cfunc
-    @cython.exceptval(-1)
-    def next_match(self, target: cython.longlong) -> cython.longlong:
-        return self.seek(target)
+    def collect(self) -> array[int]:
+        self.merge()
+        return self.lists[0].collect()
 
     @cython.cfunc
     @cython.exceptval(-1)

@@ -1,6 +1,6 @@
 """Turns a condition into a tree of the kernel's cursors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -30,11 +30,25 @@ def cursor_for(lists: Lists, condition: Condition) -> Cursor:
         case And():
             return Intersection([cursor_for(lists, each) for each in condition.operands])
         case Or():
-            return Union([cursor_for(lists, each) for each in condition.operands])
+            return _either(lists, condition.operands)
         case AtLeast():
             return Union([cursor_for(lists, each) for each in condition.operands], condition.count)
         case Not():
             return Complement(cursor_for(lists, condition.operand))
+
+
+def _either(lists: Lists, conditions: Sequence[Condition]) -> Cursor:
+    """Those conditions that are plain lists of documents share one cursor."""
+    plain: list[Documents] = []
+    others = []
+    for condition in conditions:
+        if isinstance(condition, AnyTerm):
+            plain += [lists.of(term, condition.fields) for term in condition.terms]
+        elif isinstance(condition, Among):
+            plain.append(as_documents(condition.docs))
+        else:
+            others.append(cursor_for(lists, condition))
+    return Union([_in_any(plain), *others]) if others else _in_any(plain)
 
 
 def superset_cursor(known: Mapping[str, PostingList], condition: Condition) -> Cursor:
@@ -68,5 +82,5 @@ def _in_all(cursors: list[Cursor]) -> Cursor:
     return narrowing[0] if len(narrowing) == 1 else Intersection(narrowing)
 
 
-def _in_any(lists: list[PostingList]) -> Cursor:
+def _in_any(lists: Sequence[Documents]) -> Cursor:
     return Listed(lists[0]) if len(lists) == 1 else InAny(lists)
