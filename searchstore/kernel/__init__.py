@@ -8,7 +8,7 @@
     max_score   which documents are worth bounding
     top_k       which documents can reach a page
     spellings   which words begin with some keystrokes, or are a typo away
-    characters  which words are plain
+    characters  which words are surely one token
     term_lists  the format of what each document holds
     lexemes     numbers the words of the documents that are being written
     tokens      places the tokens of those documents

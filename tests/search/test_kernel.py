@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from support import ROOT
 from searchstore import DatabaseError, SearchStore
 from searchstore.index.write.vocabulary import Numbering
 from searchstore.kernel import IS_COMPILED, blocks, term_lists
+from searchstore.kernel.characters import is_plain
 from searchstore.kernel.cursors import Listed
 from searchstore.kernel.lexemes import Lexemes
 from searchstore.kernel.spellings import Spellings
@@ -80,6 +82,36 @@ def test_any_bytes_are_refused_or_decoded_as_the_format_says(data):
     docs = [entry.doc for entry in entries_in(data)]
     assert entries.size == len(docs)
     assert list(Listed(entries).collect()) == sorted(set(docs))
+
+
+@given(st.lists(st.binary(max_size=30) | st.none(), max_size=4))
+def test_lists_that_share_an_array_are_decoded_as_each_alone_is(tails):
+    sound = b"\xc5\x01\0\0\0\x01\x01\0" + b"\x05\x02\x01\x01\0" * 3
+    datas = [sound, *(tail and sound + tail for tail in tails), sound]
+    rows = [(str(n), n, 0, data) for n, data in enumerate(datas)]
+    together = {}
+    try:
+        alone = [blocks.PostingList(0, 0, data or b"") for data in datas]
+    except blocks.DamagedBlockError:
+        with pytest.raises(blocks.DamagedBlockError):
+            blocks.decode_lists(rows, together)
+        return
+    blocks.decode_lists(rows, together)
+    assert [Listed(each).collect() for each in together.values()] == [Listed(each).collect() for each in alone]
+    assert [each.is_read for each in together.values()] == [data is not None for data in datas]
+
+
+def test_a_list_that_has_lost_its_blocks_is_reported(file_store):
+    file_store.add({"text": "oak"})
+    with file_store._unscoped.writing() as transaction:
+        transaction.execute("DELETE FROM blocks")
+    with pytest.raises(DatabaseError, match="damaged"):
+        file_store.search("oak")
+
+
+@given(st.text("abAB12-é٣", max_size=7))
+def test_a_plain_word_is_in_one_case_or_capitalized_or_a_number(text):
+    assert is_plain(text, 5) == bool(re.fullmatch("[A-Za-z][a-z]{0,4}|[A-Z]{1,5}|[0-9]{1,5}", text))
 
 
 @pytest.mark.slow

@@ -291,6 +291,11 @@ def test_unrelated_documents_do_not_change_what_a_joined_word_finds(file_store):
     assert file_store.search("icecream", count=True).total == 400
 
 
+def test_a_word_is_not_split_into_its_own_stem_and_an_ending(file_store):
+    file_store.add_many([{"id": "a", "text": "clothing shop"}, {"id": "b", "text": "cloth ing"}])
+    assert [each.term for each in file_store.explain("clothing", "b").terms] == ["cloth"]
+
+
 @pytest.mark.parametrize("clauses", [("lamp", "title:lamp^3"), ("+lamp", "title:lamp")])
 @pytest.mark.parametrize("match", ["any", 0.5])
 def test_the_order_of_clauses_changes_nothing(shop, clauses, match):
