@@ -35,6 +35,7 @@ database = connect(
 )
 try:
     with database.migrating() as migration:
+        assert migration.connection, "a database that the store has opened itself has one"
         migrate(migration.connection)
 finally:
     database.close()

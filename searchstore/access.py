@@ -63,7 +63,7 @@ class Access:
             return
         self._database.pending.settle()
         self._database.close()
-        if not self._database.is_borrowed:
+        if not self._database.is_view:
             for follower in [*self._followers.values()]:
                 follower.stop()
             self._reader.forget()
@@ -159,7 +159,7 @@ class Access:
                 hit._page.neighbours = neighbours
         if search.plan.words and suggestions.may_respell(snapshot, search.plan.words, search.filter):
             respell = partial(_respelled, snapshot.state.version, search.plan.query, search.plan.words, search.where)
-            if self._database.is_borrowed or snapshot.transaction.borrowed:  # The connection may not be there later.
+            if self._database.is_view or snapshot.transaction.borrowed:  # The connection may not be there later.
                 is_whole = not search.options["fuzzy"] and any(hit.coverage == 1 for hit in results)
                 results.suggestion = None if is_whole else respell(snapshot)
             else:

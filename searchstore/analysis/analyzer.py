@@ -96,8 +96,9 @@ class Analyzer(ABC):
         return None
 
     def plain_each(self, texts: list[str]) -> tuple[list[str], list[str]]:
-        """What `plain` gives, as a list of terms and one of words. Both are empty strings where it gives None."""
-        return [""] * len(texts), [""] * len(texts)
+        """What `plain` gives, as a list of terms and one of words. Both have empty strings where it gives None."""
+        forms = [self.plain(text) or ("", "") for text in texts]
+        return [term for term, _ in forms], [word for _, word in forms]
 
     def reading(self, word: str) -> Reading:
         path = tuple(self.tokens(word))

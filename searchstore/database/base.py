@@ -40,7 +40,8 @@ class Migration(NamedTuple):
     """One write transaction, as the store and as Alembic use it."""
 
     transaction: Transaction
-    connection: sa.Connection
+    connection: sa.Connection | None
+    """None inside a transaction that the application has open on a connection which we cannot reach."""
 
 
 class Database(ABC):
@@ -51,7 +52,7 @@ class Database(ABC):
     application_engine: sa.Engine | None = None
     schema_is_named = False
     """Whether the user named the PostgreSQL schema, which otherwise came from the search path."""
-    is_borrowed = False
+    is_view = False
     """Whether it is a view that `using` gave, whose connection may be gone after a call."""
     serial = False
     """Whether there is only one connection, so that an open read keeps everyone else waiting."""

@@ -30,7 +30,7 @@ class JoinedDatabase(Database):
         self.serial = lender.serial
         self.awaits = lender.awaits
         if home:
-            self.is_borrowed = True
+            self.is_view = True
             self.schema_is_named = home.schema_is_named
             self.pending = home.pending
         else:
@@ -58,7 +58,7 @@ class JoinedDatabase(Database):
         except DatabaseError as error:
             if not (may_retry and transaction.is_lost):
                 raise
-            stack.__exit__(type(error), error, error.__traceback__)
+            stack.__exit__(type(error), error, error.__traceback__)  # Gives the loan back, without a commit.
             return self._started(stack, write, may_retry=False)
         if not write and isinstance(transaction.stop, Stop) and not self.awaits:
             stack.enter_context(transaction.stop.calling(partial(dialect.interrupt, transaction.driver)))

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, cast, override
+from typing import Any, NamedTuple, override
 
 import sqlalchemy as sa
 from sqlalchemy.util.concurrency import in_greenlet
@@ -39,18 +39,18 @@ class Lender(ABC):
     @abstractmethod
     def lend(self, schema: Schema) -> AbstractContextManager[Loan]: ...
 
-    def for_migration(self, transaction: Transaction) -> AbstractContextManager[sa.Connection]:
+    def for_migration(self, transaction: Transaction) -> AbstractContextManager[sa.Connection | None]:
         """Keep other migrations out of a write, and give its connection in the form that Alembic takes."""
         for statement in transaction.schema.dialect.before_migrating(transaction.schema.namespace):
             transaction.execute(statement)
-        return nullcontext(cast(EngineTransaction, transaction).connection)
+        return nullcontext(transaction.connection if isinstance(transaction, EngineTransaction) else None)
 
     def confinable(self, reading: Transaction) -> AbstractContextManager[Transaction]:
         """A read of the same data, on which a statement may be confined."""
         return nullcontext(reading)
 
     def autocommitting(self, schema: Schema) -> AbstractContextManager[Transaction]:
-        raise DatabaseError(f"this {self.refusal}")
+        raise DatabaseError(f"{self.name} has no connection to spare for this")
 
     def close(self) -> None:  # noqa: B027
         """Only an Engine that the store has made has anything to release."""

@@ -68,6 +68,8 @@ def _upgrade(migration: Migration, revision: str) -> None:
     from alembic.operations import Operations
     from alembic.script import ScriptDirectory
 
+    if migration.connection is None:
+        raise DatabaseError(f"{migration.transaction.name} has an older format; commit, and then open it to upgrade it")
     prefix = migration.transaction.schema.prefix
     scripts = ScriptDirectory(SCRIPTS)
     context = MigrationContext.configure(migration.connection, opts={"version_table": prefix + VERSION_TABLE})

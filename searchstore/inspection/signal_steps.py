@@ -66,21 +66,20 @@ def scale_steps(search: Search) -> Steps:
 
 def _pair_steps(search: Search, doc: Ints) -> Iterator[Explanation]:
     scale = scale_steps(search)
-    lists = search.lists_within(doc)
+    cursors = search.scorer.cursors(search.lists_within(doc))
     terms = search.scorer.terms
     for pair in search.scorer.pairs:
-        amount = proximity_of(lists, terms, [pair]).reward(int(doc[0]))
+        amount = proximity_of(cursors, [pair]).reward(int(doc[0]))
         if not amount:
             continue
         first = terms[pair.first]
         second = terms[pair.second]
         distance = round(pair.weight / amount)
         idfs = [Explanation(each.idf, f"idf of {each.text!r}") for each in (first, second)]
-        idfs += [
-            Explanation(each.weight, f"idf of {each.text!r} times its boost")
-            for each in (first, second)
-            if each.weight < each.idf
-        ]
+        for each in (first, second):
+            boost = search.plan.slots[each.slot].boost * each.choice.discount
+            if boost < 1:
+                idfs.append(Explanation(each.idf * boost, f"idf of {each.text!r} times its boost"))
         factors = (
             Explanation(search.scorer.weighting.model.together, "together, the reward's weight"),
             Explanation(min(each.value for each in idfs), "the lower idf", tuple(idfs)),

@@ -39,6 +39,7 @@ SMALLEST_ENTRY = cython.declare(cython.int, 5)
 LARGEST_HEADER = cython.declare(cython.int, 14)
 ARRAYS = cython.declare(cython.const[cython.int], 3)
 """A decoded entry has an item in this many."""
+_LIST_BYTES = 500
 _ZERO = array("I", [0])
 _NO_ITEMS = cython.declare(cython.uint[::1], array("I"))
 
@@ -191,7 +192,7 @@ def decode_lists(rows: list[tuple[str, int, int, bytes | None]], lists: dict[str
         if postings.is_read and postings.size < postings.doc_freq:
             raise DamagedBlockError
         lists[term] = postings
-    return size + 4 * end + 500 * len(rows)
+    return size + _ZERO.itemsize * end + _LIST_BYTES * len(rows)
 
 
 @cython.cfunc

@@ -19,7 +19,8 @@ FIELD_CLASSES = 16
 """The fields from this id on share one row of the table of gains."""
 TF_STEPS = cython.declare(cython.double, 64)
 """The sum of several fields' tfs is rounded outwards, to a multiple of 1 / TF_STEPS."""
-KNOWN_GAINS = cython.declare(cython.const[cython.int], 1 << 14)
+KNOWN_GAINS = cython.declare(cython.const[cython.int], 4_093)
+"""It is a prime, so that keys spread over the places."""
 
 
 @cython.final
@@ -58,7 +59,7 @@ class Gains:
     def rounded_gain(self, tf: cython.double, length_class: cython.int, is_high: cython.bint) -> cython.double:
         steps: cython.longlong = cython.cast(cython.longlong, min(tf * TF_STEPS, 2.0**52)) + is_high
         key: cython.longlong = steps << 9 | length_class << 1 | is_high
-        place: cython.Py_ssize_t = (2 * steps + is_high + 1_202 * length_class) & (KNOWN_GAINS - 1)
+        place: cython.Py_ssize_t = key % KNOWN_GAINS
         if self.known_keys[place] != key:
             self.known_gains[place] = self.gain_of(steps / TF_STEPS, length_class, is_high)
             self.known_keys[place] = key
@@ -108,7 +109,10 @@ class Addend(Listed):
     @cython.final
     @cython.exceptval(-1)
     def frame(self, start: cython.longlong, end: cython.longlong) -> cython.Py_ssize_t:
-        """Move on to the holders in a window of ids. Returns how many there are."""
+        """Move on to the holders in a window of ids. Returns how many there are.
+
+        The cursor goes along, which shortens its next seek. No document before the window is asked about again.
+        """
         self.at = self.first = self.ids.gallop(self.end, start)
         self.end = self.ids.gallop(self.first, end)
         return self.end - self.first

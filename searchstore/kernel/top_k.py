@@ -16,7 +16,11 @@ from searchstore.kernel.documents import END, Documents
 from searchstore.kernel.max_score import MaxScore
 from searchstore.kernel.positions import Proximity
 
-_BLANK_ROW = array("d", [0.0] * 4)
+ROW = cython.declare(cython.const[cython.int], 4)
+"""A contender is a row of this many numbers: its id, its low bound, its high bound and its reward for proximity."""
+NUMBERS_IN_A_ROW = ROW
+"""The same for other modules, which cannot see a compiled constant."""
+_BLANK_ROW = array("d", [0.0] * ROW)
 _NO_DOC = array("I", [0])
 _NO_LOW = array("d", [float("-inf")])
 
@@ -59,7 +63,7 @@ class Contenders:
     best_lows: cython.double[::1]
     """A heap of the `wanted` highest low bounds, the least first. It is empty if every match is wanted."""
     found: cython.double[::1]
-    """A row of four numbers for each document: its id, its low bound, its high bound and its reward for proximity."""
+    """A row for each document."""
     size: cython.Py_ssize_t
 
     def __init__(self, wanted: int, floor: float, margin: float) -> None:
@@ -77,28 +81,28 @@ class Contenders:
         if high < self.threshold:
             return 0
         if self.size == len(self.found):
-            self.found = self.survivors() + _BLANK_ROW * (self.size // 4 + 64)
+            self.found = self.survivors() + _BLANK_ROW * (self.size // ROW + 64)
         self.found[self.size] = doc
         self.found[self.size + 1] = low
         self.found[self.size + 2] = high
         self.found[self.size + 3] = reward
-        self.size += 4
+        self.size += ROW
         if len(self.best_lows) and low > self.best_lows[0]:
             _replace_least(self.best_lows, low)
             self.threshold = max(self.threshold, self.best_lows[0] - self.margin)
 
     def survivors(self) -> array[float]:
         """Drop the documents that the threshold has risen above, and return the rows of the others."""
-        kept = _BLANK_ROW * (self.size // 4)
+        kept = _BLANK_ROW * (self.size // ROW)
         out: cython.double[::1] = kept
         size: cython.Py_ssize_t = 0
         row: cython.Py_ssize_t
         n: cython.Py_ssize_t
-        for row in range(0, self.size, 4):
+        for row in range(0, self.size, ROW):
             if self.found[row + 2] >= self.threshold:
-                for n in range(4):
+                for n in range(ROW):
                     out[size + n] = self.found[row + n]
-                size += 4
+                size += ROW
         self.found = out
         self.size = size
         return kept[:size]
@@ -128,15 +132,16 @@ def addends_of(
     By the index of each term that some of them hold, those that do. Then a row of a document and an amount for each
     reward that one of them earns.
     """
-    among: Documents = Documents(_NO_DOC * (len(survivors) // 4))
+    among: Documents = Documents(_NO_DOC * (len(survivors) // ROW))
     earned = []
     reward: Amounts
     n: cython.Py_ssize_t
     for n in range(among.size):
-        doc: cython.longlong = cython.cast(cython.longlong, survivors[4 * n])
+        doc: cython.longlong = cython.cast(cython.longlong, survivors[ROW * n])
         among.docs[n] = doc
-        if survivors[4 * n + 3]:
-            earned.append((doc, survivors[4 * n + 3]))
+        proximity: cython.double = survivors[ROW * n + 3]
+        if proximity:
+            earned.append((doc, proximity))
         for reward in rewards:
             at: cython.Py_ssize_t = reward.ids.gallop(0, doc)
             if reward.ids.doc_at(at) == doc:

@@ -35,7 +35,7 @@ def results(snapshot: Snapshot, query: str, options: Options, embedder: Embedder
     start = options["offset"]
     end = options["offset"] + options["limit"]
     counts = count_matches(search)
-    rows = first_rows(search, end, for_hits=True)
+    rows = first_rows(search, end, with_bodies=True)
     hits = hits_of(search, rows[start:])
     is_exact = not search.plan.capped
     if _has_later_hits(search) and options["limit"] and len(rows) < end:
@@ -97,7 +97,7 @@ def hits_of(search: Search, rows: list[ScoredRow]) -> list[Hit]:
     if not rows:
         return []
     snapshot = search.snapshot
-    ids, keys, scores, *fetched = zip(*rows, strict=True)
+    ids, keys, scores, *fetched = zip(*rows, strict=True)  # The rows may have their bodies already.
     bodies = fetched[0] if fetched else map(read_bodies(snapshot.transaction, ids).__getitem__, ids)
     coverage = Coverage(search.plan, search.lists_covering(ids), ids, keys)
     shared = Page(coverage, Marking(snapshot.state, search.plan, search.scorer.terms), NO_NEIGHBOURS)

@@ -17,15 +17,15 @@ from searchstore.search.sorted_pages import beginnings, leading
 _GROWTH = 4
 
 
-def first_rows(search: Search, count: int, for_hits: bool = False) -> list[ScoredRow]:
-    """The first rows of the ranking. Those that are `for_hits` may come with their bodies."""
+def first_rows(search: Search, count: int, with_bodies: bool = False) -> list[ScoredRow]:
+    """The first rows of the ranking. `with_bodies`, each ends with its body where that is cheap."""
     options = search.options
     if not options["limit"] or search.asks_nothing:
         return []
     if options["exhaustive"]:
         return _run(search, *exhaustive(search), count)
     if not options["sort"] and not search.listing:
-        return best_rows(search, count, for_hits=for_hits)
+        return best_rows(search, count, with_bodies=with_bodies)
     if search.listing and search.known_matches is None and search.narrowed is None:
         for docs in beginnings(search, count):
             rows = _sorted(search, search.matches_among(docs), count)

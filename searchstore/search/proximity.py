@@ -10,7 +10,6 @@ from itertools import pairwise
 from searchstore.index import Snapshot
 from searchstore.kernel.cursors import Listed
 from searchstore.kernel.positions import Pair, Proximity
-from searchstore.search.lists import Lists
 from searchstore.search.plan import Kind, Plan
 from searchstore.search.weights import QueryTerm
 
@@ -43,13 +42,9 @@ def neighbours(snapshot: Snapshot, plan: Plan, terms: Sequence[QueryTerm], weigh
     return pairs
 
 
-def proximity_of(lists: Lists, terms: Sequence[QueryTerm], pairs: Sequence[TermPair]) -> Proximity:
-    """Measures the reward apart from any ranking."""
-
-    def cursor(n: int) -> Listed:
-        return Listed(lists.of(terms[n].text, terms[n].fields))
-
-    return Proximity([Pair(cursor(pair.first), cursor(pair.second), pair.gap, pair.weight) for pair in pairs])
+def proximity_of(cursors: Sequence[Listed], pairs: Sequence[TermPair]) -> Proximity:
+    """Measures the pairs' rewards, given a cursor over the list of each of the query's terms."""
+    return Proximity([Pair(cursors[pair.first], cursors[pair.second], pair.gap, pair.weight) for pair in pairs])
 
 
 def _anchors(snapshot: Snapshot, plan: Plan, terms: Sequence[QueryTerm]) -> list[tuple[int, int]]:

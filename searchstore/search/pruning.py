@@ -11,8 +11,7 @@ import numpy as np
 from searchstore.arrays import Floats, Ints, lookup
 from searchstore.kernel.bounds import Amounts, Bounds, Term
 from searchstore.kernel.cursors import Cursor, Intersection, Listed
-from searchstore.kernel.positions import Pair, Proximity
-from searchstore.kernel.top_k import Contenders, addends_of, find
+from searchstore.kernel.top_k import NUMBERS_IN_A_ROW, Contenders, addends_of, find
 from searchstore.query.logic import And, AtLeast
 from searchstore.search.context import Search
 from searchstore.search.cursors import as_documents, cursor_for, listed
@@ -21,6 +20,7 @@ from searchstore.search.groups import groups_of
 from searchstore.search.lists import Lists
 from searchstore.search.matching import confined
 from searchstore.search.plan import PhraseMatch
+from searchstore.search.proximity import proximity_of
 from searchstore.search.scoring_sql import Ranking, ScoredRow, select_ranked
 
 WINDOW = 16_384
@@ -28,16 +28,15 @@ WINDOW = 16_384
 WIDEST_SLOT = 200
 """The kernel merges the lists of a slot that has more terms."""
 EVERY_MATCH = 2**40
-ROW = 4
 _GROWTH = 10
 _DEEPEST = 5_000
 """Keeping the best of more documents than this costs as much as keeping all."""
 
 type Survivors = array[float]
-"""A ROW of numbers for each document, in rising order: its id, its two bounds and its reward for proximity."""
+"""A row for each document, in rising order: its id, its two bounds and its reward for proximity."""
 
 
-def best_rows(search: Search, wanted: int, among: Ints | None = None, for_hits: bool = False) -> list[ScoredRow]:
+def best_rows(search: Search, wanted: int, among: Ints | None = None, with_bodies: bool = False) -> list[ScoredRow]:
     """The first hits by score. With `among`, which are matches, they are neither sorted nor collapsed."""
     kernel = _Kernel(search, among)
     collapse = search.options["collapse"] if among is None else None
@@ -48,8 +47,8 @@ def best_rows(search: Search, wanted: int, among: Ints | None = None, for_hits: 
         survivors = kernel.contenders(wanted, search.floor).survivors()
     if not survivors:
         return []
-    is_nearly_the_page = collapse is None and len(survivors) <= 2 * ROW * search.options["limit"]
-    ranking, values = kernel.statement(survivors, bodies=for_hits and is_nearly_the_page)
+    is_nearly_the_page = collapse is None and len(survivors) <= 2 * NUMBERS_IN_A_ROW * search.options["limit"]
+    ranking, values = kernel.statement(survivors, bodies=with_bodies and is_nearly_the_page)
     if among is not None:
         ranking = ranking._replace(sort=(), collapse=None)
     # Few of these rows are not wanted, and SQLite sorts faster without a LIMIT.
@@ -83,11 +82,7 @@ class _Kernel:
         scorer = self.search.scorer
         contenders = Contenders(wanted, floor, 2 * scorer.rounding)
         bounds = self._bounds()
-        terms = self._terms
-        proximity = Proximity(
-            [Pair(terms[each.first], terms[each.second], each.gap, each.weight) for each in scorer.pairs]
-        )
-        find(contenders, bounds, proximity, condition, first_match, WINDOW)
+        find(contenders, bounds, proximity_of(self._terms, scorer.pairs), condition, first_match, WINDOW)
         return contenders
 
     def statement(self, survivors: Survivors, bodies: bool = False) -> tuple[Ranking, dict[str, Any]]:
@@ -163,7 +158,7 @@ def _applied(
     search: Search, survivors: Survivors, must_filter: bool, collapse: str | None, margin: float
 ) -> tuple[Floats, Floats]:
     """The survivors' rows after the filter, the boosts and collapsing, and the low bound of each hit that they give."""
-    rows = np.frombuffer(survivors).reshape(-1, ROW)
+    rows = np.frombuffer(survivors).reshape(-1, NUMBERS_IN_A_ROW)
     docs = rows[:, 0].astype(np.int64)
     if must_filter and search.filter:
         passing = lookup(docs, search.filter.passing(docs))[0]

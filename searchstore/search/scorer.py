@@ -7,6 +7,7 @@ from typing import Any
 from searchstore.arrays import Ints
 from searchstore.database.statements import json_array
 from searchstore.index import Snapshot
+from searchstore.kernel.cursors import Listed
 from searchstore.search.lists import Lists
 from searchstore.search.options import Options
 from searchstore.search.plan import Plan
@@ -68,11 +69,15 @@ class Scorer:
         )
         return scoring, values
 
+    def cursors(self, lists: Lists) -> list[Listed]:
+        """One over the list of each term."""
+        return [Listed(lists.of(term.text, term.fields)) for term in self.terms]
+
     def signal_rows(self, lists: Lists, docs: Ints) -> SignalRows:
         """What these documents earn from all the rewards."""
         rows = [row for reward in self.rewards for row in reward.rows(docs)]
         if self.pairs:
-            reward = proximity_of(lists, self.terms, self.pairs).reward
+            reward = proximity_of(self.cursors(lists), self.pairs).reward
             rows += [(doc, amount) for doc in docs.tolist() if (amount := reward(doc))]
         return rows
 

@@ -9,7 +9,6 @@ Each contribution is rounded to the precision of `grid`, a power of two above an
 taking it away. Sums of such numbers are exact, so ties do not depend on the order in which a database adds.
 """
 
-import copy
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -37,7 +36,7 @@ class Formula:
 
     @classmethod
     def of(cls, model: Model, weighted_fields: tuple[int, ...], averaged_fields: tuple[int, ...]) -> Formula:
-        formula = cls(copy.deepcopy(model), weighted_fields, averaged_fields)
+        formula = cls(model, weighted_fields, averaged_fields)
         return _FORMULAS.setdefault((identity_of(model), weighted_fields, averaged_fields), formula)
 
 

@@ -1,5 +1,6 @@
 """The numbers that the scoring SQL is given: each term's weight, and the weights and averages of the fields."""
 
+import copy
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +20,7 @@ class Weighting:
     """What a score depends on besides the query: the model, the field weights and the corpus statistics."""
 
     def __init__(self, state: State, model: Model, given: Mapping[str, float]) -> None:
+        self.model: Any = copy.deepcopy(model)  # A user may change their own.
         self.statistics = statistics = state.statistics
         self.field_weights = {field.id: float(given.get(name, field.weight)) for name, field in state.fields.items()}
         self.by_field = hasattr(model, "normalized")
@@ -26,8 +28,7 @@ class Weighting:
 
         weighted = {id_: weight for id_, weight in self.field_weights.items() if weight != 1}
         averaged = statistics.field_averages if self.by_field else {}
-        self.formula = Formula.of(model, tuple(weighted), tuple(averaged))
-        self.model: Any = self.formula.model
+        self.formula = Formula.of(self.model, tuple(weighted), tuple(averaged))
         self.values: dict[str, float] = {
             "average_length": statistics.average_length,
             **{f"weight{id_}": weight for id_, weight in weighted.items()},

@@ -108,3 +108,18 @@ def test_the_applications_migration_goes_on_after_it_creates_a_store(tmp_path):
     command.upgrade(config, "head")
     assert {"orders", "search_documents"} <= set(sa.inspect(engine).get_table_names())
     engine.dispose()
+
+
+@pytest.mark.parametrize("pool", [sa.StaticPool, sa.SingletonThreadPool])
+@pytest.mark.parametrize("commits", [True, False])
+def test_opening_a_store_in_memory_leaves_an_open_transaction_to_the_application(pool, commits):
+    engine = sa.create_engine("sqlite://", poolclass=pool)
+    with engine.connect() as connection:
+        connection.exec_driver_sql("CREATE TABLE notes (text)")
+        connection.exec_driver_sql("INSERT INTO notes VALUES ('pending')")
+        with SearchStore(engine, table_prefix="search_") as store:
+            store.add({"id": "a", "text": "oak"})
+            assert store.search("oak")[0].id == "a"
+        connection.commit() if commits else connection.rollback()
+        assert connection.exec_driver_sql("SELECT count(*) FROM notes").scalar() == commits
+    engine.dispose()

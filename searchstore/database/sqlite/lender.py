@@ -20,6 +20,10 @@ from searchstore.errors import BusyError, DatabaseError
 
 
 def sqlite_lender(engine: sa.Engine, schema: Schema, timeout: float) -> EngineLender:
+    if isinstance(engine.pool, sa.StaticPool) and engine.url.database in (None, "", ":memory:"):
+        driver: Driver = engine.pool.connection.driver_connection
+        if driver.in_transaction:  # This pool would roll that back when we gave the connection back.
+            return MemoryLender(engine, driver, timeout)
     lender = EngineLender(engine, owned=False)
     with lender.connected(schema) as connection:
         transaction = EngineTransaction(schema, connection, lender.name)
@@ -60,6 +64,8 @@ class MemoryLender(EngineLender):
                 return nullcontext(Loan(EngineTransaction(schema, connection, self.name), is_callers=True))
         if getattr(self._driver, "autocommit", None) is False:  # Such a driver is always in a transaction.
             return super().lend(schema)
+        if self.awaits:
+            raise DatabaseError(f"a transaction was open on {self.name} before the store was; commit it first")
         return nullcontext(Loan(Transaction(schema, self._driver, self.name), is_callers=True))
 
     @contextmanager

@@ -20,18 +20,19 @@ _NO_ORIGIN = (None,) * len(_ORIGIN_COLUMNS)
 
 
 class Batch:
-    """Of two documents with one key, only the later counts."""
+    """Some documents, each with a key of its own. One that is to be replaced must be dropped first."""
 
     def __init__(self) -> None:
         self.ids: dict[str, int] = {}
         """The id of each document, by its key. They stand in rising order."""
         self.size = 0
         """About how many bytes of plain text would take as much memory to index."""
+        # These four are by id.
         self._bodies: dict[int, str] = {}
         self._sources: dict[int, str] = {}
         self._origins: dict[int, Origin] = {}
         self.vectors: dict[int, Embedded] = {}
-        """These four are by id."""
+
         self._text_docs: list[int] = []
         self._text_fields: list[int] = []
         self._texts: list[str] = []
