@@ -20,13 +20,15 @@ class Lines:
         """`text` has a line end between each two. With None there are no strings."""
         self.text = "" if text is None else text + "\n"
         self.size = self.text.count("\n")
-        self.starts = array("i", [0]) * (self.size + 1)
+        starts: cython.int[::1] = array("i", [0]) * (self.size + 1)
         count: cython.Py_ssize_t = 0
         at: cython.Py_ssize_t
-        for at in range(len(self.text)):
-            if self.text[at] == "\n":
+        character: cython.Py_UCS4
+        for at, character in enumerate(self.text):
+            if character == "\n":
                 count += 1
-                self.starts[count] = at + 1
+                starts[count] = at + 1
+        self.starts = starts
 
     def __len__(self) -> int:
         return self.size
@@ -53,13 +55,14 @@ class Spellings(Lines):
     def __init__(self, text: str | None) -> None:
         Lines.__init__(self, text)
         self.shared = bytearray(self.size + 1)
+        joined: str = self.text
         n: cython.Py_ssize_t
         for n in range(1, self.size):
             before: cython.Py_ssize_t = self.starts[n - 1]
             start: cython.Py_ssize_t = self.starts[n]
             most: cython.Py_ssize_t = min(start - before - 1, 255)
             same: cython.Py_ssize_t = 0
-            while same < most and self.text[before + same] == self.text[start + same]:
+            while same < most and ord(joined[before + same]) == ord(joined[start + same]):
                 same += 1
             self.shared[n] = same
 
@@ -122,8 +125,10 @@ class Spellings(Lines):
     @cython.exceptval(-1)
     def after_branch(self, n: cython.Py_ssize_t, depth: cython.Py_ssize_t) -> cython.Py_ssize_t:
         """The index of the next string that does not share the first `depth` characters of this one."""
+        shared: cython.uchar[::1] = self.shared
+        size: cython.Py_ssize_t = self.size
         n += 1
-        while n < self.size and self.shared[n] >= depth:
+        while n < size and shared[n] >= depth:
             n += 1
         return n
 

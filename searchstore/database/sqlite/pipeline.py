@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from searchstore.database.dialect import Job
 from searchstore.database.transaction import Rows, Transaction
 
-_SETTINGS = {"mmap_size": 0, "threads": 2, "cache_size": -20_000, "temp.cache_size": -30_000}
+_SETTINGS = {"mmap_size": 0, "threads": 2, "cache_size": -8_000, "temp.cache_size": -30_000}
 """A mapped file would count as the process's memory. The threads sort for a new index. The caches are in KiB."""
 _SORTING_CACHE = -2_000
 """SQLite sorts runs of the cache's size. Short ones stay in the processor's cache, and keep the threads busy."""
