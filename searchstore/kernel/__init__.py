@@ -3,7 +3,9 @@
     documents   sorted ids, and the one way to search them
     blocks      the format of a posting list
     cursors     which documents meet a condition
-    positions   phrases, and how near two words stand
+    positions   where terms occur, and phrases
+    proximity   how near two words stand
+    addends     the least and the most that a term or a reward adds
     bounds      the least and the most that a document can score
     max_score   which documents are worth bounding
     top_k       which documents can reach a page

@@ -10,7 +10,8 @@ from array import array
 
 import cython
 
-from searchstore.kernel.bounds import Addend, Bounds, Slot
+from searchstore.kernel.addends import Addend
+from searchstore.kernel.bounds import Bounds, Slot
 from searchstore.kernel.documents import END
 
 TRACE = cython.declare(cython.double, 1e-300)

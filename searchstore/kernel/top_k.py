@@ -10,11 +10,12 @@ from array import array
 
 import cython
 
-from searchstore.kernel.bounds import Amounts, Bounds, Term
+from searchstore.kernel.addends import Amounts, Term
+from searchstore.kernel.bounds import Bounds
 from searchstore.kernel.cursors import Cursor
 from searchstore.kernel.documents import END, Documents
 from searchstore.kernel.max_score import MaxScore
-from searchstore.kernel.positions import Proximity
+from searchstore.kernel.proximity import Proximity
 
 ROW = cython.declare(cython.const[cython.int], 4)
 """A contender is a row of this many numbers: its id, its low bound, its high bound and its reward for proximity."""
@@ -112,6 +113,7 @@ class Contenders:
 @cython.inline
 @cython.exceptval(-1)
 def _replace_least(heap: cython.double[::1], value: cython.double) -> cython.int:
+    """As `heapq.heapreplace` does."""
     at: cython.Py_ssize_t = 0
     while 2 * at + 1 < len(heap):
         child: cython.Py_ssize_t = 2 * at + 1

@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 
 from searchstore.index import Snapshot
+from searchstore.kernel.addends import FIELD_CLASSES, Gains
 from searchstore.kernel.blocks import LENGTH_CORNERS, LONGEST, TF_CORNERS
-from searchstore.kernel.bounds import FIELD_CLASSES, Gains
 from searchstore.search.weights import Weighting
 
 # Along the last axis: the corner that gains the least, and the one that gains the most.

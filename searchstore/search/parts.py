@@ -186,11 +186,8 @@ def merged_slots(slots: list[Slot]) -> list[Slot]:
     merged: dict[Any, Slot] = {}
     for slot in slots:
         first, *others = slot.choices
-        key = (
-            id(slot)
-            if others or first.terms[1:]
-            else (first.terms, first.discount, first.kind, slot.fields, slot.peers[:1])
-        )
+        has_one_term = not others and len(first.terms) == 1
+        key = (first.terms, first.discount, first.kind, slot.fields, slot.peers[:1]) if has_one_term else id(slot)
         earlier = merged.get(key)
         merged[key] = replace(earlier, boost=earlier.boost + slot.boost) if earlier else slot
     return list(merged.values())

@@ -1,6 +1,6 @@
 """The reward for words of the query that stand together in a document.
 
-Each two neighbouring words earn a share of their lower idf ÷ their least distance. kernel/positions.py measures that.
+Each two neighbouring words earn a share of their lower idf ÷ their least distance. kernel/proximity.py measures that.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from searchstore.index import Snapshot
 from searchstore.kernel.cursors import Listed
-from searchstore.kernel.positions import Pair, Proximity
+from searchstore.kernel.proximity import Pair, Proximity
 from searchstore.search.plan import Kind, Plan
 from searchstore.search.weights import QueryTerm
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from searchstore.arrays import Floats, Ints, lookup
-from searchstore.kernel.bounds import Amounts, Bounds, Term
+from searchstore.kernel.addends import Amounts, Term
+from searchstore.kernel.bounds import Bounds
 from searchstore.kernel.cursors import Cursor, Intersection, Listed
 from searchstore.kernel.top_k import NUMBERS_IN_A_ROW, Contenders, addends_of, find
 from searchstore.query.logic import And, AtLeast
@@ -73,7 +74,7 @@ class _Kernel:
 
     def contenders(self, wanted: int, floor: float) -> Contenders:
         """Run the kernel once."""
-        if wanted > self.search.snapshot.state.doc_count:
+        if wanted > self.search.snapshot.state.doc_count:  # A huge offset must not get a huge heap.
             wanted = EVERY_MATCH
         condition, is_leading = self._condition()
         first_match = condition.first_match() if is_leading else None
