@@ -41,7 +41,7 @@ class Migration(NamedTuple):
 
     transaction: Transaction
     connection: sa.Connection | None
-    """None inside a transaction that the application has open on a connection which we cannot reach."""
+    """None where we have joined the application's transaction through the bare driver, which Alembic cannot use."""
 
 
 class Database(ABC):

@@ -26,7 +26,7 @@ class Loan(NamedTuple):
 
 
 class Lender(ABC):
-    """Lends a store one connection at a time. The attributes that a Database has too mean what they do there."""
+    """Lends a store one connection at a time. `Database` copies the first five attributes, and describes them."""
 
     name: str
     path: Path | None = None

@@ -38,8 +38,9 @@ EXACT_TFS = cython.declare(cython.int, 9)
 SMALLEST_ENTRY = cython.declare(cython.int, 5)
 LARGEST_HEADER = cython.declare(cython.int, 14)
 ARRAYS = cython.declare(cython.const[cython.int], 3)
-"""A decoded entry has an item in this many."""
+"""A decoded list has this many arrays: `docs`, `codes` and `offsets`."""
 _LIST_BYTES = 500
+"""About how much memory a list takes apart from its entries."""
 _ZERO = array("I", [0])
 _NO_ITEMS = cython.declare(cython.uint[::1], array("I"))
 

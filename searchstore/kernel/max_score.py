@@ -20,7 +20,7 @@ LOOKUP_COST = cython.declare(cython.const[cython.int], 24)
 """Bounding one document by itself costs as much as passing over this many entries."""
 _POWERS = {pow(2, n, 67): n for n in range(64)}
 _EXPONENTS = cython.declare(cython.uchar[::1], bytearray([_POWERS.get(n, 0) for n in range(67)]))
-"""n, at the place 2ⁿ % 67. No two of the first 64 powers leave the same remainder."""
+"""Finds which bit of a number is set: _EXPONENTS[2ⁿ % 67] is n. The 64 powers all leave different remainders."""
 
 
 @cython.final
@@ -32,14 +32,14 @@ class Window:
     highs: cython.double[::1]
     """By place."""
     kept: cython.ulonglong[::1]
-    """A bit for each place, which is set where a candidate has been kept."""
-    word: cython.Py_ssize_t
-    """No bit is set in the words of `kept` before this one."""
+    """A bit for each place, in groups of 64. It is set where a candidate has been kept."""
+    group: cython.Py_ssize_t
+    """The first group that may still have a bit set."""
 
     def __init__(self, size: cython.Py_ssize_t) -> None:
         self.highs = array("d", [0.0]) * size
         self.kept = array("Q", [0]) * (size // 64 + 1)
-        self.word = len(self.kept)
+        self.group = len(self.kept)
 
     @cython.cfunc
     @cython.exceptval(-1)
@@ -69,24 +69,24 @@ class Window:
     def keep_reaching(self, essential: Addend, needed: cython.double) -> cython.int:
         """Of the candidates that an addend has brought in, drop those whose bounds are below `needed`."""
         _keep_reaching(self.highs, self.kept, essential.ids.docs, essential.first, essential.end, self.start, needed)
-        self.word = 0
+        self.group = 0
 
     @cython.cfunc
     @cython.exceptval(-1)
     def take_next(self, needed: cython.double) -> cython.longlong:
         """Take candidates out in order, until one has the bound that is `needed`. Returns its place, or END."""
-        word: cython.Py_ssize_t
-        for word in range(self.word, len(self.kept)):
-            while self.kept[word]:
-                lowest_bit: cython.ulonglong = self.kept[word] & -self.kept[word]
-                self.kept[word] -= lowest_bit
-                place: cython.Py_ssize_t = 64 * word + _EXPONENTS[lowest_bit % 67]
+        group: cython.Py_ssize_t
+        for group in range(self.group, len(self.kept)):
+            while self.kept[group]:
+                lowest_bit: cython.ulonglong = self.kept[group] & -self.kept[group]
+                self.kept[group] -= lowest_bit
+                place: cython.Py_ssize_t = 64 * group + _EXPONENTS[lowest_bit % 67]
                 high: cython.double = self.highs[place]
                 self.highs[place] = 0.0
                 if high >= needed:
-                    self.word = word
+                    self.group = group
                     return place
-        self.word = len(self.kept)
+        self.group = len(self.kept)
         return END
 
 

@@ -10,7 +10,7 @@ from array import array
 
 import cython
 
-from searchstore.kernel.addends import Amounts, Term
+from searchstore.kernel.addends import Term
 from searchstore.kernel.bounds import Bounds
 from searchstore.kernel.cursors import Cursor
 from searchstore.kernel.documents import END, Documents
@@ -127,27 +127,21 @@ def _replace_least(heap: cython.double[::1], value: cython.double) -> cython.int
 
 
 def addends_of(
-    survivors: cython.double[::1], terms: list[Term], rewards: list[Amounts]
+    survivors: cython.double[::1],
+    terms: list[Term],
 ) -> tuple[dict[int, list[int]], list[tuple[int, float]]]:
-    """What SQL needs to score the survivors.
+    """What SQL needs to score the survivors: which of them hold each term, and what each earns for proximity.
 
-    By the index of each term that some of them hold, those that do. Then a row of a document and an amount for each
-    reward that one of them earns.
+    A term goes by its index, and is left out if no survivor holds it.
     """
     among: Documents = Documents(_NO_DOC * (len(survivors) // ROW))
     earned = []
-    reward: Amounts
     n: cython.Py_ssize_t
     for n in range(among.size):
-        doc: cython.longlong = cython.cast(cython.longlong, survivors[ROW * n])
-        among.docs[n] = doc
-        proximity: cython.double = survivors[ROW * n + 3]
-        if proximity:
-            earned.append((doc, proximity))
-        for reward in rewards:
-            at: cython.Py_ssize_t = reward.ids.gallop(0, doc)
-            if reward.ids.doc_at(at) == doc:
-                earned.append((doc, reward.lows[at]))
+        among.docs[n] = cython.cast(cython.uint, survivors[ROW * n])
+        reward: cython.double = survivors[ROW * n + 3]
+        if reward:
+            earned.append((among.docs[n], reward))
     term: Term
     holders = {}
     for n, term in enumerate(terms):

@@ -57,8 +57,10 @@ def lists_for(snapshot: Snapshot, terms: Collection[str], condition: Condition |
         return Lists(by_term, within)
     cursor = Cursor() if condition is None else superset_cursor(known, condition)
     unread = sum([postings.doc_freq for postings in by_term.values() if not postings.is_read])
-    # All of a single list's documents will have their blocks picked out. Of an intersection, few may be left.
-    if cursor.cost * (PICKING_COST if isinstance(cursor, Listed) else _COLLECTING_COST) < unread:
+    # Finding the candidates first must cost less than reading the long lists whole. Each document of a single list is
+    # a candidate, whose block is then picked out. An intersection may leave few, so only finding them is counted.
+    cost_of_each = PICKING_COST if isinstance(cursor, Listed) else _COLLECTING_COST
+    if cursor.cost * cost_of_each < unread:
         within = _collected(confined(cursor, within))
     return lists_within(snapshot, by_term, within)
 

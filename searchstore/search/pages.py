@@ -18,7 +18,7 @@ _GROWTH = 4
 
 
 def first_rows(search: Search, count: int, with_bodies: bool = False) -> list[ScoredRow]:
-    """The first rows of the ranking. `with_bodies`, each ends with its body where that is cheap."""
+    """The first rows of the ranking. With `with_bodies`, they also have their bodies, if that is cheap."""
     options = search.options
     if not options["limit"] or search.asks_nothing:
         return []

@@ -70,7 +70,6 @@ class _Kernel:
         self._among = among
         self._lists = search.lists if among is None else search.lists_within(among)
         self._terms: list[Term] = []
-        self._rewards: list[Amounts] = []
 
     def contenders(self, wanted: int, floor: float) -> Contenders:
         """Run the kernel once."""
@@ -88,7 +87,10 @@ class _Kernel:
 
     def statement(self, survivors: Survivors, bodies: bool = False) -> tuple[Ranking, dict[str, Any]]:
         """The SQL that scores the survivors, and its values."""
-        return self.search.ranking(*addends_of(survivors, self._terms, self._rewards), bodies)
+        holders, signals = addends_of(survivors, self._terms)
+        for reward in self.search.scorer.rewards:
+            signals += reward.rows(np.array(survivors[::NUMBERS_IN_A_ROW], np.int64))
+        return self.search.ranking(holders, signals, bodies)
 
     def _condition(self) -> tuple[Cursor, bool]:
         """A cursor for the matches, and whether they are few enough for it to supply the candidates."""
@@ -119,11 +121,11 @@ class _Kernel:
         self._terms = [Term(lists.of(term.text, term.fields), term.slot, term.weight, gains) for term in scorer.terms]
         for pair in scorer.pairs:  # A document that earns a pair's reward holds both terms, so one can answer for it.
             self._terms[pair.commoner].allowance += pair.weight
-        self._rewards = [
+        rewards = [
             Amounts(as_documents(reward.docs), -n, reward.amounts.data, reward.amounts.data, reward.highest)
             for n, reward in enumerate(scorer.rewards, 1)  # Each has a slot of its own.
         ]
-        return Bounds([*self._terms, *self._rewards], WIDEST_SLOT)
+        return Bounds([*self._terms, *rewards], WIDEST_SLOT)
 
 
 def _size_of(lists: Lists) -> int:

@@ -75,14 +75,13 @@ def _splits(snapshot: Snapshot, terms: Mapping[str, str], words: list[str]) -> t
     size = 0
     for word in words:
         doc_freq = lists[terms[word]].doc_freq
-        least = (doc_freq + 1) // 2 or 1
-        likely = [(a, b) for a, b in pairs[word] if known.get(a, 0) >= least and known.get(b, 0) >= least]
+        least = max(doc_freq / 2, 1)
+        likely: list[Split] = [(a, b) for a, b in pairs[word] if known.get(a, 0) >= least and known.get(b, 0) >= least]
         phrase = _first_held(snapshot, likely, known, terms[word]) if likely else None
         if not (phrase or doc_freq) and (triples := _in_three(word, known)):
             middles = frequencies(snapshot, [middle for _, middle, _ in triples])
-            phrase = _first_held(
-                snapshot, [each for each in triples if each[1] in middles], known | middles, terms[word]
-            )
+            likely = [each for each in triples if each[1] in middles]
+            phrase = _first_held(snapshot, likely, known | middles, terms[word])
         found.append(phrase)
         size += phrase.holders.docs.nbytes if phrase else 0
     return found, size
