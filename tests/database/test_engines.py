@@ -110,10 +110,12 @@ def test_the_applications_migration_goes_on_after_it_creates_a_store(tmp_path):
     engine.dispose()
 
 
-@pytest.mark.parametrize("pool", [sa.StaticPool, sa.SingletonThreadPool])
+@pytest.mark.parametrize(
+    ("pool", "in_file"), [(sa.StaticPool, True), (sa.StaticPool, False), (sa.SingletonThreadPool, False)]
+)
 @pytest.mark.parametrize("commits", [True, False])
-def test_opening_a_store_in_memory_leaves_an_open_transaction_to_the_application(pool, commits):
-    engine = sa.create_engine("sqlite://", poolclass=pool)
+def test_opening_a_store_on_the_only_connection_leaves_its_transaction_open(tmp_path, in_file, pool, commits):
+    engine = sa.create_engine(f"sqlite:///{tmp_path / 'app.db'}" if in_file else "sqlite://", poolclass=pool)
     with engine.connect() as connection:
         connection.exec_driver_sql("CREATE TABLE notes (text)")
         connection.exec_driver_sql("INSERT INTO notes VALUES ('pending')")

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
-from typing import override
+from typing import Any, override
 
 import sqlalchemy as sa
 from sqlalchemy.util.concurrency import await_, in_greenlet
@@ -20,22 +20,31 @@ from searchstore.errors import BusyError, DatabaseError
 
 
 def sqlite_lender(engine: sa.Engine, schema: Schema, timeout: float) -> EngineLender:
-    if isinstance(engine.pool, sa.StaticPool) and engine.url.database in (None, "", ":memory:"):
-        driver: Driver = engine.pool.connection.driver_connection
-        if driver.in_transaction:  # This pool would roll that back when we gave the connection back.
-            return MemoryLender(engine, driver, timeout)
     lender = EngineLender(engine, owned=False)
-    with lender.connected(schema) as connection:
-        transaction = EngineTransaction(schema, connection, lender.name)
-        file = transaction.execute("PRAGMA database_list")[0][2]
-    if not file:
-        return MemoryLender(engine, transaction.driver, timeout)
-    lender.path = Path(file)
+    with _pooled(engine, lender, schema) as pooled, closing(pooled.dbapi_connection.cursor()) as cursor:
+        cursor.execute("PRAGMA database_list")
+        file = cursor.fetchall()[0][2]
+        if isinstance(engine.pool, sa.StaticPool) or not file:
+            lender = SoleConnectionLender(engine, pooled.driver_connection, timeout)
+    lender.path = Path(file) if file else None
     return lender
 
 
-class MemoryLender(EngineLender):
-    """The Engine has one connection, which is the database, and which the application uses too."""
+@contextmanager
+def _pooled(engine: sa.Engine, lender: EngineLender, schema: Schema) -> Iterator[Any]:
+    """One of the pool's connections. A static pool's is not checked out, since giving it back would roll it back."""
+    try:
+        if isinstance(engine.pool, sa.StaticPool):
+            yield engine.pool.connection
+        else:
+            with lender.connected(schema) as connection:
+                yield connection.connection
+    except sqlite3.Error as error:
+        raise schema.dialect.explain_error(error, lender.name) from None
+
+
+class SoleConnectionLender(EngineLender):
+    """The Engine has one connection, which the application uses too: its pool is static, or its database in memory."""
 
     serial = True
 
